@@ -1,0 +1,18 @@
+"""What a trace can fail to record, and how to close each gap. The codes are stable."""
+
+REMEDIES = {
+    "content_not_recorded": "Prompts or answers are missing. Turn on content capture in the instrumentation.",
+    "missing_spans": "Part of the trace is absent. Include every service's files, and sample by whole traces.",
+    "truncated_attribute": (
+        "An attribute was cut or dropped. Raise OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT and OTEL_ATTRIBUTE_COUNT_LIMIT."
+    ),
+    "unfinished": "The trace stops before a final answer. Wrap each request in one span, and flush before exit.",
+    "usage_not_recorded": "A model call has no token counts. When streaming, ask the provider to include usage.",
+    "unpriced_model": "A model has no known price. Add its rates under prices: in the config file.",
+    "tool_calls_not_recorded": "The trace cannot tell which tools ran. Trace the tools, or turn on content capture.",
+    "tool_status_not_recorded": (
+        "Tool calls appear only in messages, which do not say if they failed. Give each tool a span (@tracer.tool)."
+    ),
+    "invalid_tool_arguments": "A tool's arguments are not a JSON object. Use the provider's strict tool mode.",
+    "unreadable_span": "A span's attributes have an unexpected form. Upgrade its instrumentation, or add a dialect.",
+}

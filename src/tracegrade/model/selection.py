@@ -1,0 +1,22 @@
+"""Which runs the user asked for."""
+
+from hashlib import blake2b
+
+from msgspec import Struct
+
+
+class Selection(Struct, frozen=True):
+    """Runs are kept or left out whole: by their start time, and by the service and attributes of any of their spans."""
+
+    since_ns: int | None = None
+    until_ns: int | None = None
+    service: str | None = None
+    attributes: tuple[tuple[str, str], ...] = ()
+    sample: float = 1.0
+    seed: int = 0
+
+    def samples(self, trace_id: str) -> bool:
+        if self.sample >= 1:
+            return True
+        draw = blake2b(f"{self.seed}:{trace_id}".encode(), digest_size=8).digest()
+        return int.from_bytes(draw, "big") < self.sample * 2**64
