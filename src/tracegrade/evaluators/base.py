@@ -1,0 +1,48 @@
+"""The base class of every check."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+from tracegrade.model.cases import EvalCase
+from tracegrade.model.errors import InputError
+from tracegrade.model.results import EvalResult
+
+
+class JudgeUnavailable(RuntimeError):
+    """A judge gave no verdict. That is a `judge_error`, never a failure of the agent."""
+
+
+class Evaluator(ABC):
+    """Subclass it, set `name` and write `evaluate`. The arguments of `__init__` are its settings in a config file."""
+
+    name: str = "evaluator"
+    threshold: float = 0.5
+    remote: ClassVar[bool] = False
+    """True when `evaluate` waits on the network. It is then called from many threads at once."""
+    needs_output: bool = True
+    """False for a check that can grade a run whose answer was not recorded, or that failed."""
+
+    def __init__(self, threshold: float = 0.5) -> None:
+        if not 0 <= threshold <= 1:
+            raise InputError(f"threshold must be between 0 and 1, not {threshold}.")
+        self.threshold = threshold
+
+    @abstractmethod
+    def evaluate(self, case: EvalCase, output: str) -> EvalResult:
+        """Grade one output. Return `self._result(...)`, or `self._skipped(...)` when the evidence is missing."""
+
+    async def aevaluate(self, case: EvalCase, output: str) -> EvalResult:
+        import asyncio
+
+        return await asyncio.to_thread(self.evaluate, case, output)
+
+    def prepare(self) -> None:  # noqa: B027
+        """Warm up before a suite grades. It may be called twice, or, for direct calls, never."""
+
+    def _result(self, score: float, reason: str = "", **metadata: Any) -> EvalResult:
+        if not 0 <= score <= 1:
+            raise ValueError(f"A score must be between 0 and 1, not {score}.")
+        return EvalResult(self.name, float(score), float(score) >= self.threshold, reason, metadata)
+
+    def _skipped(self, reason: str) -> EvalResult:
+        return EvalResult(self.name, 0.0, False, reason, {"skipped": True})

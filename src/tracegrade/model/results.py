@@ -1,0 +1,181 @@
+"""What grading yields: an evaluator's result, one graded execution, and a case with all its executions."""
+
+from collections.abc import Sequence
+from math import fsum
+from typing import Annotated, Any, Literal, TypeAlias
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from tracegrade.model.cases import AgentStep, EvalCase
+from tracegrade.model.runs import AgentRun
+
+Outcome: TypeAlias = Literal["pass", "fail", "skipped", "error"]
+Origin: TypeAlias = Literal["execution", "import", "regrade", "inspect"]
+Status: TypeAlias = Literal[
+    "passed", "failed_quality", "model_error", "judge_error", "evaluator_error", "timeout", "skipped"
+]
+Score: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
+Milliseconds: TypeAlias = Annotated[float, Meta(ge=0)]
+Ordinal: TypeAlias = Annotated[int, Meta(ge=1)]
+
+
+class EvalResult(Struct, rename={"evaluator": "name"}):
+    """One evaluator's verdict. For a skip or an error, `score` and `passed` are placeholders: see `outcome`."""
+
+    evaluator: str
+    score: Score
+    passed: bool
+    reason: str = ""
+    metadata: dict[str, Any] = {}
+
+    @property
+    def name(self) -> str:
+        return self.evaluator
+
+    @property
+    def outcome(self) -> Outcome:
+        if self.metadata.get("skipped"):
+            return "skipped"
+        if self.metadata.get("error_kind"):
+            return "error"
+        return "pass" if self.passed else "fail"
+
+    @property
+    def measured(self) -> bool:
+        return self.outcome in ("pass", "fail")
+
+
+class Errors(Struct, kw_only=True):
+    """What kept a trial or a case from being measured, by who was at fault."""
+
+    model_error: str | None = None
+    judge_error: str | None = None
+    evaluator_error: str | None = None
+
+    @property
+    def error_kind(self) -> Status | None:
+        if self.model_error is not None:
+            return "model_error"
+        if self.judge_error is not None:
+            return "judge_error"
+        return None if self.evaluator_error is None else "evaluator_error"
+
+
+class Trial(Errors, kw_only=True):
+    """One graded execution. Make one with `report.trials.record_trial`; changing a field does not change `record`."""
+
+    case_id: str
+    case_digest: str
+    case: EvalCase
+    """As it was defined."""
+    evaluation_case: EvalCase
+    """As the evaluators saw it."""
+    output: str
+    results: list[EvalResult] = field(name="evaluators")
+    attempt: Ordinal
+    run_index: Ordinal
+    origin: Origin
+    recorded_at: str
+    latency_ms: Milliseconds | None = None
+    agent_trace: list[AgentStep] | None = None
+    evidence_gaps: list[str] = []
+    evidence_error: str | None = None
+    """What JSON could not hold, and so was left out."""
+    digest: str = ""
+    record: bytes = b""
+    """The trial as a report stores it, with any keys that other tools added."""
+
+    @property
+    def status(self) -> Status:
+        return self.error_kind or _verdict(self.results)
+
+    @property
+    def score(self) -> float:
+        return _mean_score(self.results)
+
+    @property
+    def run(self) -> AgentRun | None:
+        """The run record of this execution, if it was traced."""
+        try:
+            return self.evaluation_case.run
+        except msgspec.ValidationError:
+            return None
+
+    @property
+    def data(self) -> dict[str, Any]:
+        """A copy of the stored form."""
+        return msgspec.json.decode(self.record, type=dict[str, Any])
+
+
+class CaseResult(Errors, kw_only=True, rename={"case_input": "input", "actual_output": "output"}):
+    """A case with its trials. Old reports have no identity and no trials."""
+
+    case_input: str
+    actual_output: str
+    results: list[EvalResult] = field(default_factory=list, name="evaluators")
+    case_id: str | None = None
+    case_digest: str | None = None
+    skipped: bool = False
+    evidence_error: str | None = None
+    agent_trace: list[AgentStep] | None = None
+    tags: list[str] = []
+    latency_ms: Milliseconds | None = None
+    runs: Ordinal = 1
+    pass_count: Annotated[int, Meta(ge=-1)] = -1
+    """How many of several runs passed; -1 for a single run."""
+    all_scores: list[Score] = []
+    retry_attempts: Annotated[int, Meta(ge=0)] = 0
+    retry_errors: list[str] = []
+    trials: list[Trial] = []
+
+    @property
+    def status(self) -> Status:
+        if self.skipped:
+            return "skipped"
+        status = self.error_kind or _verdict(self.results)
+        if self.runs > 1 and self.pass_count >= 0 and status in ("passed", "failed_quality"):
+            return "passed" if self.pass_count == self.runs else "failed_quality"
+        return status
+
+    @property
+    def passed(self) -> bool:
+        return self.status == "passed"
+
+    @property
+    def score(self) -> float:
+        """The mean of the measured scores. A placeholder unless the status is passed or failed_quality."""
+        return fsum(self.all_scores) / len(self.all_scores) if self.all_scores else _mean_score(self.results)
+
+    @property
+    def is_flaky(self) -> bool:
+        """Whether some runs passed and others failed. A run that could not be measured is neither."""
+        if self.runs == 1:
+            return False
+        if not self.trials:
+            return 0 < self.pass_count < self.runs
+        return {"passed", "failed_quality"} <= {trial.status for trial in self.final_trials}
+
+    @property
+    def final_trials(self) -> list[Trial]:
+        """The runs of the last attempt."""
+        if len(self.trials) < 2:
+            return self.trials
+        last = max(trial.attempt for trial in self.trials)
+        return [trial for trial in self.trials if trial.attempt == last]
+
+    @property
+    def source_id(self) -> str | None:
+        return self.trials[0].case.source_id if self.trials else None
+
+
+def _verdict(results: Sequence[EvalResult]) -> Status:
+    outcomes = {result.outcome for result in results}
+    if outcomes == {"skipped"}:
+        return "skipped"
+    return "passed" if outcomes - {"skipped"} == {"pass"} else "failed_quality"
+
+
+def _mean_score(results: Sequence[EvalResult]) -> float:
+    scores = [result.score for result in results if result.measured]
+    return fsum(scores) / len(scores) if scores else 0.0
