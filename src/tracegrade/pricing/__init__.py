@@ -1,0 +1,5 @@
+"""Token usage to dollars, at LiteLLM's rates or the user's own. An unknown price is None, never 0."""
+
+from tracegrade.pricing.price_list import PriceList, RatesUsed, pricing_record
+
+__all__ = ["PriceList", "RatesUsed", "pricing_record"]
