@@ -34,6 +34,8 @@ class Rates:
         self.depends_on_time = any(field in row for field in _TIMED_FIELDS)
         self._prices_output = OUTPUT in row or "tiered_pricing" in row
         self._flat_below = _flat_limit(self.fields)
+        # For some providers LiteLLM knows a cache discount that their rows do not state.
+        self._knows_reads = CACHE_READ in row or "litellm_provider" not in row
         self._input: float = row.get(INPUT, 0.0)
         self._output: float = row.get(OUTPUT, 0.0)
         self._read: float = row.get(CACHE_READ, self._input)
@@ -49,7 +51,8 @@ class Rates:
         if (given | produced | read | written | written_1h | reasoned) < 0 or (produced and not self._prices_output):
             return None
         parts_fit = read + written <= given and written_1h <= written and reasoned <= produced
-        if not (parts_fit and given < self._flat_below and call.service_tier in _STANDARD_TIERS):
+        is_flat = given < self._flat_below and call.service_tier in _STANDARD_TIERS and (self._knows_reads or not read)
+        if not (parts_fit and is_flat):
             return self._cost_by_litellm(call, at)
         return (
             (given - read - written) * self._input
