@@ -1,0 +1,7 @@
+"""Bytes to spans: finding and opening sources, and reading every container."""
+
+from tracegrade.otlp.compression import decompress
+from tracegrade.otlp.problems import EmptySource, NotTraces, Problem, TooLarge
+from tracegrade.otlp.sources import Part, find_parts, read_part
+
+__all__ = ["EmptySource", "NotTraces", "Part", "Problem", "TooLarge", "decompress", "find_parts", "read_part"]

@@ -1,0 +1,71 @@
+"""One JSON value to records: a module for each shape that telemetry takes in JSON."""
+
+from collections.abc import Collection, Iterator
+from itertools import groupby
+from operator import itemgetter
+from typing import Protocol
+
+from msgspec import Raw
+from msgspec.json import Decoder
+
+from tracegrade.model.spans import Record
+from tracegrade.otlp.problems import Report, Unrecognised
+from tracegrade.otlp.shapes import otlp
+from tracegrade.otlp.shapes.decoding import Json, decode
+from tracegrade.otlp.values import deeper
+
+
+class Shape(Protocol):
+    def recognises(self, keys: Collection[str]) -> bool:
+        """Whether an object with these keys has this shape."""
+
+    def read(self, items: list[Json], report: Report) -> list[Record]:
+        """The records of neighbouring objects of this shape."""
+
+
+SHAPES: list[Shape] = [otlp]
+
+ENVELOPES = ("data", "result", "trace")
+"""Keys under which query APIs put their answer."""
+
+_OUTLINE: "Decoder[dict[str, Raw] | list[Raw] | str | float | bool | None]" = Decoder(
+    dict[str, Raw] | list[Raw] | str | float | bool | None
+)
+
+
+def read_value(data: Json, report: Report) -> list[Record]:
+    """Raises Damage when nothing of the value can be read."""
+    if records := otlp.read_sound(data):
+        return records
+    found = list(_objects(data, report, 0))
+    if found and not any(shape for shape, _ in found):
+        raise Unrecognised
+    for shape, run in groupby(found, itemgetter(0)):
+        if shape:
+            records += shape.read([item for _, item in run], report)
+        else:
+            report("an item is not a trace record")
+    return records
+
+
+def _objects(data: Json, report: Report, depth: int) -> Iterator[tuple[Shape | None, Json]]:
+    """The objects inside arrays and envelopes, each with its shape."""
+    outline = decode(_OUTLINE, data)
+    if isinstance(outline, list):
+        for item in outline:
+            yield from _objects(item, report, deeper(depth))
+    elif not isinstance(outline, dict):
+        yield None, data
+    elif shape := next((shape for shape in SHAPES if shape.recognises(outline)), None):
+        yield shape, data
+    elif envelope := next((key for key in ENVELOPES if key in outline), None):
+        if _is_partial(outline):
+            report("the backend marked this answer as incomplete")
+        yield from _objects(outline[envelope], report, deeper(depth))
+    elif outline:
+        yield None, data
+
+
+def _is_partial(envelope: dict[str, Raw]) -> bool:
+    tempo_status, jaeger_errors = (decode(_OUTLINE, envelope.get(key, b"null")) for key in ("status", "errors"))
+    return tempo_status in ("PARTIAL", "partial", 1) or bool(jaeger_errors)
