@@ -1,0 +1,1 @@
+"""OpenTelemetry that tracegrade emits: the tracer, and the results of evaluations."""

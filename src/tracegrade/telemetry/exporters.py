@@ -1,0 +1,51 @@
+"""OTLP exporters as the standard OTEL_* variables describe them, and a bounded wait for their work."""
+
+import os
+from collections.abc import Callable
+from importlib import import_module
+from threading import Thread
+from time import monotonic
+from typing import Any, Literal
+
+from tracegrade.model.errors import InputError
+
+Signal = Literal["traces", "metrics", "logs"]
+
+_PACKAGES = {"http/protobuf": "http", "grpc": "grpc"}
+_CLASSES = {
+    "traces": ("trace_exporter", "OTLPSpanExporter"),
+    "metrics": ("metric_exporter", "OTLPMetricExporter"),
+    "logs": ("log_exporter", "OTLPLogExporter"),
+}
+
+
+def exporter_from_environment(signal: Signal, **options: Any) -> Any:
+    """The signal's OTLP exporter, or None when it is switched off. It reads endpoint, headers and TLS by itself."""
+    if os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true":
+        return None
+    if _choice([f"OTEL_{signal.upper()}_EXPORTER"], ["otlp", "none"]) == "none":
+        return None
+    protocol = _choice([f"OTEL_EXPORTER_OTLP_{signal.upper()}_PROTOCOL", "OTEL_EXPORTER_OTLP_PROTOCOL"], [*_PACKAGES])
+    module, name = _CLASSES[signal]
+    return getattr(import_module(f"opentelemetry.exporter.otlp.proto.{_PACKAGES[protocol]}.{module}"), name)(**options)
+
+
+def _choice(variables: list[str], supported: list[str]) -> str:
+    """The value of the first variable that is set, or else the first supported value."""
+    for variable in variables:
+        if value := os.environ.get(variable, "").strip().lower():
+            if value not in supported:
+                raise InputError(f"{variable}={value} is not supported. Use {' or '.join(supported)}.")
+            return value
+    return supported[0]
+
+
+def finish_within(timeout_s: float, *jobs: Callable[[], object]) -> bool:
+    """Run flushes or shutdowns side by side; say whether all returned in time. The SDK ignores its own timeouts."""
+    deadline = monotonic() + timeout_s
+    threads = [Thread(target=job, name="tracegrade-flush", daemon=True) for job in jobs]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join(deadline - monotonic())
+    return not any(thread.is_alive() for thread in threads)

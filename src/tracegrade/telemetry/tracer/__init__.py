@@ -1,0 +1,7 @@
+"""Instrument agents with the OpenTelemetry GenAI conventions, in production and under a suite."""
+
+from tracegrade.telemetry.tracer.facade import OTelTracer
+from tracegrade.telemetry.tracer.operations import Operation
+from tracegrade.telemetry.tracer.recording import Recording
+
+__all__ = ["OTelTracer", "Operation", "Recording"]

@@ -1,0 +1,154 @@
+"""The tracer that applications use."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from os import PathLike
+from typing import Any, cast, overload
+
+from opentelemetry import context, metrics, trace
+
+from tracegrade.model.cases import AgentStep
+from tracegrade.model.errors import InputError
+from tracegrade.model.runs import AgentRun
+from tracegrade.model.tracer import AgentTracer
+from tracegrade.telemetry.tracer import capture
+from tracegrade.telemetry.tracer.content import DEFAULT_MAX_LENGTH, ContentPolicy, content_requested
+from tracegrade.telemetry.tracer.conventions import AGENT, CHAT, RETRIEVAL, TOOL, Kind
+from tracegrade.telemetry.tracer.emitter import FLUSH_TIMEOUT_S, Emitter
+from tracegrade.telemetry.tracer.operations import F, Operation, operation_of
+from tracegrade.telemetry.tracer.recording import Recording, restore
+from tracegrade.telemetry.tracer.values import to_text
+from tracegrade.telemetry.tracer.wrapping import name_of, wrap
+
+
+class OTelTracer(AgentTracer):
+    """Emits GenAI spans and metrics through the given providers, or else the application's.
+
+    Prompts, answers, tool arguments and results and exception text are exported only with `capture_content=True`
+    or the standard variable: each text goes through `redact`, and each attribute is cut to `max_content_length`.
+    """
+
+    per_execution = True
+
+    def __init__(
+        self,
+        tracer_provider: trace.TracerProvider | None = None,
+        *,
+        meter_provider: metrics.MeterProvider | None = None,
+        capture_content: bool | None = None,
+        redact: Callable[[str], str] | None = None,
+        max_content_length: int = DEFAULT_MAX_LENGTH,
+    ) -> None:
+        if capture_content not in (True, False, None):
+            raise InputError(f"capture_content must be True, False or None, not {capture_content!r}.")
+        if max_content_length < 256:
+            raise InputError("max_content_length must be at least 256 characters.")
+        exported = content_requested() if capture_content is None else capture_content
+        self._emitter = Emitter(tracer_provider, meter_provider, ContentPolicy(exported, redact, max_content_length))
+
+    @classmethod
+    def setup(
+        cls,
+        service_name: str | None = None,
+        *,
+        file: str | PathLike[str] | None = None,
+        capture_content: bool | None = None,
+        redact: Callable[[str], str] | None = None,
+        max_content_length: int = DEFAULT_MAX_LENGTH,
+    ) -> "OTelTracer":
+        """Set up OpenTelemetry for the whole application: append to `file`, or else export as OTEL_* variables say."""
+        from tracegrade.telemetry.tracer.pipeline import install
+
+        tracer = cls(capture_content=capture_content, redact=redact, max_content_length=max_content_length)
+        install(service_name, file, tracer._emitter.policy)
+        return tracer
+
+    @overload
+    def agent(self, name: F) -> F: ...
+    @overload
+    def agent(self, name: str | None = None, *, input: Any = None) -> Operation: ...
+    def agent(self, name: Any = None, *, input: Any = None) -> Any:
+        """One request to an agent, up to its answer."""
+        return self._operation(AGENT, name, input)
+
+    @overload
+    def tool(self, name: F) -> F: ...
+    @overload
+    def tool(self, name: str | None = None, *, arguments: Any = None, call_id: str | None = None) -> Operation: ...
+    def tool(self, name: Any = None, *, arguments: Any = None, call_id: str | None = None) -> Any:
+        """One call of a tool. `call_id` is the id that the model gave it."""
+        details = {"gen_ai.tool.call.id": to_text(call_id)} if call_id else {}
+        return self._operation(TOOL, name, arguments, labels={"gen_ai.tool.type": "function"}, details=details)
+
+    @overload
+    def retrieval(self, name: F) -> F: ...
+    @overload
+    def retrieval(self, name: str | None = None, *, query: str | None = None) -> Operation: ...
+    def retrieval(self, name: Any = None, *, query: str | None = None) -> Any:
+        """One search of the named data source. Its output is a list of documents."""
+        return self._operation(RETRIEVAL, name, query)
+
+    def model_call(self, model: str, *, provider: str, input: Any = None) -> Operation:
+        """One request to a model whose client has no instrumentation. Give its tokens to `set_usage`."""
+        return Operation(self._emitter, CHAT, model, input, labels={"gen_ai.provider.name": to_text(provider)})
+
+    def _operation(self, kind: Kind, name: Any, input: Any, **attributes: dict[str, str]) -> Any:
+        if name is None or isinstance(name, str):
+            return Operation(self._emitter, kind, name, input, **attributes)
+        return Operation(self._emitter, kind, None, **attributes)(name)
+
+    @contextmanager
+    def scope(
+        self, *, conversation_id: str | None = None, case_id: str | None = None, tags: Iterable[str] = ()
+    ) -> Iterator[None]:
+        """Label every span that starts in this block. Tags add to those of the scopes around it."""
+        self._emitter.listen()
+        outside = context.get_current()
+        attributes = dict(cast(dict[str, Any], outside.get(capture.SCOPE, {})))
+        for key, value in (("gen_ai.conversation.id", conversation_id), ("tracegrade.case.id", case_id)):
+            if value is not None:
+                attributes[key] = to_text(str(value))
+        if added := [to_text(tag) for tag in ([tags] if isinstance(tags, str) else tags)]:
+            attributes["tracegrade.tags"] = list(dict.fromkeys([*attributes.get("tracegrade.tags", ()), *added]))
+        inside = context.set_value(capture.SCOPE, attributes)
+        context.attach(inside)
+        try:
+            yield
+        except BaseException as error:
+            restore(outside, inside, error)
+            raise
+        restore(outside, inside, None)
+
+    def flush(self, timeout_s: float = FLUSH_TIMEOUT_S) -> bool:
+        """Hand over what is queued, waiting no longer than this. False if time ran out."""
+        return self._emitter.flush(timeout_s)
+
+    def instrument(self, fn: F) -> F:
+        """Record each call of `fn` as an agent's run, and capture it for `get_trace()`."""
+        operation = operation_of(fn)
+        if operation is not None and operation.kind is AGENT:
+            fn = vars(fn)["__wrapped__"]
+        else:
+            operation = Operation(self._emitter, AGENT, None)
+        start = operation.starter(name_of(fn))
+
+        def start_captured() -> Recording:
+            capture.begin_unless_begun()
+            return start()
+
+        return cast(F, wrap(fn, start_captured))
+
+    def reset(self) -> None:
+        fresh = capture.Capture()
+        capture.latest.set(fresh)
+        self._emitter.tracer_for(fresh)  # Listen now: another instrumentation's span may come first.
+
+    def get_run(self) -> AgentRun | None:
+        latest = capture.latest.get()
+        return latest.close() if latest else None
+
+    def get_trace(self) -> list[AgentStep] | None:
+        from tracegrade.importing import steps_of
+
+        run = self.get_run()
+        return steps_of(run) if run else None

@@ -1,0 +1,74 @@
+"""The providers and exporters behind `OTelTracer.setup`."""
+
+import atexit
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from opentelemetry import metrics, trace
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
+from opentelemetry.sdk.resources import SERVICE_NAME, Resource
+from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, SimpleSpanProcessor, SpanExporter, SpanExportResult
+
+from tracegrade.model.errors import InputError
+from tracegrade.telemetry.exporters import exporter_from_environment, finish_within
+from tracegrade.telemetry.tracer.content import ContentPolicy
+from tracegrade.telemetry.tracer.emitter import FLUSH_TIMEOUT_S
+from tracegrade.telemetry.tracer.screening import ScreenedExporter
+
+
+def install(service_name: str | None, file: str | os.PathLike[str] | None, policy: ContentPolicy) -> None:
+    """Set the global providers, so that other instrumentations join in. Those that are set already stay."""
+    resource = Resource.create({SERVICE_NAME: service_name} if service_name else {})
+    processor = _span_processor(file, policy)
+    metric_exporter = exporter_from_environment("metrics") if file is None else None
+    shutdowns: list[Callable[[], object]] = []
+
+    if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
+        trace.set_tracer_provider(TracerProvider(resource=resource, shutdown_on_exit=False))
+    provider = trace.get_tracer_provider()
+    if not hasattr(provider, "add_span_processor"):
+        raise InputError(f"The application's {type(provider).__name__} takes no exporter. Use OTelTracer() with it.")
+    if processor:
+        provider.add_span_processor(processor)
+        shutdowns.append(processor.shutdown)
+
+    if metric_exporter and not isinstance(metrics.get_meter_provider(), MeterProvider):
+        meters = MeterProvider([PeriodicExportingMetricReader(metric_exporter)], resource, shutdown_on_exit=False)
+        metrics.set_meter_provider(meters)
+        shutdowns.append(meters.shutdown)
+    atexit.register(finish_within, FLUSH_TIMEOUT_S, *shutdowns)
+
+
+def _span_processor(file: str | os.PathLike[str] | None, policy: ContentPolicy) -> SpanProcessor | None:
+    if file is not None:
+        # No queue: a burst, SIGTERM or a forked worker's exit would lose what it held.
+        return SimpleSpanProcessor(ScreenedExporter(_FileExporter(Path(file)), policy))
+    exporter = exporter_from_environment("traces")
+    return BatchSpanProcessor(ScreenedExporter(exporter, policy)) if exporter else None
+
+
+class _FileExporter(SpanExporter):
+    """Appends OTLP JSON Lines. Each line is one write, so that threads and processes can share the file."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path.expanduser().absolute()
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._append(b"")
+        except OSError as error:
+            raise InputError(f"Cannot write traces to {path}: {error.strerror}.") from error
+
+    def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
+        from tracegrade.otlp.sdk import from_sdk_span
+        from tracegrade.otlp.writing import encode_json
+
+        self._append(encode_json([from_sdk_span(span) for span in spans]).rstrip() + b"\n")
+        return SpanExportResult.SUCCESS
+
+    def _append(self, line: bytes) -> None:
+        # Opened each time, so that the file can be moved away or deleted while the application runs.
+        with open(self._path, "ab", buffering=0, opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            file.write(line)

@@ -1,0 +1,81 @@
+"""The content policy, applied to other instrumentations' spans on their way out.
+
+Several of them record prompts by default, each under its own names. So on a span of theirs, every text counts
+as content unless its key is known to name or count something.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from opentelemetry.sdk.trace import Event, ReadableSpan
+from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
+from opentelemetry.trace import Status
+
+from tracegrade.telemetry.tracer.content import TRUNCATED, ContentPolicy
+from tracegrade.telemetry.tracer.conventions import AGENT, RETRIEVAL, TOOL
+from tracegrade.telemetry.tracer.emitter import INSTRUMENTATION
+from tracegrade.telemetry.tracer.values import to_text
+
+_FAMILIES = (
+    *("gen_ai.", "llm.", "openinference.", "traceloop.", "langfuse.", "langsmith.", "mlflow.", "logfire."),
+    *("pydantic_ai.", "ai.", "gcp.vertex.", "mcp.", "input.value", "output.value"),
+)
+_CONTENT = {"exception.message", "exception.stacktrace", "error.message"} | {
+    content.key for kind in (AGENT, TOOL, RETRIEVAL) for content in (kind.input, kind.output)
+}
+_NAMING = re.compile(
+    r"(^|[._])(ids?|name|type|kind|model|provider|version|finish_reasons?|service_tier|tags|status|level)$"
+    r"|^(server|deployment|tracegrade)\.|^(gen_ai|llm)\.system$|^mlflow\.(spanType|chat\.tokenUsage)$|\.usage_details$"
+)
+_INSIDE_CONTENT = re.compile(r"(metadata|properties|variable|arguments|parameters)\.")
+
+
+@lru_cache(maxsize=4096)
+def _may_be_content(key: str) -> bool:
+    return not _NAMING.search(key) or bool(_INSIDE_CONTENT.search(key))
+
+
+class ScreenedExporter(SpanExporter):
+    def __init__(self, exporter: SpanExporter, policy: ContentPolicy) -> None:
+        self._exporter = exporter
+        self._policy = policy
+
+    def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
+        return self._exporter.export([self._screened(span) for span in spans])
+
+    def shutdown(self) -> None:
+        self._exporter.shutdown()
+
+    def _screened(self, span: ReadableSpan) -> ReadableSpan:
+        ours = span.instrumentation_scope is not None and span.instrumentation_scope.name == INSTRUMENTATION
+        if ours and self._policy.exported:
+            return span
+        keys = [*span.attributes, *(event.name for event in span.events)]
+        strict = not ours and any(key.startswith(_FAMILIES) for key in keys)
+        description = self._policy.release({"": to_text(span.status.description)}) if span.status.description else {}
+        return ReadableSpan(
+            span.name,
+            span.context,
+            span.parent,
+            span.resource,
+            self._attributes(span.attributes, strict, span.dropped_attributes + span.dropped_events),
+            [Event(each.name, self._attributes(each.attributes or {}, strict), each.timestamp) for each in span.events],
+            span.links,
+            span.kind,
+            status=Status(span.status.status_code, description.get("")),
+            start_time=span.start_time,
+            end_time=span.end_time,
+            instrumentation_scope=span.instrumentation_scope,
+        )
+
+    def _attributes(self, attributes: Mapping[str, Any], strict: bool, dropped: int = 0) -> dict[str, Any]:
+        content = {
+            key: to_text(value)
+            for key, value in attributes.items()
+            if key in _CONTENT or (strict and not isinstance(value, int | float) and _may_be_content(key))
+        }
+        kept = {key: value for key, value in attributes.items() if key not in content}
+        # A copy of a span forgets what the SDK dropped from it.
+        return kept | self._policy.release(content) | ({TRUNCATED: True} if dropped else {})

@@ -1,0 +1,151 @@
+"""Wrappers that record each call of a function, coroutine, generator or async generator, and are of its own sort."""
+
+import inspect
+import sys
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
+from functools import wraps
+from types import CoroutineType
+from typing import Any
+
+from tracegrade.telemetry.tracer.recording import Recording
+
+Function = Callable[..., Any]
+Begin = Callable[[tuple[Any, ...], dict[str, Any]], Recording]
+
+# What frameworks pass beside a call's real arguments. It holds clients and keys.
+_NOT_ARGUMENTS = ("self", "cls", "ctx")
+
+
+def name_of(fn: Function) -> str:
+    return getattr(getattr(fn, "func", fn), "__name__", type(fn).__name__)
+
+
+def wrap(fn: Function, start: Callable[[], Recording]) -> Function:
+    name_arguments = _argument_namer(fn)
+
+    def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Recording:
+        recording = start()
+        if recording.keeps_content:
+            recording.set_arguments(name_arguments(args, kwargs))
+        return recording
+
+    for is_sort, wrapper in _WRAPPERS:
+        if is_sort(fn) or is_sort(type(fn).__call__):
+            return wraps(fn)(wrapper(fn, begin))
+    return wraps(fn)(_function(fn, begin))
+
+
+def _argument_namer(fn: Function) -> Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any]]:
+    """`Signature.bind` would cost as much as the span, and raise for a wrong call before the function could."""
+    try:
+        parameters = list(inspect.signature(fn).parameters.values())
+    except (TypeError, ValueError):
+        parameters = []
+    names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    rest = next((each.name for each in parameters if each.kind == each.VAR_POSITIONAL), "args")
+    hidden = [each.name for each in parameters if each.name in _NOT_ARGUMENTS]
+
+    def name_arguments(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        arguments = dict(zip(names, args, strict=False), **kwargs)
+        if len(args) > len(names):
+            arguments[rest] = args[len(names) :]
+        for name in hidden:
+            arguments.pop(name, None)
+        return arguments
+
+    return name_arguments
+
+
+def _function(fn: Function, begin: Begin) -> Function:
+    def traced(*args: Any, **kwargs: Any) -> Any:
+        recording = begin(args, kwargs)
+        try:
+            result = fn(*args, **kwargs)
+        except BaseException as error:
+            recording.end(error)
+            raise
+        if isinstance(result, CoroutineType):  # A lambda or a plain decorator around a coroutine function.
+            recording.pause()
+            return _resumed(recording, result)
+        recording.set_output(result)
+        recording.end(None)
+        return result
+
+    return traced
+
+
+async def _resumed(recording: Recording, pending: Awaitable[Any]) -> Any:
+    recording.resume()
+    with recording:
+        recording.set_output(result := await pending)
+        return result
+
+
+def _coroutine(fn: Function, begin: Begin) -> Function:
+    async def traced(*args: Any, **kwargs: Any) -> Any:
+        with begin(args, kwargs) as recording:
+            recording.set_output(result := await fn(*args, **kwargs))
+            return result
+
+    return traced
+
+
+def _generator(fn: Function, begin: Begin) -> Function:
+    def traced(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+        with begin(args, kwargs) as recording:
+            inner = fn(*args, **kwargs)
+            step, value = inner.send, None
+            while True:
+                try:
+                    chunk = step(value)
+                except StopIteration as stop:
+                    if stop.value is not None:
+                        recording.set_output(stop.value)
+                    return stop.value
+                recording.add_chunk(chunk)
+                recording.pause()
+                try:
+                    step, value = inner.send, (yield chunk)
+                except BaseException as thrown:  # GeneratorExit too: the inner generator cleans up inside its span.
+                    step, value = inner.throw, thrown
+                recording.resume()
+
+    return traced
+
+
+def _async_generator(fn: Function, begin: Begin) -> Function:
+    async def traced(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
+        with begin(args, kwargs) as recording:
+            inner = fn(*args, **kwargs)
+            step = _first_step(inner)
+            while True:
+                try:
+                    chunk = await step
+                except StopAsyncIteration:
+                    return
+                recording.add_chunk(chunk)
+                recording.pause()
+                try:
+                    step = inner.asend((yield chunk))
+                except BaseException as thrown:
+                    step = inner.athrow(thrown)
+                recording.resume()
+
+    return traced
+
+
+def _first_step(inner: AsyncGenerator[Any, Any]) -> Awaitable[Any]:
+    """Hide the generator from the event loop, which at shutdown would close it and its wrapper at the same time."""
+    hooks = sys.get_asyncgen_hooks()
+    sys.set_asyncgen_hooks(firstiter=None, finalizer=lambda _: None)
+    try:
+        return inner.asend(None)
+    finally:
+        sys.set_asyncgen_hooks(*hooks)
+
+
+_WRAPPERS: list[tuple[Callable[[Any], bool], Callable[[Function, Begin], Function]]] = [
+    (inspect.iscoroutinefunction, _coroutine),
+    (inspect.isasyncgenfunction, _async_generator),
+    (inspect.isgeneratorfunction, _generator),
+]
