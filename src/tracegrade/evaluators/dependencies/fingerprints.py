@@ -1,52 +1,24 @@
-"""What a report says about an evaluator or a target: its code, its settings, and what its author declares."""
+"""The code and settings of an evaluator or a target, as data that is the same on every machine."""
 
 import dis
 import hashlib
 import inspect
 import json
 import math
-import os
 import re
 import textwrap
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Mapping, Set
+from dataclasses import is_dataclass
 from enum import Enum
 from functools import partial
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from types import CodeType, FunctionType
-from typing import Any, TypeVar
+from typing import Any
 
-from tracegrade.model.errors import InputError
+from tracegrade.evaluators.dependencies.redaction import REDACTED, SECRET_NAME, redact
 
-T = TypeVar("T")
-FilePath = str | os.PathLike[str]
-Files = Mapping[str, FilePath] | Iterable[FilePath] | FilePath
-
-REDACTED = "[REDACTED]"
-_MAX_DEPTH = 12
+_MAX_DEPTH = 32
 _CONSTANTS = (str, bytes, int, float, tuple, frozenset, Enum, re.Pattern, FunctionType)
-_SECRET_NAME = re.compile(
-    r"(api|access|private|[_-])key|(token|auth|authorization|cookies?|headers|dsn)$|secret|passw|credential", re.I
-)
-_SECRET_TEXT = re.compile(
-    r"(?<=://)[^/\s@]+(?=@)|\b(?:sk-|gsk_|hf_|xai-|AIza|AKIA|gh[pousr]_|xox[abp]-)[\w*-]{8,}"
-    r"|(?<=Bearer )[\w.~+/=-]{8,}|(?<=[?&])[\w-]*(?i:key|token|sig|signature|secret|password|code)=[^&\s]+"
-)
-
-
-def declare_dependencies(
-    evaluator: T, *, version: str, dependencies: Mapping[str, Any] | Iterable[str], files: Files | None = None
-) -> T:
-    """Record what the evaluator's code cannot show, such as a prompt's revision. Files are recorded by digest."""
-    if not isinstance(version, str) or not version.strip():
-        raise InputError(f"version must be text, such as '2', not {version!r}.")
-    listed = dependencies if isinstance(dependencies, Mapping) else _as_list(dependencies)
-    declaration = {"version": version, "dependencies": _describe(listed), "files": _file_digests(files or ())}
-    owner, attribute = _declaration_slot(evaluator)
-    try:
-        setattr(owner, attribute, declaration)
-    except (AttributeError, TypeError):
-        raise InputError(f"{_identity(evaluator)} cannot hold a declaration. Wrap it in a function.") from None
-    return evaluator
 
 
 def fingerprint(evaluator: object) -> dict[str, Any]:
@@ -57,29 +29,21 @@ def fingerprint(evaluator: object) -> dict[str, Any]:
     return _fingerprint(evaluator, ())
 
 
-def redact(text: str, settings: Mapping[str, Any] | None = None) -> str:
-    """The text without anything shaped like a credential, or held as one by the environment or the settings."""
-    for name, secret in (*os.environ.items(), *(settings or {}).items()):
-        if isinstance(secret, str) and len(secret) >= 8 and secret in text and _SECRET_NAME.search(name):
-            text = text.replace(secret, REDACTED)
-    return _SECRET_TEXT.sub(REDACTED, text)
-
-
 def _fingerprint(subject: Any, parents: tuple[int, ...]) -> dict[str, Any]:
     parents = (*parents, id(subject))
     if isinstance(subject, partial):
         # Positional arguments have no name that would give a secret away, so only their digest is kept.
-        record = _fingerprint(subject.func, parents) | {"arguments": _digest(_describe(subject.args, parents))}
-        record["settings"] |= _describe(subject.keywords, parents)
+        record = _fingerprint(subject.func, parents) | {"arguments": _digest(describe(subject.args, parents))}
+        record["settings"] |= describe(subject.keywords, parents)
     else:
         owner = subject.__self__ if inspect.ismethod(subject) else subject
         settings = {} if inspect.isroutine(owner) or inspect.isclass(owner) else _settings(owner)
-        record = {"type": _identity(subject), "code": _code(owner, parents), "settings": _describe(settings, parents)}
-    declared = getattr(*_declaration_slot(subject), None)
+        record = {"type": identity(subject), "code": _code(owner, parents), "settings": describe(settings, parents)}
+    declared = getattr(*declaration_slot(subject), None)
     return record | {"declared": declared} if isinstance(declared, dict) else record
 
 
-def _identity(subject: Any) -> str:
+def identity(subject: Any) -> str:
     """Without the module, whose name depends on how the file was loaded."""
     return str((subject if inspect.isroutine(subject) or inspect.isclass(subject) else type(subject)).__qualname__)
 
@@ -104,7 +68,7 @@ def _settings(instance: object) -> dict[str, Any]:
     }
 
 
-def _describe(value: Any, parents: tuple[int, ...] = (), secret: bool = False) -> Any:
+def describe(value: Any, parents: tuple[int, ...] = (), secret: bool = False) -> Any:
     """A value as JSON data, free of secrets, memory addresses and folders."""
     if isinstance(value, Enum):
         return value.name
@@ -115,18 +79,19 @@ def _describe(value: Any, parents: tuple[int, ...] = (), secret: bool = False) -
     if isinstance(value, PurePath):
         return value.name
     if isinstance(value, re.Pattern):
-        return {"pattern": _describe(value.pattern), "flags": value.flags}
+        return {"pattern": describe(value.pattern), "flags": value.flags}
     if id(value) in parents or len(parents) > _MAX_DEPTH:
-        return _identity(value)
+        return identity(value)
     inside = (*parents, id(value))
     if isinstance(value, Mapping):
         named = sorted(((redact(str(key)), item) for key, item in value.items()), key=lambda pair: pair[0])
-        return {key: _describe(item, inside, secret or bool(_SECRET_NAME.search(key))) for key, item in named}
+        return {key: describe(item, inside, secret or bool(SECRET_NAME.search(key))) for key, item in named}
     if isinstance(value, list | tuple | Set):
-        items = [_describe(item, inside, secret) for item in value]
+        items = [describe(item, inside, secret) for item in value]
         return sorted(items, key=json.dumps) if isinstance(value, Set) else items
     # Any other object is opaque: a client or a connection holds credentials under names that we cannot know.
-    return _fingerprint(value, parents) if callable(value) or hasattr(value, "evaluate") else _identity(value)
+    readable = callable(value) or is_dataclass(value) or hasattr(value, "evaluate")
+    return _fingerprint(value, parents) if readable else identity(value)
 
 
 def _code(owner: Any, parents: tuple[int, ...]) -> str | None:
@@ -135,14 +100,20 @@ def _code(owner: Any, parents: tuple[int, ...]) -> str | None:
         function = inspect.unwrap(owner)
         return _digest(_function_parts(function, parents)) if isinstance(function, FunctionType) else None
     members = [
-        (name, _describe(member, parents))
+        (name, describe(member, parents))
         for cls in (owner if inspect.isclass(owner) else type(owner)).__mro__
         if cls.__module__.partition(".")[0] not in ("tracegrade", "builtins", "abc", "typing")
         for name, attribute in sorted(vars(cls).items())
-        if isinstance(member := getattr(attribute, "__func__", attribute), _CONSTANTS)
-        and (name in ("__init__", "__post_init__", "__call__") or not name.startswith("__"))
+        if isinstance(member := getattr(attribute, "__func__", attribute), _CONSTANTS) and _is_written(cls, name)
     ]
     return _digest(members) if members else None
+
+
+def _is_written(cls: type, member: str) -> bool:
+    """Members that Python generates differ between its versions."""
+    if member == "__init__":
+        return "__dataclass_fields__" not in vars(cls)
+    return member in ("__post_init__", "__call__") or not member.startswith("__")
 
 
 def _function_parts(function: FunctionType, parents: tuple[int, ...]) -> list[Any]:
@@ -161,7 +132,7 @@ def _function_parts(function: FunctionType, parents: tuple[int, ...]) -> list[An
         and getattr(value, "__globals__", function.__globals__) is function.__globals__
     }
     defaults = [each for each in function.__defaults__ or () if isinstance(each, _CONSTANTS)]
-    return [_source(code), _describe(defaults, parents), _describe(constants, parents)]
+    return [_source(code), describe(defaults, parents), describe(constants, parents)]
 
 
 def _source(code: CodeType) -> Any:
@@ -169,7 +140,7 @@ def _source(code: CodeType) -> Any:
         return textwrap.dedent(inspect.getsource(code))
     except OSError:  # typed at a prompt, or generated: bytecode is all there is, though it varies with Python's version
         return [
-            [block.co_code.hex(), block.co_names, _describe([c for c in block.co_consts if not inspect.iscode(c)])]
+            [block.co_code.hex(), block.co_names, describe([c for c in block.co_consts if not inspect.iscode(c)])]
             for block in _blocks(code)
         ]
 
@@ -185,28 +156,11 @@ def _content(cell: Any) -> object:
         return None
 
 
-def _declaration_slot(subject: Any) -> tuple[object, str]:
+def declaration_slot(subject: Any) -> tuple[object, str]:
     """A bound method takes no attributes, so its instance holds the declaration."""
     if inspect.ismethod(subject):
         return subject.__self__, f"_tracegrade_declared_{subject.__name__}"
     return subject, "_tracegrade_declared"
-
-
-def _file_digests(files: Files) -> dict[str, str]:
-    named = files.items() if isinstance(files, Mapping) else [(Path(path).name, path) for path in _as_list(files)]
-    digests: dict[str, str] = {}
-    for name, path in named:
-        if name in digests:
-            raise InputError(f"files: two files are called {name}. Give a mapping from names to paths.")
-        try:
-            digests[name] = hashlib.sha256(Path(path).read_bytes()).hexdigest()
-        except OSError as error:
-            raise InputError(f"files: cannot read {path}: {error.strerror}.") from error
-    return digests
-
-
-def _as_list(items: Any) -> list[Any]:
-    return [items] if isinstance(items, str | os.PathLike) else list(items)
 
 
 def _digest(data: Any) -> str:
