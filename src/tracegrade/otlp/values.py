@@ -27,6 +27,12 @@ def status_code(spelling: int | str) -> int:
     return _STATUSES.get(spelling.upper() if isinstance(spelling, str) else spelling, STATUS_UNSET)
 
 
+def checked_time(nanoseconds: int) -> int:
+    if not 0 <= nanoseconds < 2**63:
+        raise Damage("its time is out of range")
+    return nanoseconds
+
+
 def hex_id(text: str, digits: int) -> str:
     """An id given in hex or base64. An id of zeros means none."""
     if not text:

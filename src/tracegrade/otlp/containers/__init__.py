@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import BinaryIO, Protocol
 
 from tracegrade.model.spans import Record
-from tracegrade.otlp.containers import json_text
+from tracegrade.otlp.containers import bare_protobuf, json_text, length_prefixed
 from tracegrade.otlp.cursor import Cursor, Findings
 
 HEAD_BYTES = 1 << 20
@@ -20,7 +20,7 @@ class Container(Protocol):
         """Offsets about `step` apart at which reading can begin."""
 
 
-CONTAINERS: dict[str, Container] = {"json": json_text}
+CONTAINERS: dict[str, Container] = {"length-prefixed": length_prefixed, "protobuf": bare_protobuf, "json": json_text}
 
 
 def container_of(head: bytes) -> str | None:

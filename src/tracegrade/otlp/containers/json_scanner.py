@@ -91,7 +91,9 @@ class Scanner:
         """Move on to where another top-level value may begin."""
         cursor, start = self.cursor, self.cursor.offset
         while (held := cursor.fill(2 * _LOOKAHEAD)) > 0:
-            if found := _RESTART.search(cursor.data, cursor.position + (cursor.offset == start and cursor.peek(1) != b"\n")):
+            if found := _RESTART.search(
+                cursor.data, cursor.position + (cursor.offset == start and cursor.peek(1) != b"\n")
+            ):
                 self.advance(found.end() - cursor.position)
                 return
             self.advance(held if cursor.ended else held - _LOOKAHEAD)

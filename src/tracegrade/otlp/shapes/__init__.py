@@ -10,7 +10,7 @@ from msgspec.json import Decoder
 
 from tracegrade.model.spans import Record
 from tracegrade.otlp.problems import Report, Unrecognised
-from tracegrade.otlp.shapes import otlp
+from tracegrade.otlp.shapes import console, jaeger, otlp, zipkin
 from tracegrade.otlp.shapes.decoding import Json, decode
 from tracegrade.otlp.values import deeper
 
@@ -23,7 +23,7 @@ class Shape(Protocol):
         """The records of neighbouring objects of this shape."""
 
 
-SHAPES: list[Shape] = [otlp]
+SHAPES: list[Shape] = [otlp, jaeger, zipkin, console]
 
 ENVELOPES = ("data", "result", "trace")
 """Keys under which query APIs put their answer."""

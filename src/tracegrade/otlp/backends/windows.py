@@ -1,0 +1,56 @@
+"""Searches have a cap and no paging, so a time window that fills the cap is halved until none does."""
+
+import time
+from collections.abc import Callable, Iterator
+from datetime import datetime, timezone
+from typing import TypeVar
+
+from tracegrade.model.selection import Selection
+from tracegrade.otlp.backends.client import Client
+from tracegrade.otlp.problems import TooLarge
+
+T = TypeVar("T")
+
+PAGE, LARGEST_PAGE = 100, 10_000
+_SECOND_NS = 10**9
+_WIDEST_NS = 86_400 * _SECOND_NS
+# A run that starts in the range may reach the chosen service only after it.
+_LATE_NS = 600 * _SECOND_NS
+
+Search = Callable[[int, int, int], dict[str, T]]
+"""From a start and end in Unix nanoseconds and a cap, to what was found by trace id."""
+
+
+def search_all(client: Client, selection: Selection, searches: list[Search[T]], tick_ns: int) -> Iterator[dict[str, T]]:
+    """Pages that hold each trace once. `tick_ns` is the narrowest window that the backend understands."""
+    seen: set[str] = set()
+    pending = [(search, *window) for search in searches for window in _days(selection, tick_ns)][::-1]
+    while pending:
+        search, start, end = pending.pop()
+        half = (end - start) // tick_ns // 2 * tick_ns
+        cap = PAGE if half else LARGEST_PAGE
+        try:
+            page = search(start, end, cap)
+            full = len(page) >= cap
+        except TooLarge:
+            page, full = {}, True
+        if full and half:
+            pending += [(search, start + half, end), (search, start, start + half)]
+            continue
+        if full:
+            client.lose(timestamp(start), "more traces start at this moment than one search can return")
+        yield {trace: found for trace, found in page.items() if trace not in seen and selection.samples(trace)}
+        seen.update(page)
+
+
+def timestamp(time_ns: int) -> str:
+    seconds, fraction = divmod(time_ns, _SECOND_NS)
+    return f"{datetime.fromtimestamp(seconds, timezone.utc):%Y-%m-%dT%H:%M:%S}.{fraction // 1000:06}Z"
+
+
+def _days(selection: Selection, tick_ns: int) -> list[tuple[int, int]]:
+    """Backends refuse long ranges: Tempo's default limit is a week."""
+    since, now = max(selection.since_ns or 0, tick_ns), time.time_ns()
+    until = (now if selection.until_ns is None else selection.until_ns) + (_LATE_NS if selection.service else 0)
+    first, last = since // tick_ns * tick_ns, (until // tick_ns + 1) * tick_ns
+    return [(start, min(start + _WIDEST_NS, last)) for start in range(first, last, _WIDEST_NS)]

@@ -1,0 +1,48 @@
+"""Jaeger and Zipkin have no fields for status and events, so exporters fold them into tags and annotations."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from msgspec.json import Decoder
+
+from tracegrade.model.spans import STATUS_ERROR, Attributes, Event, Span
+from tracegrade.otlp.problems import Damage
+from tracegrade.otlp.shapes.decoding import decode
+from tracegrade.otlp.values import plain_attributes, status_code
+
+_OBJECT = Decoder(dict[str, Any])
+_COLLECTOR_ANNOTATION = re.compile(r"([^|]*)\|(\{.*\})\|\d+", re.DOTALL)
+_OTEL_ANNOTATION = re.compile(r'"([^"]*)": ?(\{.*\})', re.DOTALL)
+
+
+def unfold_tags(span: Span) -> Span:
+    """Move the tags that stand for a span's own fields out of its attributes."""
+    tags = span.attributes
+    span.status = status_code(str(tags.pop("otel.status_code", "")))
+    span.status_message = str(tags.pop("otel.status_description", ""))
+    error = tags.pop("error", False)
+    if error not in (False, "false", None):
+        span.status = STATUS_ERROR
+        if isinstance(error, str) and error != "true":
+            span.status_message = span.status_message or error
+    counts = (str(tags.pop(f"otel.dropped_{things}_count", "")) for things in ("attributes", "events"))
+    span.dropped = sum(int(count) for count in counts if count.isdecimal() and len(count) < 10)
+    return span
+
+
+def annotation_event(text: str, time_ns: int) -> Event:
+    """Exporters write an event as {"name": {attributes}}, with or without the braces, or as name|{attributes}|0."""
+    found = _COLLECTOR_ANNOTATION.fullmatch(text)
+    found = found or _OTEL_ANNOTATION.fullmatch(text[1:-1] if text.startswith("{") else text)
+    try:
+        if found:
+            return Event(found[1], time_ns, plain_attributes(decode(_OBJECT, found[2].encode())))
+    except Damage:
+        pass  # Zipkin exporters cut long annotations.
+    return Event(text, time_ns, {})
+
+
+@lru_cache(maxsize=64)
+def service_resource(name: str) -> Attributes:
+    return {"service.name": name} if name else {}

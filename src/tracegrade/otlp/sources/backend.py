@@ -1,0 +1,38 @@
+"""Backend addresses, such as jaeger+http://localhost:16686."""
+
+import re
+from collections.abc import Iterator
+
+from tracegrade.model.errors import InputError, suggest
+from tracegrade.model.selection import Selection
+from tracegrade.model.spans import Record
+from tracegrade.otlp.problems import Problem
+from tracegrade.otlp.sources.part import Part
+
+_ADDRESS = re.compile(r"(\w+)\+https?://")
+_PLAIN_ADDRESS = re.compile(r"\w+\+https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/[\w./~%-]*)?", re.ASCII)
+
+
+class BackendPart(Part, frozen=True, kw_only=True):
+    selection: Selection
+
+    def read(self, problems: list[Problem]) -> Iterator[list[Record]]:
+        from tracegrade.otlp.backends import PULLS, Client
+
+        kind, _, url = self.name.partition("+")
+        return filter(None, PULLS[kind](Client(self.name, url, problems), self.selection))
+
+
+def find(source: str, selection: Selection) -> list[Part] | None:
+    if not (address := _ADDRESS.match(source)):
+        return None
+    from tracegrade.otlp.backends import HEADERS_VARIABLE, PULLS
+
+    if address[1] not in PULLS:
+        raise InputError(f"{address[1]!r} is not a known backend. {suggest(address[1], PULLS)}")
+    if not _PLAIN_ADDRESS.fullmatch(source):
+        # The address is not quoted, as it may hold a password.
+        raise InputError(f"Write the address as {address[0]}HOST:PORT/PREFIX, and credentials in {HEADERS_VARIABLE}.")
+    if selection.since_ns is None:
+        raise InputError(f"{source} needs a time range: give its start with --since.")
+    return [BackendPart(name=source, selection=selection)]
