@@ -36,12 +36,12 @@ class Rates:
         self._flat_below = _flat_limit(self.fields)
         # For some providers LiteLLM knows a cache discount that their rows do not state.
         self._knows_reads = CACHE_READ in row or "litellm_provider" not in row
-        self._input: float = row.get(INPUT, 0.0)
-        self._output: float = row.get(OUTPUT, 0.0)
-        self._read: float = row.get(CACHE_READ, self._input)
-        self._write: float = row.get(CACHE_WRITE, self._input)
-        self._write_1h: float = row.get(CACHE_WRITE_1H, self._write)
-        self._reasoning: float = row.get(REASONING, self._output)
+        self._input = float(row.get(INPUT, 0.0))
+        self._output = float(row.get(OUTPUT, 0.0))
+        self._read = float(row.get(CACHE_READ, self._input))
+        self._write = float(row.get(CACHE_WRITE, self._input))
+        self._write_1h = float(row.get(CACHE_WRITE_1H, self._write))
+        self._reasoning = float(row.get(REASONING, self._output))
 
     def cost(self, call: ModelCall, at: datetime | None) -> float | None:
         """Dollars for a call that has usage. None when a count is negative or output has no rate."""

@@ -29,10 +29,11 @@ class Rubric(Judge):
         return _exchange(case, output) | {name: value for name, value in known.items() if value}
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class TaskCompletion(Judge):
     """The agent did what was asked, going by its tool calls and not by its own word."""
 
-    name = "task_completion"
+    name: str = "task_completion"
 
     def instructions(self) -> str:
         return (
@@ -49,10 +50,11 @@ class TaskCompletion(Judge):
         return _exchange(case, output) | {"tool_calls": calls}
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Faithfulness(Judge):
     """The answer claims only what the retrieved context and the tool results support."""
 
-    name = "faithfulness"
+    name: str = "faithfulness"
 
     def instructions(self) -> str:
         return (
@@ -68,10 +70,11 @@ class Faithfulness(Judge):
         return _exchange(case, output) | {"context": documents, "tool_calls": calls}
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Relevance(Judge):
     """The answer addresses the request."""
 
-    name = "relevance"
+    name: str = "relevance"
 
     def instructions(self) -> str:
         return (
@@ -83,10 +86,11 @@ class Relevance(Judge):
         return _exchange(case, output)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class ConversationQuality(Judge):
     """The conversation as a whole, up to this answer, served the user."""
 
-    name = "conversation_quality"
+    name: str = "conversation_quality"
 
     def instructions(self) -> str:
         return (

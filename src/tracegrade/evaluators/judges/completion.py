@@ -35,10 +35,11 @@ def complete(model: str, messages: list[Message], params: Mapping[str, Any]) -> 
     try:
         response = litellm.completion(model=model, messages=messages, **params)
         choice = response.choices[0]
+        provider = litellm.get_llm_provider(model, params.get("custom_llm_provider"), params.get("api_base"))[1]
     except Exception as error:
         message = redact(str(error), {**params, **_header_secrets(params)})
         raise RequestFailed(f"{model}: {message}", getattr(error, "status_code", None), _retry_after_s(error)) from None
-    call = _model_call(model, response)
+    call = _model_call(provider, model, response)
     call.latency_ms = (time.perf_counter() - started) * 1000
     return Completion(choice.message.content, choice.finish_reason, call)
 
@@ -47,9 +48,9 @@ def _header_secrets(params: Mapping[str, Any]) -> dict[str, Any]:
     return {f"{name} secret": value for name, value in (params.get("extra_headers") or {}).items()}
 
 
-def _model_call(requested: str, response: Any) -> ModelCall:
+def _model_call(provider: str, requested: str, response: Any) -> ModelCall:
     call = ModelCall(
-        provider=response._hidden_params.get("custom_llm_provider"),
+        provider=provider,
         model=response.model or requested,
         request_model=requested,
         service_tier=getattr(response, "service_tier", None),
