@@ -1,15 +1,24 @@
 """The base class of every check."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from tracegrade.model.cases import EvalCase
 from tracegrade.model.errors import InputError
 from tracegrade.model.results import EvalResult
 
+_Self = TypeVar("_Self", bound="Evaluator")
+
 
 class JudgeUnavailable(RuntimeError):
     """A judge gave no verdict. That is a `judge_error`, never a failure of the agent."""
+
+    def __init__(self, message: str = "", provider: str = "", model: str = "") -> None:
+        super().__init__(message)
+        self.provider = provider
+        self.model = model
+        self.metadata: dict[str, Any] = {}
+        """Copied to the error's result: a verdict that could not be read still has a `judge_cost`."""
 
 
 class Evaluator(ABC):
@@ -20,7 +29,7 @@ class Evaluator(ABC):
     remote: ClassVar[bool] = False
     """True when `evaluate` waits on the network. It is then called from many threads at once."""
     needs_output: bool = True
-    """False for a check that can grade a run whose answer was not recorded, or that failed."""
+    """False for a check that can grade a run whose answer was not recorded."""
 
     def __init__(self, threshold: float = 0.5) -> None:
         if not 0 <= threshold <= 1:
@@ -38,6 +47,11 @@ class Evaluator(ABC):
 
     def prepare(self) -> None:  # noqa: B027
         """Warm up before a suite grades. It may be called twice, or, for direct calls, never."""
+
+    def named(self: _Self, name: str) -> _Self:
+        """Rename it, so that a policy can tell two checks of one kind apart."""
+        self.name = name
+        return self
 
     def _result(self, score: float, reason: str = "", **metadata: Any) -> EvalResult:
         if not 0 <= score <= 1:

@@ -19,6 +19,9 @@ Score: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
 Milliseconds: TypeAlias = Annotated[float, Meta(ge=0)]
 Ordinal: TypeAlias = Annotated[int, Meta(ge=1)]
 
+NOT_RUN_KEY = "_not_run"
+"""In the metadata of a trial's evaluation case: why there was no execution to grade."""
+
 
 class EvalResult(Struct, rename={"evaluator": "name"}):
     """One evaluator's verdict. For a skip or an error, `score` and `passed` are placeholders: see `outcome`."""
@@ -167,6 +170,19 @@ class CaseResult(Errors, kw_only=True, rename={"case_input": "input", "actual_ou
     @property
     def source_id(self) -> str | None:
         return self.trials[0].case.source_id if self.trials else None
+
+
+def check_outcome(name: str, trials: Sequence[Trial | CaseResult]) -> Outcome:
+    """How a case fared on one check. It is measured only when each trial has one measured result of that name."""
+    outcomes: set[Outcome] = set()
+    for trial in trials:
+        found = [result for result in trial.results if result.evaluator == name]
+        if trial.model_error is not None or len(found) > 1:
+            return "error"
+        outcomes.add(found[0].outcome if found else "skipped")
+    if len(outcomes) == 1:
+        return outcomes.pop()
+    return "error" if "error" in outcomes else "fail" if outcomes == {"pass", "fail"} else "skipped"
 
 
 def _verdict(results: Sequence[EvalResult]) -> Status:

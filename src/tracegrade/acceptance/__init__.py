@@ -1,0 +1,15 @@
+"""From a report to a release decision."""
+
+from tracegrade.acceptance.decision import AcceptanceResult, Finding, NotAccepted
+from tracegrade.acceptance.gate import Gate
+from tracegrade.acceptance.policy import AcceptancePolicy, CheckRequirement, SliceRequirement
+
+__all__ = [
+    "AcceptancePolicy",
+    "AcceptanceResult",
+    "CheckRequirement",
+    "Finding",
+    "Gate",
+    "NotAccepted",
+    "SliceRequirement",
+]

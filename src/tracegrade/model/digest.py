@@ -1,0 +1,41 @@
+"""Digests: SHA-256 over `json.dumps` with sorted keys, no spaces, `ensure_ascii=False` and no NaN."""
+
+import json
+import re
+from contextlib import suppress
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+
+encode_sorted = msgspec.json.Encoder(order="sorted").encode
+"""The canonical form, as long as any floats are already inside `msgspec.Raw` parts."""
+
+_EXPONENT = re.compile(rb"e[-+]?\d{1,3}(?:[,\]}]|\Z)")
+_respell_floats = msgspec.json.Decoder(float_hook=lambda text: msgspec.Raw(repr(float(text)))).decode
+
+
+def canonical(value: object) -> bytes:
+    """The bytes that a digest covers, for a value that JSON is known to hold."""
+    data = encode_sorted(value)
+    # msgspec and the standard library differ only on floats below 1e-4 or from 1e16.
+    if b"0.0000" in data or _EXPONENT.search(data):
+        return encode_sorted(_respell_floats(data))
+    return data
+
+
+def json_copy(value: object) -> Any:
+    """A deep copy as JSON holds it. Raises ValueError for what it cannot: NaN, sets, objects, broken text."""
+    # msgspec turns some such values into others without a word, so its copy counts only when equal.
+    with suppress(TypeError, ValueError, RecursionError, OverflowError):
+        copy = msgspec.json.decode(encode_sorted(value))
+        if copy == value:
+            return copy
+    try:
+        return json.loads(json.dumps(value, allow_nan=False, ensure_ascii=False).encode())
+    except (TypeError, ValueError, RecursionError):
+        raise ValueError("holds a non-finite number or another value that is not JSON") from None
+
+
+def digest(value: object) -> str:
+    return sha256(canonical(json_copy(value))).hexdigest()

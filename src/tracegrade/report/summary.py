@@ -1,0 +1,241 @@
+"""The totals of a report, as a fold: `add` cases, `merge` other summaries, in any order, with the same result."""
+
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Struct, field
+
+from tracegrade.model.results import NOT_RUN_KEY, CaseResult, EvalResult, Trial, check_outcome
+from tracegrade.model.runs import ModelCall
+from tracegrade.report.costs import Costs
+from tracegrade.report.statistics import from_fixed, to_fixed, wilson_interval
+
+EXAMPLES_KEPT = 3
+
+
+class CheckSummary(Struct):
+    """One check over all cases, counted as a policy counts it. Rates are None when nothing was measured."""
+
+    name: str
+    cases: int
+    passed: int
+    failed: int
+    errors: int
+    avg_score: float | None
+
+    @property
+    def measured(self) -> int:
+        return self.passed + self.failed
+
+    @property
+    def skipped(self) -> int:
+        return self.cases - self.measured - self.errors
+
+    @property
+    def coverage(self) -> float:
+        return self.measured / self.cases
+
+    @property
+    def pass_rate(self) -> float | None:
+        return self.passed / self.measured if self.measured else None
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return wilson_interval(self.passed, self.measured)
+
+
+class Example(NamedTuple):
+    id: str
+    """The trace id, or the case id where there is no trace."""
+    reason: str
+
+
+class Problem(NamedTuple):
+    kind: str
+    """`fail`, `model_error`, `judge_error` or `evaluator_error`."""
+    check: str
+    """Empty for a model error."""
+    cause: str
+    """The result's `metadata["cause"]`, such as the name of the tool that failed. Often empty."""
+
+
+class Failure(NamedTuple):
+    problem: Problem
+    cases: int
+    examples: list[Example]
+
+
+class Summary(Struct):
+    statuses: Counter[str] = field(default_factory=Counter)
+    flaky: int = 0
+    costs: Costs = field(default_factory=Costs)
+    judge_costs: Costs = field(default_factory=Costs)
+    gaps: Counter[str] = field(default_factory=Counter)
+    """Runs by gap code."""
+    capture_hints: set[str] = set()
+    _fixed_score: int = 0
+    _outcomes: Counter[tuple[str, str]] = field(default_factory=Counter)
+    _fixed_scores: Counter[str] = field(default_factory=Counter)
+    _problems: Counter[Problem] = field(default_factory=Counter)
+    _examples: dict[Problem, list[Example]] = {}
+
+    @classmethod
+    def of(cls, results: Iterable[CaseResult]) -> "Summary":
+        summary = cls()
+        for result in results:
+            summary.add(result)
+        return summary
+
+    def add(self, result: CaseResult) -> None:
+        status = result.status
+        self.statuses[status] += 1
+        self.flaky += result.is_flaky
+        if status in ("passed", "failed_quality"):
+            self._fixed_score += to_fixed(result.score)
+        # Earlier attempts graded the same executions again: they add judge cost and nothing else.
+        trials = result.final_trials
+        for name, entry in {entry.evaluator: entry for entry in result.results}.items():
+            outcome = check_outcome(name, trials or [result])
+            self._outcomes[name, outcome] += 1
+            if outcome in ("pass", "fail"):
+                self._fixed_scores[name] += to_fixed(entry.score)
+        problems: dict[Problem, Example] = {}
+        for trial in trials:
+            trace_id = self._add_run(trial)
+            if status != "passed":
+                problems |= _problems(trial, trace_id or result.case_id or "")
+        if not trials:
+            self.costs.add_run(None)
+            problems = _problems(result, result.case_id or "")
+        for problem, example in problems.items():
+            self._add_problem(problem, 1, [example])
+        for trial in result.trials:
+            self._add_judge_costs(trial.results)
+
+    def _add_run(self, trial: Trial) -> str | None:
+        run = trial.run
+        if run is None and NOT_RUN_KEY in trial.evaluation_case.metadata:
+            return None
+        self.costs.add_run(run)
+        if run is None:
+            return None
+        for gap in run.gaps:
+            self.gaps[gap] += 1
+        if run.capture_hint:
+            self.capture_hints.add(run.capture_hint)
+        return run.trace_id
+
+    def _add_judge_costs(self, entries: list[EvalResult]) -> None:
+        for entry in entries:
+            if spend := entry.metadata.get("judge_cost"):
+                with suppress(msgspec.ValidationError):  # Somebody else's use of the key.
+                    self.judge_costs.add_call(msgspec.convert(spend, ModelCall))
+
+    def _add_problem(self, problem: Problem, cases: int, examples: list[Example]) -> None:
+        self._problems[problem] += cases
+        self._examples[problem] = sorted({*self._examples.get(problem, ()), *examples})[:EXAMPLES_KEPT]
+
+    def merge(self, other: "Summary") -> None:
+        self.statuses.update(other.statuses)
+        self.flaky += other.flaky
+        self.costs.merge(other.costs)
+        self.judge_costs.merge(other.judge_costs)
+        self.gaps.update(other.gaps)
+        self.capture_hints |= other.capture_hints
+        self._fixed_score += other._fixed_score
+        self._outcomes.update(other._outcomes)
+        self._fixed_scores.update(other._fixed_scores)
+        for problem, cases in other._problems.items():
+            self._add_problem(problem, cases, other._examples[problem])
+
+    @property
+    def total(self) -> int:
+        return self.statuses.total()
+
+    @property
+    def passed(self) -> int:
+        return self.statuses["passed"]
+
+    @property
+    def failed(self) -> int:
+        return self.statuses["failed_quality"]
+
+    @property
+    def skipped(self) -> int:
+        return self.statuses["skipped"]
+
+    @property
+    def evaluated(self) -> int:
+        return self.passed + self.failed
+
+    @property
+    def errors(self) -> int:
+        return self.total - self.evaluated - self.skipped
+
+    @property
+    def pass_rate(self) -> float:
+        """Over the evaluated cases. The format has it 0 when there are none, so look at `evaluated` first."""
+        return self.passed / self.evaluated if self.evaluated else 0.0
+
+    @property
+    def avg_score(self) -> float:
+        return from_fixed(self._fixed_score, self.evaluated) if self.evaluated else 0.0
+
+    @property
+    def checks(self) -> list[CheckSummary]:
+        """By name."""
+        checks = []
+        for name in sorted({name for name, _ in self._outcomes}):
+            passed, failed, errors = (self._outcomes[name, outcome] for outcome in ("pass", "fail", "error"))
+            score = from_fixed(self._fixed_scores[name], passed + failed) if passed + failed else None
+            checks.append(CheckSummary(name, self.total, passed, failed, errors, score))
+        return checks
+
+    @property
+    def by_evaluator(self) -> dict[str, float]:
+        """The mean score of each check that measured something."""
+        return {check.name: check.avg_score for check in self.checks if check.avg_score is not None}
+
+    @property
+    def failures(self) -> list[Failure]:
+        """Failed checks and errors, the commonest first."""
+        ranked = sorted(self._problems.items(), key=lambda item: (-item[1], item[0]))
+        return [Failure(problem, cases, self._examples[problem]) for problem, cases in ranked]
+
+    def to_dict(self) -> dict[str, Any]:
+        counts = ("passed", "failed", "skipped", "errors", "pass_rate", "interval", "coverage")
+        return {
+            "total": self.total,
+            "evaluated": self.evaluated,
+            "passed": self.passed,
+            "failed": self.failed,
+            "errors": self.errors,
+            "skipped": self.skipped,
+            "pass_rate": self.pass_rate,
+            "pass_rate_ci_95": list(wilson_interval(self.passed, self.evaluated)),
+            "avg_score": self.avg_score,
+            "by_evaluator": self.by_evaluator,
+            "costs": self.costs.to_dict("recorded_agent_calls"),
+            "tracegrade": {
+                "checks": {check.name: {key: getattr(check, key) for key in counts} for check in self.checks},
+                "flaky": self.flaky,
+                "gaps": dict(sorted(self.gaps.items())),
+                "unpriced_calls": self.costs.unpriced_calls,
+                "judge_costs": self.judge_costs.to_dict("recorded_judge_responses"),
+            },
+        }
+
+
+def _problems(trial: Trial | CaseResult, example_id: str) -> dict[Problem, Example]:
+    found = {}
+    if trial.model_error is not None:
+        found[Problem("model_error", "", "")] = Example(example_id, trial.model_error)
+    for entry in trial.results:
+        if entry.outcome in ("fail", "error"):
+            kind = str(entry.metadata.get("error_kind") or "fail")
+            problem = Problem(kind, entry.evaluator, str(entry.metadata.get("cause", "")))
+            found[problem] = Example(example_id, entry.reason)
+    return found

@@ -1,0 +1,68 @@
+"""A named set of cases and evaluators."""
+
+import sys
+import warnings
+from collections.abc import Iterable
+
+from tracegrade.evaluators import Evaluator, EvaluatorLike, as_evaluator
+from tracegrade.model.cases import EvalCase
+from tracegrade.model.errors import InputError
+from tracegrade.report import EvalReport, case_result
+from tracegrade.suite.grading import Execution, Grader
+
+
+class EvalSuite:
+    def __init__(self, name: str, model_id: str = "") -> None:
+        self.name = name
+        self.model_id = model_id
+        self.cases: list[EvalCase] = []
+        self.evaluators: list[Evaluator] = []
+
+    def add_case(self, case: EvalCase) -> "EvalSuite":
+        return self.add_cases([case])
+
+    def add_cases(self, cases: Iterable[EvalCase]) -> "EvalSuite":
+        self.cases.extend(cases)
+        return self
+
+    def add_evaluator(self, evaluator: EvaluatorLike) -> "EvalSuite":
+        return self.add_evaluators(evaluator)
+
+    def add_evaluators(self, *evaluators: EvaluatorLike) -> "EvalSuite":
+        for evaluator in map(as_evaluator, evaluators):
+            if any(evaluator.name == other.name for other in self.evaluators):
+                message = f"Two evaluators are named {evaluator.name}, so no policy can measure it. Use .named(...)."
+                warnings.warn(message, stacklevel=2)
+            self.evaluators.append(evaluator)
+        return self
+
+    def run_on_cases(
+        self,
+        pairs: Iterable[tuple[EvalCase, str]],
+        verbose: bool = True,
+        *,
+        latencies_ms: Iterable[float | None] | None = None,
+    ) -> EvalReport:
+        """Grade saved outputs. A latency that is neither given nor in the case's run record is unknown."""
+        pairs = list(pairs)
+        latencies = [None] * len(pairs) if latencies_ms is None else list(latencies_ms)
+        if len(latencies) != len(pairs):
+            raise InputError(f"latencies_ms has {len(latencies)} entries for {len(pairs)} cases.")
+        grader = Grader(self.evaluators)
+        additions = {"evaluators": grader.fingerprints()}
+        executions = (
+            Execution.of(case, output, latency_ms=latency)
+            for (case, output), latency in zip(pairs, latencies, strict=True)
+        )
+        results = [case_result([trial]) for trial in grader.grade_all(executions)]
+        report = EvalReport(self.name, results, self.model_id, tracegrade=additions)
+        if verbose:
+            print_totals(report)
+        return report
+
+
+def print_totals(report: EvalReport) -> None:
+    summary = report.summary
+    line = "{0}: {1.passed} passed, {1.failed} failed, {1.skipped} skipped, {1.errors} errored".format
+    checks = (line(f"  {check.name}", check) for check in summary.checks)
+    print(line(report.suite_name, summary), *checks, sep="\n", file=sys.stderr)
