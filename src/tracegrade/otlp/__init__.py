@@ -3,7 +3,8 @@
 from tracegrade.otlp.compression import decompress
 from tracegrade.otlp.problems import EmptySource, NotTraces, Problem, TooLarge
 from tracegrade.otlp.requests import decode_json, decode_protobuf, records_of
-from tracegrade.otlp.sources import Part, find_parts, read_part
+from tracegrade.otlp.sources import find_parts, read_part
+from tracegrade.otlp.sources.part import Part
 
 __all__ = [
     "EmptySource",

@@ -61,7 +61,7 @@ def _is_plausible(message: Any) -> bool:
         scopes = [scope for group in message.resource_spans for scope in group.scope_spans]
         if not any(scope.spans for scope in scopes):
             return any(group.HasField("resource") or group.scope_spans for group in message.resource_spans)
-        # A metric's name and description can pass for ids. Its data then lies in a field that a span cannot read.
+        # A metric's name and description can pass for ids. It has no start time, though.
         return any(
             len(span.trace_id) == 16 and len(span.span_id) == 8 and (span.start_time_unix_nano or _is_binary(span))
             for scope in scopes
@@ -70,8 +70,8 @@ def _is_plausible(message: Any) -> bool:
     if isinstance(message, logs_pb2.LogsData):
         logs = (log for group in message.resource_logs for scope in group.scope_logs for log in scope.log_records)
         return any(log.time_unix_nano or log.observed_time_unix_nano or len(log.trace_id) == 16 for log in logs)
-    scopes = [scope for group in message.resource_metrics for scope in group.scope_metrics]
-    return any(metric.name and metric.WhichOneof("data") for scope in scopes for metric in scope.metrics)
+    metrics = (item for group in message.resource_metrics for scope in group.scope_metrics for item in scope.metrics)
+    return any(metric.name and metric.WhichOneof("data") for metric in metrics)
 
 
 def _is_binary(span: trace_pb2.Span) -> bool:

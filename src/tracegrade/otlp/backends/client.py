@@ -105,7 +105,7 @@ def _fetch(request: Request) -> bytes:
 def _headers() -> dict[str, str]:
     """In the syntax of OTEL_EXPORTER_OTLP_HEADERS."""
     entries = [entry for entry in os.environ.get(HEADERS_VARIABLE, "").split(",") if entry.strip()]
-    pairs = [found.groups() for entry in entries if (found := _HEADER.fullmatch(unquote(entry).strip()))]
+    pairs = [(found[1], found[2]) for entry in entries if (found := _HEADER.fullmatch(unquote(entry).strip()))]
     if len(pairs) < len(entries):
         raise InputError(f"{HEADERS_VARIABLE} must be name=value pairs between commas, in printable ASCII.")
-    return {name: value for name, value in pairs}
+    return dict(pairs)

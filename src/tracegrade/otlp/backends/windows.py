@@ -1,7 +1,7 @@
 """Searches have a cap and no paging, so a time window that fills the cap is halved until none does."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timezone
 from typing import TypeVar
 
@@ -21,7 +21,9 @@ Search = Callable[[int, int, int], dict[str, T]]
 """From a start and end in Unix nanoseconds and a cap, to what was found by trace id."""
 
 
-def search_all(client: Client, selection: Selection, searches: list[Search[T]], tick_ns: int) -> Iterator[dict[str, T]]:
+def search_all(
+    client: Client, selection: Selection, searches: Sequence[Search[T]], tick_ns: int
+) -> Iterator[dict[str, T]]:
     """Pages that hold each trace once. `tick_ns` is the narrowest window that the backend understands."""
     seen: set[str] = set()
     pending = [(search, *window) for search in searches for window in _days(selection, tick_ns)][::-1]
