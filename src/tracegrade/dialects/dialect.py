@@ -1,0 +1,115 @@
+"""The shape of a dialect, and how a list of them reads a span."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+from tracegrade.dialects.operation import Kind, Operation
+from tracegrade.dialects.tokens import COUNT_FIELDS, MAX_COUNT, Tokens, as_count, settle
+from tracegrade.dialects.values import as_text
+from tracegrade.model.errors import InputError, suggest
+from tracegrade.model.spans import STATUS_ERROR, Span
+
+TEXT_FIELDS = (
+    *("agent_name", "tool_name", "call_id", "conversation_id", "case_id", "provider", "request_model"),
+    *("response_model", "response_id", "service_tier", "error"),
+)
+TOKEN_FIELDS = tuple(f"{name}_tokens" for name in COUNT_FIELDS)
+FIELDS = (*TEXT_FIELDS, *TOKEN_FIELDS, "inputs", "outputs")
+MAX_ERROR_CHARS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Dialect:
+    """One family of attributes. Every dialect that a span speaks is applied, and earlier ones take precedence."""
+
+    name: str
+    prefixes: tuple[str, ...]
+    """A span speaks this dialect when one of its attribute names starts with one of these."""
+    kinds: Mapping[str, Mapping[str, Kind]] = field(default_factory=dict)
+    """By attribute name, the kind of operation that each of its values stands for."""
+    fields: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each of `FIELDS`, the attribute names that hold it, best first."""
+    refine: Callable[[Span, Operation], None] | None = None
+    """Whatever the tables cannot say. It runs after every dialect's tables."""
+    capture_hint: str | None = None
+    """How to turn content capture on."""
+
+    def __post_init__(self) -> None:
+        for name, attributes in self.fields.items():
+            if name not in FIELDS:
+                raise InputError(f"Dialect {self.name!r} has no field {name!r}. {suggest(name, FIELDS)}")
+            if isinstance(attributes, str):
+                raise InputError(f"Dialect {self.name!r}: give {name!r} a list of attribute names, not one text.")
+
+
+class _Plan(NamedTuple):
+    """What to look up on any span with one set of attribute names."""
+
+    kinds: list[tuple[str, Mapping[str, Kind]]]
+    texts: list[tuple[str, str]]
+    counts: list[tuple[str, str]]
+    inputs: list[str]
+    outputs: list[str]
+    refiners: list[Callable[[Span, Operation], None]]
+    capture_hint: str | None
+
+
+@lru_cache(maxsize=2048)
+def _plan(dialects: tuple[Dialect, ...], keys: tuple[str, ...]) -> _Plan:
+    spoken = [d for d in dialects if not d.prefixes or any(key.startswith(d.prefixes) for key in keys)]
+    present = set(keys)
+    found = [(key, name) for d in spoken for name, names in d.fields.items() for key in names if key in present]
+    return _Plan(
+        [(key, kinds) for d in spoken for key, kinds in d.kinds.items() if key in present],
+        [(key, name) for key, name in reversed(found) if name in TEXT_FIELDS],
+        [(key, name.removesuffix("_tokens")) for key, name in reversed(found) if name in TOKEN_FIELDS],
+        [key for key, name in found if name == "inputs"],
+        [key for key, name in found if name == "outputs"],
+        [d.refine for d in spoken if d.refine],
+        next((d.capture_hint for d in spoken if d.capture_hint), None),
+    )
+
+
+def read_span(span: Span, dialects: tuple[Dialect, ...]) -> Operation:
+    attributes = span.attributes
+    kinds, texts, counts, inputs, outputs, refiners, capture_hint = _plan(dialects, tuple(attributes))
+    op = Operation(span, capture_hint=capture_hint)
+    for key, table in kinds:
+        op.kind = table.get(str(attributes[key]).strip('"').lower())
+        if op.kind:
+            break
+    for key, name in texts:  # worst first, so that the best is written last
+        value = attributes[key]
+        if value and (type(value) is str or (value := as_text(value))):
+            setattr(op, name, value)
+    if counts:
+        tokens = Tokens()
+        for key, name in counts:
+            value = attributes[key]
+            if (type(value) is int and 0 <= value <= MAX_COUNT) or (value := as_count(value)) is not None:
+                setattr(tokens, name, value)
+        op.tokens = settle(tokens)
+    for key in inputs:
+        op.inputs.append(attributes[key])
+    for key in outputs:
+        op.outputs.append(attributes[key])
+    for refine in refiners:
+        try:
+            refine(span, op)
+        except Exception:  # odd attributes cost this span's detail, not the import
+            op.gaps += ("unreadable_span",)
+    if span.status == STATUS_ERROR or op.error:
+        op.error = (exception_text(span) or span.status_message or op.error or "error")[:MAX_ERROR_CHARS]
+    if span.dropped and op.kind:
+        op.gaps += ("truncated_attribute",)
+    return op
+
+
+def exception_text(span: Span) -> str | None:
+    for event in reversed(span.events):
+        if event.name == "exception":
+            kind, message = (as_text(event.attributes.get(f"exception.{part}")) for part in ("type", "message"))
+            return ": ".join(filter(None, (kind and kind.rpartition(".")[2], message or span.status_message))) or None
+    return None

@@ -1,0 +1,82 @@
+"""OpenTelemetry's GenAI conventions: current, draft and older attribute names."""
+
+from tracegrade.dialects.dialect import Dialect
+from tracegrade.dialects.operation import Kind, Operation
+from tracegrade.dialects.values import as_text, decode
+from tracegrade.model.spans import Span
+
+OPERATIONS: dict[str, Kind] = {
+    **dict.fromkeys(("chat", "generate_content", "text_completion", "completion", "responses"), "model"),
+    **dict.fromkeys(("chat.completions", "chat.streaming_completions", "text.completions"), "model"),
+    **dict.fromkeys(("embeddings", "embedding", "embed"), "embedding"),
+    **dict.fromkeys(("retrieval", "retrieve"), "retrieval"),
+    **dict.fromkeys(("agent_step", "execute_task", "plan"), "step"),
+    "invoke_agent": "agent",
+    "invoke_workflow": "workflow",
+    "execute_tool": "tool",
+    "create_agent": "other",
+}
+
+
+def _usage(*names: str) -> list[str]:
+    return [f"gen_ai.usage.{name}" for name in names]
+
+
+def _refine(span: Span, op: Operation) -> None:
+    attributes = span.attributes
+    if op.kind is None and "gen_ai.operation.name" not in attributes:  # older producers name no operation
+        if op.request_model or op.response_model:
+            op.kind = "model"
+        elif op.tool_name:
+            op.kind = "tool"
+    if op.kind == "model":
+        reasons = decode(attributes.get("gen_ai.response.finish_reasons"))
+        if reasons:
+            op.finish_reason = as_text(reasons[0] if type(reasons) is list else reasons)
+    elif op.kind == "tool":
+        op.tool_name = op.tool_name or span.name.removeprefix("execute_tool ")
+    elif op.kind == "agent" and not op.agent_name and span.name.startswith("invoke_agent "):
+        op.agent_name = span.name.removeprefix("invoke_agent ")
+
+
+DIALECT = Dialect(
+    "GenAI conventions",
+    prefixes=("gen_ai.",),
+    kinds={"gen_ai.operation.name": OPERATIONS},
+    fields={
+        "agent_name": ["gen_ai.agent.name", "gen_ai.workflow.name"],
+        "tool_name": ["gen_ai.tool.name"],
+        "call_id": ["gen_ai.tool.call.id"],
+        "conversation_id": ["gen_ai.conversation.id"],
+        "provider": ["gen_ai.provider.name", "gen_ai.system"],
+        "request_model": ["gen_ai.request.model"],
+        "response_model": ["gen_ai.response.model"],
+        "response_id": ["gen_ai.response.id"],
+        "service_tier": [
+            f"{prefix}openai.{side}.service_tier" for side in ("response", "request") for prefix in ("", "gen_ai.")
+        ],
+        "input_tokens": _usage("input_tokens", "prompt_tokens"),
+        "output_tokens": _usage("output_tokens", "completion_tokens"),
+        "total_tokens": _usage("total_tokens"),
+        "cache_read_tokens": _usage(
+            "cache_read.input_tokens", "cache_read_input_tokens", "input_tokens.cached", "details.cache_read_tokens"
+        ),
+        "cache_write_tokens": _usage(
+            *("cache_write.input_tokens", "cache_creation.input_tokens", "cache_write_input_tokens"),
+            *("cache_creation_input_tokens", "details.cache_write_tokens"),
+        ),
+        "reasoning_tokens": _usage("reasoning.output_tokens", "reasoning_tokens", "details.reasoning_tokens"),
+        "inputs": ["gen_ai.tool.call.arguments", "gen_ai.input.messages", "gen_ai.prompt"],
+        "outputs": [
+            "gen_ai.tool.call.result",
+            "gen_ai.retrieval.documents",
+            "gen_ai.output.messages",
+            "gen_ai.completion",
+        ],
+    },
+    refine=_refine,
+    capture_hint=(
+        "Set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY "
+        "(true for older instrumentations, which also need their logs exported)."
+    ),
+)

@@ -1,0 +1,39 @@
+"""LiteLLM's OpenTelemetry callback: GenAI attributes, and raw requests as llm.<provider>.<field>."""
+
+from tracegrade.dialects.dialect import Dialect
+from tracegrade.dialects.operation import Operation
+from tracegrade.dialects.shapes.responses import read_usage
+from tracegrade.dialects.tokens import combine
+from tracegrade.dialects.values import decode
+from tracegrade.model.spans import Span
+
+_RESPONSE_FIELDS = ("id", "model", "modelVersion", "service_tier", "stop_reason", "usage", "usageMetadata")
+_REPLY_FIELDS = ("choices", "content", "candidates", "output")
+
+
+def _refine(span: Span, op: Operation) -> None:
+    op.tokens = combine(op.tokens, read_usage(span.attributes.get("metadata.usage_object")))
+    if op.error:
+        op.response_id = None  # its own id for the call, not the provider's
+
+
+def _read_raw_request(span: Span, op: Operation) -> None:
+    if op.kind is not None:
+        return
+    raw = {}
+    for key, value in span.attributes.items():
+        family, _, name = key.rpartition(".")
+        if family.startswith("llm.") and family.count(".") == 1:
+            raw[name] = value
+            provider = family.removeprefix("llm.")
+    prompt = raw.get("messages") or raw.get("contents") or raw.get("input")
+    if prompt and ("model" in raw or "modelVersion" in raw or "usage" in raw):
+        op.kind, op.provider = "model", provider
+        op.inputs.append(prompt)
+        op.add_response({name: decode(raw[name]) for name in (*_RESPONSE_FIELDS, *_REPLY_FIELDS) if name in raw})
+
+
+DIALECT = Dialect("LiteLLM", prefixes=("litellm.", "metadata.usage_object"), refine=_refine, capture_hint=(
+    "Set litellm.turn_off_message_logging = False, and USE_OTEL_LITELLM_REQUEST_SPAN=true for a span per call."
+))
+RAW_DIALECT = Dialect("LiteLLM raw request", prefixes=("llm.",), refine=_read_raw_request)

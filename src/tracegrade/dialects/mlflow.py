@@ -1,0 +1,54 @@
+"""MLflow Tracing, which JSON-encodes every attribute."""
+
+from tracegrade.dialects.dialect import Dialect
+from tracegrade.dialects.operation import Operation
+from tracegrade.dialects.shapes.responses import read_usage
+from tracegrade.dialects.tokens import combine
+from tracegrade.dialects.values import as_text, decode
+from tracegrade.model.spans import Span
+
+
+def _refine(span: Span, op: Operation) -> None:
+    attributes = span.attributes
+    op.conversation_id = as_text(decode(op.conversation_id))
+    op.outputs = [place for place in op.outputs if place != "null"]
+    if op.kind in ("model", "embedding"):
+        op.provider = as_text(decode(op.provider))
+        op.request_model = op.request_model or as_text(decode(attributes.get("model")))
+        op.response_model = as_text(decode(op.response_model))
+        if op.outputs:
+            op.add_response(op.outputs.pop())
+        op.tokens = combine(op.tokens, read_usage(attributes.get("mlflow.chat.tokenUsage")))
+    elif op.kind == "tool":
+        op.tool_name = op.tool_name or span.name
+    elif op.kind == "agent":
+        op.agent_name = op.agent_name or span.name
+
+
+DIALECT = Dialect(
+    "MLflow",
+    prefixes=("mlflow.",),
+    kinds={
+        "mlflow.spanType": {
+            "agent": "agent",
+            "chain": "workflow",
+            "workflow": "workflow",
+            "unknown": "workflow",
+            "task": "step",
+            "chat_model": "model",
+            "llm": "model",
+            "embedding": "embedding",
+            "tool": "tool",
+            "retriever": "retrieval",
+            "evaluator": "ignored",
+        }
+    },
+    fields={
+        "provider": ["mlflow.llm.provider"],
+        "response_model": ["mlflow.llm.model"],
+        "inputs": ["mlflow.spanInputs"],
+        "outputs": ["mlflow.spanOutputs"],
+    },
+    refine=_refine,
+    capture_hint="Remove the span processor that clears inputs and outputs from mlflow.tracing.configure().",
+)

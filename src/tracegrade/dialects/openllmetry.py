@@ -1,0 +1,35 @@
+"""OpenLLMetry, from Traceloop. Its model spans also speak the GenAI dialects."""
+
+from tracegrade.dialects.dialect import Dialect
+from tracegrade.dialects.operation import Operation
+from tracegrade.dialects.values import as_text
+from tracegrade.model.spans import Span
+
+
+def _refine(span: Span, op: Operation) -> None:
+    name = as_text(span.attributes.get("traceloop.entity.name"))
+    if op.kind == "tool":
+        op.tool_name = op.tool_name or name or span.name.removesuffix(".tool")
+    elif op.kind in ("agent", "workflow"):
+        op.agent_name = op.agent_name or name
+
+
+DIALECT = Dialect(
+    "OpenLLMetry",
+    prefixes=("traceloop.", "llm.request.type", "llm.usage."),
+    kinds={
+        "llm.request.type": {"chat": "model", "completion": "model", "embedding": "embedding", "rerank": "other"},
+        "traceloop.span.kind": {"agent": "agent", "workflow": "workflow", "task": "step", "tool": "tool"},
+    },
+    fields={
+        "conversation_id": [
+            f"traceloop.association.properties.{name}" for name in ("conversation_id", "session_id", "thread_id")
+        ],
+        "total_tokens": ["llm.usage.total_tokens"],
+        "reasoning_tokens": ["llm.usage.reasoning_tokens"],
+        "inputs": ["traceloop.entity.input"],
+        "outputs": ["traceloop.entity.output"],
+    },
+    refine=_refine,
+    capture_hint="Set TRACELOOP_TRACE_CONTENT=true.",
+)

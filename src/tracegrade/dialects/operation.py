@@ -1,0 +1,112 @@
+"""What one span means, whoever wrote it."""
+
+from typing import Any, Literal, TypeAlias
+
+from msgspec import Struct
+
+from tracegrade.dialects.shapes.messages import read_messages
+from tracegrade.dialects.shapes.model import LOST, Message
+from tracegrade.dialects.shapes.parts import add_text
+from tracegrade.dialects.shapes.responses import read_response
+from tracegrade.dialects.tokens import Tokens, combine
+from tracegrade.dialects.values import decode, is_cut
+from tracegrade.model.spans import Span
+
+Kind: TypeAlias = Literal["agent", "workflow", "step", "model", "embedding", "tool", "retrieval", "other", "ignored"]
+"""An agent or a workflow can be a whole run and a step cannot. "ignored" drops the span and all below it."""
+
+
+class Operation(Struct, gc=False):
+    """`inputs` and `outputs` list every place that holds the content, best first, and are parsed only if needed.
+
+    An entry is JSON text, data, or a function that returns either. For a tool they are its arguments and result,
+    and for a retrieval the outputs are its documents.
+    """
+
+    span: Span
+    kind: Kind | None = None
+    agent_name: str | None = None
+    tool_name: str | None = None
+    call_id: str | None = None
+    conversation_id: str | None = None
+    case_id: str | None = None
+    provider: str | None = None
+    request_model: str | None = None
+    response_model: str | None = None
+    response_id: str | None = None
+    service_tier: str | None = None
+    finish_reason: str | None = None
+    error: str | None = None
+    tokens: Tokens | None = None
+    inputs: list[Any] = []
+    outputs: list[Any] = []
+    tags: tuple[str, ...] = ()
+    gaps: tuple[str, ...] = ()
+    cut_at: int | None = None
+    """The length of an attribute that was found cut, and so the producer's limit."""
+    unwrap_result: Any = None
+    """For a tool whose framework wraps results: a function from a result to (value, succeeded)."""
+    capture_hint: str | None = None
+    _prompt: list[Message] | None = None
+    _reply: list[Message] | None = None
+
+    def prompt(self) -> list[Message]:
+        if self._prompt is None:
+            self._prompt = self._messages(self.inputs, "user")
+        return self._prompt
+
+    def reply(self) -> list[Message]:
+        if self._reply is None:
+            self._reply = self._messages(self.outputs, "assistant")
+        return self._reply
+
+    def data(self, place: Any) -> Any:
+        """The decoded content of one entry of `inputs` or `outputs`. None when it is absent or cut."""
+        value = place() if callable(place) else place
+        data = decode(value)
+        if data is value and type(value) is str and is_cut(value):
+            self.cut_at = len(value)
+            self.gaps += ("truncated_attribute",)
+            return None
+        return data
+
+    def _messages(self, places: list[Any], role: str) -> list[Message]:
+        fallback: list[Message] = []
+        for place in places:
+            data = self.data(place)
+            messages = read_messages(data, role, from_app=self.kind != "model")
+            if not messages and data and self.kind == "model" and role == "assistant" and not fallback:
+                fallback = [Message(role)]  # structured output, recorded bare
+                add_text(fallback[0], place if type(place) is str else data)
+            for message in messages:
+                if message.withheld or message.role == LOST:
+                    fallback = fallback if fallback and fallback[-1].text is None else messages
+                    break
+            else:
+                if messages:
+                    return messages
+        if any(message.role == LOST for message in fallback):
+            self.gaps += ("truncated_attribute",)
+        return fallback
+
+    def add_content(self, other: "Operation") -> None:
+        """Fall back on the content of another span of the same call."""
+        self.inputs += other.inputs
+        self.outputs += other.outputs
+        self.unwrap_result = self.unwrap_result or other.unwrap_result
+        self._prompt = self._reply = None
+
+    def add_response(self, place: Any) -> None:
+        """Take a model's raw response as a place for its reply, and fill in what the attributes left out."""
+        body = self.data(place)
+        if type(body) is not dict:
+            self.outputs.append(place)
+            return
+        self.outputs.append(body)
+        response = read_response(body)
+        if response.tokens or response.finish_reason:  # or else it may be an answer with keys of the same names
+            self.response_model = response.model or self.response_model
+            self.response_id = self.response_id or response.response_id
+            self.service_tier = response.service_tier or self.service_tier
+            self.finish_reason = self.finish_reason or response.finish_reason
+            self.tokens = combine(self.tokens, response.tokens)

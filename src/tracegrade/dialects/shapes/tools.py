@@ -1,0 +1,98 @@
+"""Tool arguments, tool results and retrieved documents, out of the wrappings that frameworks put them in."""
+
+import re
+from typing import Any
+
+from tracegrade.dialects.shapes.messages import langchain_fields
+from tracegrade.dialects.shapes.model import Message, ToolReply
+from tracegrade.dialects.shapes.parts import add_part, add_reply, first_of
+from tracegrade.dialects.values import as_dict, decode, is_placeholder
+
+_SCALAR = re.compile(r"true|false|null|0|-?[1-9]\d{0,14}|-?(0|[1-9]\d{0,8})\.\d{0,5}[1-9]")
+_BLOCK_KEYS = {"type", "text", "annotations", "_meta", "meta", "id", "cache_control", "citations"}
+_BINARY_KEYS = {"source", "data", "image_url", "base64", "mimeType", "mime_type"}
+
+
+def read_arguments(value: Any) -> Any:
+    """A call's arguments: an object where possible, else as they were recorded. None when withheld."""
+    data = decode(value)
+    if type(data) is str:
+        data = decode(data)  # JSON text inside a JSON-encoded attribute
+        return None if type(data) is str and is_placeholder(data) else data
+    if type(data) is dict:
+        if "input_str" in data:  # LangChain's callback
+            return data.get("inputs") or decode(data["input_str"])
+        if type(data.get("kwargs")) is dict and ("args" in data or len(data) == 1):  # a decorated function
+            positional = data.get("args")
+            if not positional:
+                return data["kwargs"]
+            return positional[0] if len(positional) == 1 and not data["kwargs"] else [*positional, data["kwargs"]]
+        if data.get("type") == "tool_call" and "args" in data:
+            return data["args"]
+    return data
+
+
+def read_result(reply: ToolReply, found: Message) -> ToolReply:
+    """Unwrap a result down to what the tool returned. Attachments on the way are added to `found`."""
+    value, succeeded = reply.value, reply.succeeded
+    for _ in range(6):
+        inner, verdict = _unwrap(value, found)
+        if verdict is not None and succeeded is not False:
+            succeeded = verdict
+        if inner is value:
+            break
+        value = inner
+    return ToolReply(reply.call_id, value, succeeded)
+
+
+def _unwrap(value: Any, found: Message) -> tuple[Any, bool | None]:
+    if type(value) is str:
+        if len(value) < 18 and _SCALAR.fullmatch(value):
+            return decode(f"[{value}]")[0], None
+        return None if is_placeholder(value) else decode(value), None
+    if type(value) is list:
+        return _unwrap_blocks(value, found), None
+    if type(value) is not dict:
+        return value, None
+    if "type" in value or "tool_call_id" in value:
+        kind, fields = langchain_fields(value)
+        if "tool_call_id" in fields and "content" in fields:
+            add_reply(found, fields)
+            reply = found.replies.pop()
+            return reply.value, reply.succeeded
+        if kind in ("text", "json", "content", "error-text", "error-json") and value.keys() == {"type", "value"}:
+            return value["value"], not kind.startswith("error")  # Vercel
+    elif "output" in value and value.keys() <= {"output", "kwargs"}:  # LangChain's callback
+        if "kwargs" in value or "tool_call_id" in langchain_fields(as_dict(value["output"]))[1]:
+            return value["output"], None
+    elif type(value.get("content")) is list and ("isError" in value or "is_error" in value):  # MCP
+        return value["content"], not first_of(value, "isError", "is_error")
+    return value, None
+
+
+def _unwrap_blocks(items: list[Any], found: Message) -> Any:
+    if len(items) == 1 and type(items[0]) is dict and items[0].keys() in ({"text"}, {"json"}):  # Bedrock
+        return first_of(items[0], "text", "json")
+    blocks = Message("tool")
+    for item in items:
+        is_block = type(item) is dict and "type" in item and (item.keys() <= _BLOCK_KEYS or item.keys() & _BINARY_KEYS)
+        if not (is_block and add_part(blocks, item)) or blocks.withheld:
+            return items
+    found.attachments += blocks.attachments
+    return items if blocks.text is None and not blocks.attachments else blocks.text or ""
+
+
+def read_documents(value: Any) -> list[str]:
+    """The texts of retrieved documents. Ids and scores alone give none."""
+    data = decode(value)
+    if type(data) is dict:
+        data = first_of(data, "documents", "output", "outputs", "nodes")
+    texts = (_document_text(item) for item in data) if type(data) is list else ()
+    return [text for text in texts if type(text) is str and text and not is_placeholder(text)]
+
+
+def _document_text(item: Any) -> Any:
+    if type(item) is not dict:
+        return item
+    text = first_of(item, "content", "page_content", "pageContent", "text", "document.content")
+    return text or _document_text(first_of(item, "document", "kwargs", "node"))

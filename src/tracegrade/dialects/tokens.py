@@ -1,0 +1,75 @@
+"""Token counts, brought to one rule: input includes cache reads and writes, and output includes reasoning."""
+
+from typing import Any
+
+from msgspec import Struct
+
+COUNT_FIELDS = ("input", "output", "cache_read", "cache_write", "reasoning", "cache_write_1h", "total")
+MAX_COUNT = 10**12
+
+
+class Tokens(Struct, gc=False):
+    input: int | None = None
+    output: int | None = None
+    cache_read: int | None = None
+    cache_write: int | None = None
+    reasoning: int | None = None
+    cache_write_1h: int | None = None
+    total: int | None = None
+
+    @property
+    def cached(self) -> int:
+        return (self.cache_read or 0) + (self.cache_write or 0)
+
+
+def as_count(value: Any) -> int | None:
+    """Backends turn numbers into text and JavaScript turns them into floats."""
+    if type(value) is not int:
+        if type(value) not in (str, float):
+            return None
+        try:
+            value = int(float(value))
+        except (ValueError, OverflowError):
+            return None
+    return value if 0 <= value <= MAX_COUNT else None
+
+
+def settle(tokens: Tokens, *, cache_apart: bool = False, reasoning_apart: bool = False) -> Tokens | None:
+    """Add what the producer left out of its counts. A stated total outranks the flags. 0 in and 0 out is no record."""
+    given_input, given_output = tokens.input or 0, tokens.output or 0
+    cached, reasoning = tokens.cached, tokens.reasoning or 0
+    if not (given_input or given_output or cached):
+        return None
+    if tokens.total:
+        unexplained = tokens.total - given_input - given_output
+        if unexplained in (0, cached, reasoning, cached + reasoning):
+            cache_apart = unexplained in (cached, cached + reasoning)
+            reasoning_apart = unexplained == cached + reasoning or (unexplained == reasoning and not cache_apart)
+    if tokens.input is not None and (cache_apart or cached > given_input):
+        tokens.input += cached
+    if tokens.output is not None and (reasoning_apart or reasoning > given_output):
+        tokens.output += reasoning
+    return tokens
+
+
+def combine(first: Tokens | None, second: Tokens | None) -> Tokens | None:
+    """Two accounts of one request. The first stands, and gains detail from a second that agrees with it."""
+    if first is None or second is None:
+        return first or second
+    cached = max(first.cached, second.cached)
+    if first.input and second.input and abs(first.input - second.input) not in (0, cached):
+        return first
+    reasoning = _larger(first.reasoning, second.reasoning)
+    left_out_reasoning = first.output is None or first.output + (reasoning or 0) == second.output
+    return Tokens(
+        _larger(first.input, second.input),
+        second.output if left_out_reasoning else first.output,
+        _larger(first.cache_read, second.cache_read),
+        _larger(first.cache_write, second.cache_write),
+        reasoning,
+        _larger(first.cache_write_1h, second.cache_write_1h),
+    )
+
+
+def _larger(first: int | None, second: int | None) -> int | None:
+    return first if second is None else max(first or 0, second)

@@ -1,0 +1,96 @@
+"""A run's question and answer, from the spans that wrap its calls or else from the calls themselves."""
+
+from msgspec import Struct
+
+from tracegrade.dialects import Operation
+from tracegrade.dialects.shapes.messages import texts_in
+from tracegrade.dialects.shapes.model import Message
+from tracegrade.dialects.values import decode, to_json
+from tracegrade.importing.tree import WRAPPERS, Node
+from tracegrade.importing.turns import awaits_tools, final_text, user_text
+
+
+class Ending(Struct):
+    output: str | None = None
+    error: str | None = None
+    unfinished: bool = False
+
+
+def wrappers_of(node: Node, limit: Node | None = None) -> list[Operation]:
+    """The agents, workflows and steps around a node, outermost first, up to its run's own span."""
+    found = []
+    for above in node.lineage():
+        if above.op.kind in WRAPPERS:
+            found.append(above.op)
+        if above is limit:
+            break
+    return found[::-1]
+
+
+def read_question(wrappers: list[Operation], prompt: list[Message]) -> str | None:
+    """The application's record comes first, because a prompt may wrap the question in a template."""
+    prompted = user_text(prompt)
+    for op in wrappers:
+        text = user_text(op.prompt())
+        if text and (op.kind == "agent" or op is wrappers[0] or prompted is None or text in prompted):
+            return text
+        if text is None and prompted:  # its parameters have unknown names: take the sentence that the model was sent
+            for candidate in (text for place in op.inputs for text in texts_in(op.data(place))):
+                if candidate == prompted or (" " in candidate and candidate in prompted):
+                    return candidate
+    return prompted
+
+
+def wants_tools(op: Operation) -> bool:
+    reason = (op.finish_reason or "").lower()
+    return awaits_tools(op.reply()) or ("tool" in reason or "function" in reason)
+
+
+def read_ending(wrappers: list[Operation], calls: list[Operation]) -> Ending:
+    """`calls` are the run's own model calls, and `wrappers` enclose the last of them."""
+    last = calls[-1] if calls else None
+    said = final_text(last.reply()) if last and not last.error else None
+    for op in wrappers:
+        if op.error:
+            return Ending(error=op.error)
+        if (answer := _wrapped_answer(op, said, calls)) is not None:
+            return Ending(answer)
+    if last is None:
+        return Ending()
+    if last.error:
+        return Ending(error=last.error)
+    if wants_tools(last):
+        return Ending(unfinished=True)
+    if said is None and _is_silent(last):
+        return Ending("")
+    return Ending(said)
+
+
+def _wrapped_answer(op: Operation, said: str | None, calls: list[Operation]) -> str | None:
+    if not op.outputs:
+        return None
+    text = final_text(op.reply())
+    if said is None:
+        if text is None and not op.reply() and calls and awaits_tools(calls[-1].reply()):
+            return _structured_answer(op, calls[-1])
+        return text or (None if calls else text)
+    if text is None or text.strip() == said.strip():
+        return None if text is None else said
+    if said.startswith("{") and any(op.data(place) == decode(said) for place in op.outputs):
+        return said  # structured output, one of whose fields looked like an envelope's
+    earlier = calls[0].reply()
+    if len(calls) > 1 and earlier and earlier[0].text and text.startswith(earlier[0].text) and text.endswith(said):
+        return said  # every step's text, run together
+    return text or None
+
+
+def _structured_answer(op: Operation, last: Operation) -> str | None:
+    """Structured output often comes as the arguments of a last tool call."""
+    arguments = decode(last.reply()[-1].requests[-1].arguments)
+    return to_json(arguments) if arguments and any(op.data(place) == arguments for place in op.outputs) else None
+
+
+def _is_silent(op: Operation) -> bool:
+    """Whether content was being recorded and the model's message held nothing."""
+    reply = op.reply()
+    return bool(reply) and not reply[-1].withheld and not op.gaps and user_text(op.prompt()) is not None

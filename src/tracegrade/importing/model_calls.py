@@ -1,0 +1,119 @@
+"""Each request to a model once, however many spans describe it."""
+
+import re
+
+from tracegrade.dialects import Operation
+from tracegrade.dialects.tokens import combine
+from tracegrade.importing.tree import Node
+
+_CONCURRENT_CALLS = 64
+"""How many earlier calls are searched for a twin that has no response id."""
+_MODEL_DECORATION = re.compile(r"^.*/|[-@](\d{4}-?\d\d-?\d\d|latest)$")
+
+
+def start_of(node: Node) -> int:
+    return node.op.span.start_ns
+
+
+def distinct_calls(nodes: list[Node]) -> list[Node]:
+    """From model spans in tree order, one node per request in order of starting, with all their detail."""
+    if len(nodes) < 2:
+        return nodes
+    calls = _merge_nested(nodes) if any(node.host for node in nodes) else nodes
+    calls.sort(key=start_of)
+    names = {call.op.span.name for call in calls}
+    ids = [call.op.response_id for call in calls if call.op.response_id]
+    return _merge_twins(calls) if len(names) > 1 or len(set(ids)) < len(ids) else calls
+
+
+def _merge_nested(nodes: list[Node]) -> list[Node]:
+    below: dict[Node | None, list[Node]] = {}
+    for node in reversed(nodes):
+        inner = below.pop(node, None)
+        calls = _resolve(node, inner) if inner else [node]
+        host = node.host if node.host and node.host.op.kind == "model" else None
+        below.setdefault(host, []).extend(calls)
+    return below[None][::-1]
+
+
+def _resolve(outer: Node, inner: list[Node]) -> list[Node]:
+    """The calls that a model span with model spans below it stands for. `inner` has the latest first."""
+    op = outer.op
+    alike = [call for call in inner if bool(call.op.error) == bool(op.error)]
+    same = [call for call in inner if op.response_id and call.op.response_id == op.response_id]
+    if not same and not alike:
+        if not op.error:  # its retry got through, unseen
+            return [outer, *inner]
+        if len(op.prompt()) > len(inner[0].op.prompt()) > 0:  # a later request, refused before it got a span
+            op.tokens, op.outputs, op.response_model = None, [], None
+            return [outer, *inner]
+    if same or op.error or len(alike) == 1:
+        absorb((same or alike or inner)[0].op, op)
+    else:
+        op.kind = "step"  # a roll-up of several calls
+    return inner
+
+
+def _merge_twins(calls: list[Node]) -> list[Node]:
+    """Two instrumentations of one client describe each call in spans that need not be related."""
+    kept: list[Node] = []
+    names: list[set[str]] = []
+    by_id: dict[str, int] = {}
+    for call in calls:
+        op = call.op
+        index = by_id.get(op.response_id or "")
+        if index is None or not _same_response(kept[index].op, op):
+            recent = range(max(0, len(kept) - _CONCURRENT_CALLS), len(kept))
+            index = next((n for n in recent if op.span.name not in names[n] and _coincide(kept[n].op, op)), None)
+        if index is None:
+            index = len(kept)
+            kept.append(call)
+            names.append(set())
+        elif call.top is None and kept[index].top is not None:
+            absorb(kept[index].op, op)
+        else:
+            absorb(op, kept[index].op)
+            kept[index] = call
+        names[index].add(op.span.name)
+        if op.response_id:
+            by_id[op.response_id] = index
+    return kept
+
+
+def overlap(first: Operation, second: Operation) -> bool:
+    """Whether the two spans share most of the shorter one's time."""
+    a, b = first.span, second.span
+    shared = min(a.end_ns, b.end_ns) - max(a.start_ns, b.start_ns)
+    return 2 * shared > min(a.end_ns - a.start_ns, b.end_ns - b.start_ns)
+
+
+def _same_response(first: Operation, second: Operation) -> bool:
+    """Caches, gateways and local servers reuse response ids, so an equal id alone proves nothing."""
+    if first.tokens and second.tokens and combine(first.tokens, second.tokens) is first.tokens:
+        return False
+    return overlap(first, second) or not (first.inputs and second.inputs and first.prompt() != second.prompt())
+
+
+def _coincide(first: Operation, second: Operation) -> bool:
+    if not overlap(first, second) or bool(first.error) != bool(second.error):
+        return False
+    if first.response_id and second.response_id and first.response_id[:3] == second.response_id[:3]:
+        return False  # two ids from one provider
+    if first.tokens and second.tokens and (first.tokens.input != second.tokens.input):
+        return False
+    models = [
+        {_MODEL_DECORATION.sub("", name) for name in (op.request_model, op.response_model) if name}
+        for op in (first, second)
+    ]
+    return not (models[0] and models[1] and models[0].isdisjoint(models[1]))
+
+
+def absorb(op: Operation, other: Operation) -> None:
+    """Fill in from another span of the same call."""
+    for name in ("provider", "request_model", "response_id", "service_tier", "finish_reason", "error", "call_id"):
+        if getattr(op, name) is None:
+            setattr(op, name, getattr(other, name))
+    if other.response_model and op.response_model in (None, op.request_model):
+        op.response_model = other.response_model
+    op.tokens = combine(op.tokens, other.tokens)
+    op.add_content(other)

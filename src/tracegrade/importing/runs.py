@@ -1,0 +1,82 @@
+"""The records of a trace to its runs: the one path that files, the receiver and the tracer all take."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+
+from tracegrade.importing.assembly import fill_run
+from tracegrade.importing.labels import add_labels, is_selected, operations_of
+from tracegrade.importing.model_calls import start_of
+from tracegrade.importing.pieces import Piece, piece_of
+from tracegrade.importing.settings import ImportSettings
+from tracegrade.importing.splitting import Scope, split
+from tracegrade.importing.tree import build_tree
+from tracegrade.model.runs import AgentRun
+from tracegrade.model.spans import Record
+
+_DEFAULTS = ImportSettings()
+_EPOCH = datetime(1970, 1, 1)
+
+
+class Trace(Struct):
+    """A trace that has been read as far as knowing what it holds."""
+
+    scopes: list[Scope]
+    settings: ImportSettings
+
+    @classmethod
+    def read(cls, records: Iterable[Record], settings: ImportSettings = _DEFAULTS) -> "Trace":
+        return cls(split(build_tree(records, settings)), settings)
+
+    @classmethod
+    def join(cls, pieces: Iterable[Iterable[Record]], settings: ImportSettings = _DEFAULTS) -> "Trace":
+        """One run from the traces that `join_pieces` grouped."""
+        scopes = [scope for records in pieces for scope in cls.read(records, settings).scopes]
+        joined = Scope(
+            [root for scope in scopes for root in scope.roots],
+            [node for scope in scopes for node in scope.nodes],
+            sorted((call for scope in scopes for call in scope.calls), key=start_of),
+            sorted((tool for scope in scopes for tool in scope.tools), key=start_of),
+            any(scope.broken for scope in scopes),
+        )
+        return cls([joined], settings)
+
+    def piece(self) -> Piece | None:
+        """Set when the trace is part of a tool loop that goes on in other traces."""
+        return piece_of(self.scopes[0]) if len(self.scopes) == 1 else None
+
+    def runs(self) -> list[AgentRun]:
+        """The runs that the settings select, not yet priced. Call it once."""
+        return [run for scope in self.scopes if (run := _run_of(scope, self.settings))]
+
+
+def runs_of(records: Iterable[Record], settings: ImportSettings = _DEFAULTS) -> list[AgentRun]:
+    """The runs in the records of one trace, not yet priced."""
+    return Trace.read(records, settings).runs()
+
+
+def _run_of(scope: Scope, settings: ImportSettings) -> AgentRun | None:
+    span = scope.roots[0].op.span
+    ops = operations_of(scope)
+    if not is_selected(ops, span.trace_id, span.start_ns, settings.selection):
+        return None
+    run = AgentRun(span.trace_id, span.span_id)
+    if span.start_ns:
+        started = _EPOCH + timedelta(microseconds=span.start_ns // 1000)
+        run.started_at = f"{started.isoformat(timespec='milliseconds')}Z"
+        end_ns = max(root.op.span.end_ns for root in scope.roots)
+        root_is_missing = scope.broken and bool(span.parent_id) and len(scope.roots) > 1
+        if end_ns >= span.start_ns and not root_is_missing:
+            run.latency_ms = (end_ns - span.start_ns) // 1000 / 1000
+    add_labels(run, ops, settings)
+    try:
+        fill_run(run, scope, span.start_ns, settings)
+    except OSError:
+        raise
+    except Exception:  # content of a shape that nobody foresaw costs this run's detail, not the import
+        run.output = run.tool_calls = None
+        run.gaps += ["unreadable_span", "missing_spans"]
+    if run.gaps:
+        run.gaps = sorted(set(run.gaps))
+    return run

@@ -1,0 +1,115 @@
+"""The records of one trace as a tree of operations, however they were delivered and whatever is missing."""
+
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+
+from msgspec import Struct
+
+from tracegrade.dialects import Operation, read_span
+from tracegrade.dialects.logs import UNKNOWN_PARENT, attach_logs
+from tracegrade.importing.settings import ImportSettings
+from tracegrade.model.spans import LogRecord, Record, Span
+
+WRAPPERS = ("agent", "workflow", "step")
+
+
+class Node(Struct, eq=False):
+    op: Operation
+    parent: "Node | None" = None
+    top: "Node | None" = None
+    """The outermost agent, workflow, step or tool that it is part of, which may be itself."""
+    tool: "Node | None" = None
+    """The nearest tool above it."""
+    host: "Node | None" = None
+    """The nearest model or tool span above it, with no agent between: this may be the same call again."""
+    agent: str | None = None
+    detached: bool = False
+    """A span between it and the root is missing."""
+
+    def lineage(self) -> Iterator["Node"]:
+        node: Node | None = self
+        while node is not None:
+            yield node
+            node = node.parent
+
+
+class Tree(Struct):
+    nodes: list[Node]
+    """Parents come before their children, and siblings in order of starting."""
+    roots: list[Node]
+    """More than one when the true root is missing."""
+    broken: bool
+    named: list[Node]
+    """The spans that the user named as runs."""
+
+
+def _order(span: Span) -> tuple[int, int, str]:
+    return span.start_ns, -span.end_ns, span.span_id
+
+
+def _distinct_spans(records: Iterable[Record]) -> dict[str, Span]:
+    spans: dict[str, Span] = {}
+    logs: list[LogRecord] = []
+    for record in records:
+        if isinstance(record, LogRecord):
+            logs.append(record)
+        elif (earlier := spans.setdefault(record.span_id, record)) is not record:
+            spans[record.span_id] = max(earlier, record, key=lambda span: (span.end_ns, len(span.attributes)))
+    if logs:
+        attach_logs(spans, logs)
+    return spans
+
+
+def build_tree(records: Iterable[Record], settings: ImportSettings) -> Tree:
+    spans = _distinct_spans(records)
+    ordered = sorted(spans.values(), key=_order)
+    children: dict[str, list[Span]] = {}
+    for span in ordered:
+        children.setdefault(span.parent_id, []).append(span)
+    tree = Tree([], [], False, [])
+    orphans = [span for span in ordered if span.parent_id not in spans or not span.parent_id]
+    root_parent = "" if "" in children else orphans[0].parent_id if orphans else None
+    children.pop("", None)
+    for span in orphans:
+        detached = span.parent_id != root_parent or span.parent_id == UNKNOWN_PARENT
+        _grow(tree, span, children, settings, detached)
+    for span in ordered if children.keys() & spans.keys() else ():
+        if span.span_id in children and span.parent_id in children:  # a cycle, cut at its earliest span
+            children[span.parent_id].remove(span)
+            _grow(tree, span, children, settings, True)
+    if not tree.roots:
+        tree.roots = tree.nodes[:1]
+    return tree
+
+
+def _grow(tree: Tree, root: Span, children: dict[str, list[Span]], settings: ImportSettings, detached: bool) -> None:
+    dialects, run_span = settings.dialects, settings.run_span
+    above = Node(Operation(root))
+    pending = [(root, above)]
+    while pending:
+        span, parent = pending.pop()
+        op = read_span(span, dialects)
+        kind, parent_kind = op.kind, parent.op.kind
+        if parent_kind == "ignored":
+            kind = op.kind = "ignored"
+        node = Node(
+            op,
+            None if parent is above else parent,
+            parent.top,
+            parent if parent_kind == "tool" else parent.tool,
+            parent if parent_kind in ("model", "tool") else None if parent_kind == "agent" else parent.host,
+            op.agent_name or parent.agent,
+            detached,
+        )
+        if run_span and fnmatchcase(span.name, run_span) and (not tree.named or node.top is not tree.named[-1]):
+            tree.named.append(node)
+            node.top = node
+        elif node.top is None and (kind in WRAPPERS or kind == "tool"):
+            node.top = node
+        if kind != "ignored":
+            tree.nodes.append(node)
+            tree.broken |= detached
+            if parent is above and not detached:
+                tree.roots.append(node)
+        for child in reversed(children.pop(span.span_id, ())):
+            pending.append((child, node))

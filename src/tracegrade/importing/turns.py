@@ -1,0 +1,63 @@
+"""Where this turn begins in a list of messages, and how a reply ends."""
+
+from tracegrade.dialects.shapes.model import LOST, Message, ToolReply, ToolRequest
+
+
+def turn_start(messages: list[Message]) -> int:
+    """The index of the user's latest message, or of a hole that may hide it. -1 when there is neither."""
+    for index in range(len(messages) - 1, -1, -1):
+        message = messages[index]
+        if (message.role == "user" and not message.replies) or message.role == LOST:
+            return index
+    return -1
+
+
+def this_turn(messages: list[Message]) -> list[Message]:
+    """What follows the user's latest message."""
+    return messages[turn_start(messages) + 1 :]
+
+
+def user_text(messages: list[Message]) -> str | None:
+    index = turn_start(messages)
+    if index < 0 or messages[index].role == LOST:
+        return None
+    message = messages[index]
+    return "" if message.text is None and message.attachments and not message.withheld else message.text
+
+
+def history(messages: list[Message]) -> list[dict[str, str]]:
+    return [
+        {"role": message.role, "content": message.text}
+        for message in messages[: max(turn_start(messages), 0)]
+        if message.text and message.role in ("user", "assistant") and not message.requests
+    ]
+
+
+def requests_in(messages: list[Message]) -> list[ToolRequest]:
+    return [request for message in messages for request in message.requests]
+
+
+def latest_exchange(messages: list[Message]) -> tuple[list[ToolRequest], list[ToolReply]]:
+    """The calls that the model last asked for in this turn, and the results that follow them."""
+    requests: list[ToolRequest] = []
+    replies: list[ToolReply] = []
+    for message in reversed(this_turn(messages)):
+        if requests and (message.replies or not message.requests):
+            break
+        requests[:0] = message.requests
+        replies[:0] = message.replies
+    return requests, replies
+
+
+def awaits_tools(reply: list[Message]) -> bool:
+    """Whether a reply ends in calls that have no results."""
+    last = reply[-1] if reply else None
+    return last is not None and len(last.requests) > len(last.replies)
+
+
+def final_text(reply: list[Message]) -> str | None:
+    """The answer that a reply ends in."""
+    last = reply[-1] if reply else None
+    if last is None or last.role != "assistant" or last.requests or last.replies:
+        return None
+    return last.text

@@ -1,0 +1,93 @@
+"""A run's model calls and its token totals."""
+
+from tracegrade.dialects.tokens import Tokens
+from tracegrade.importing.model_calls import start_of
+from tracegrade.importing.splitting import Scope
+from tracegrade.importing.tree import WRAPPERS, Node
+from tracegrade.model.runs import AgentRun, ModelCall, Usage
+from tracegrade.model.spans import Span
+
+_NO_TOKENS = Tokens()
+
+
+def timing(span: Span, origin_ns: int) -> tuple[float | None, float | None]:
+    """When a span began, counted from the start of its run, and how long it took."""
+    if not span.start_ns:
+        return None, None
+    latency_ms = (span.end_ns - span.start_ns) // 1000 / 1000 if span.end_ns >= span.start_ns else None
+    return (span.start_ns - origin_ns) // 1000 / 1000, latency_ms
+
+
+def add_usage(run: AgentRun, scope: Scope, origin_ns: int) -> None:
+    calls = scope.calls
+    # An embedding with neither provider nor usage was computed in the process, so it is no request.
+    embeddings = [n for n in scope.nodes if n.op.kind == "embedding" and (n.op.tokens or n.op.provider)]
+    roll_ups = [] if any(call.op.tokens for call in calls) else _roll_ups(scope)
+    answered = [call for call in calls if not call.op.error] if roll_ups else []
+    if len(roll_ups) == 1 and len(answered) == 1:
+        answered[0].op.tokens = roll_ups.pop().op.tokens
+    elif roll_ups and not answered:
+        calls, roll_ups = calls + roll_ups, []
+    if embeddings:
+        hosts = {above for node in embeddings if node.parent for above in (node.parent, node.parent.parent)}
+        calls = sorted(calls + [node for node in embeddings if node not in hosts], key=start_of)
+    run.llm_calls = [_model_call(node, origin_ns) for node in calls]
+    counted = [_model_call(node, origin_ns) for node in roll_ups] or run.llm_calls
+    run.usage = _total(counted)
+    if any(call.error is None and None in (call.input_tokens, call.output_tokens) for call in run.llm_calls):
+        run.gaps.append("usage_not_recorded")
+
+
+def _roll_ups(scope: Scope) -> list[Node]:
+    """The lowest wrappers that report usage. Those above them only repeat it."""
+    covered: set[Node | None] = set()
+    lowest = []
+    for node in reversed(scope.nodes):
+        reports = node.op.tokens is not None and (node.op.kind in WRAPPERS or node.op.kind is None)
+        if reports and node not in covered:
+            lowest.append(node)
+        if reports or node in covered:
+            covered.add(node.parent)
+    return lowest[::-1]
+
+
+def _model_call(node: Node, origin_ns: int) -> ModelCall:
+    op = node.op
+    tokens, embedding = op.tokens or _NO_TOKENS, op.kind == "embedding"
+    return ModelCall(
+        op.provider and op.provider.lower(),
+        op.response_model or op.request_model,
+        tokens.input,
+        0 if embedding and op.tokens else tokens.output,
+        tokens.cache_read,
+        tokens.cache_write,
+        tokens.reasoning,
+        None,
+        tokens.cache_write_1h,
+        op.service_tier,
+        op.request_model,
+        embedding,
+        op.error,
+        node.agent,
+        op.span.span_id,
+        *timing(op.span, origin_ns),
+    )
+
+
+def _total(calls: list[ModelCall]) -> Usage:
+    billed = [call for call in calls if call.error is None or call.input_tokens is not None]
+    if not billed:
+        return Usage()
+    usage = Usage(0, 0)
+    for call in billed:
+        if usage.input_tokens is not None:
+            usage.input_tokens = None if call.input_tokens is None else usage.input_tokens + call.input_tokens
+        if usage.output_tokens is not None:
+            usage.output_tokens = None if call.output_tokens is None else usage.output_tokens + call.output_tokens
+        if call.cache_read_tokens is not None:
+            usage.cache_read_tokens = (usage.cache_read_tokens or 0) + call.cache_read_tokens
+        if call.cache_write_tokens is not None:
+            usage.cache_write_tokens = (usage.cache_write_tokens or 0) + call.cache_write_tokens
+        if call.reasoning_tokens is not None:
+            usage.reasoning_tokens = (usage.reasoning_tokens or 0) + call.reasoning_tokens
+    return usage
