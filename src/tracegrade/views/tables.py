@@ -1,0 +1,96 @@
+"""What a summary says, as plain text that the terminal, Markdown and HTML each lay out."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from tracegrade.model.gaps import REMEDIES
+from tracegrade.report.costs import Costs
+from tracegrade.report.format import Header
+from tracegrade.report.summary import CheckSummary, Problem, Summary
+from tracegrade.views.words import UNKNOWN, count, dollars, percent
+
+MEANINGS = {
+    "accept": "Every requirement of the policy is met.",
+    "reject": "A requirement of the policy was measured and is not met.",
+    "indeterminate": "There is too little evidence to accept or reject.",
+}
+
+
+class Table(NamedTuple):
+    """The first column is a name; the others are figures."""
+
+    headings: tuple[str, ...]
+    rows: list[tuple[str, ...]]
+
+
+class Gap(NamedTuple):
+    code: str
+    runs: int
+    remedy: str
+
+
+def totals(summary: Summary) -> str:
+    counts = {"errored": summary.errors, "unmeasured": summary.skipped, "flaky": summary.flaky}
+    others = "".join(f", {number:,} {state}" for state, number in counts.items() if number)
+    return f"{count(summary.total, 'case')}: {summary.passed:,} passed, {summary.failed:,} failed{others}"
+
+
+def sources(header: Header) -> str:
+    """Such as `40 runs, 2 ignored traces`. Empty when the report does not say."""
+    counts = header.tracegrade.get("sources")
+    if not isinstance(counts, dict):
+        return ""
+    stated = ((name.replace("_", " "), number) for name, number in counts.items() if isinstance(number, int) and number)
+    return ", ".join(f"{number:,} {name.removesuffix('s') if number == 1 else name}" for name, number in stated)
+
+
+def interval(check: CheckSummary) -> str:
+    return " to ".join(map(percent, check.interval)) if check.measured else "-"
+
+
+def checks(summary: Summary) -> Table:
+    rows: list[tuple[str, ...]] = [
+        (c.name, f"{c.passed:,}/{c.measured:,}", percent(c.pass_rate), interval(c), percent(c.coverage))
+        for c in summary.checks
+    ]
+    return Table(("Check", "Passed", "Rate", "95% interval", "Coverage"), rows)
+
+
+def total_cost(costs: Costs) -> str:
+    if costs.total_cost_usd is None and costs.recorded_cost_usd:
+        return f"{UNKNOWN} (at least {dollars(costs.recorded_cost_usd)})"
+    return dollars(costs.total_cost_usd)
+
+
+def models(costs: Costs) -> Table:
+    rows: list[tuple[str, ...]] = []
+    for spend in costs.by_model:
+        name = spend.model if spend.provider == UNKNOWN else f"{spend.provider}/{spend.model}"
+        # A call without a cost may also lack its token counts.
+        tokens = [
+            f"{number:,}" if not spend.unpriced_calls else f">={number:,}" if number else UNKNOWN
+            for number in (spend.input_tokens, spend.output_tokens)
+        ]
+        partial = spend.unpriced_calls and spend.recorded_cost_usd
+        cost = f">={dollars(spend.recorded_cost_usd)}" if partial else dollars(spend.cost_usd)
+        rows.append((name, f"{spend.calls:,}", *tokens, cost))
+    return Table(("Model", "Calls", "Tokens in", "Tokens out", "Cost"), rows)
+
+
+def problem(found: Problem) -> str:
+    if found.kind == "model_error":
+        return "the run ended in an error"
+    what = f"{found.check} failed" if found.kind == "fail" else f"{found.check}: {found.kind.replace('_', ' ')}"
+    return f"{what} ({found.cause})" if found.cause else what
+
+
+def gaps(runs: Counter[str], capture_hints: set[str]) -> list[Gap]:
+    """The commonest first. The producers' own settings go with the first gap that they would close."""
+    found = []
+    hints = sorted(capture_hints)
+    for code, number in sorted(runs.items(), key=lambda item: (-item[1], item[0])):
+        remedy = REMEDIES.get(code, "")
+        if code == "content_not_recorded" or (code == "tool_calls_not_recorded" and "content_not_recorded" not in runs):
+            remedy = " ".join([remedy, *hints])
+        found.append(Gap(code, number, remedy))
+    return found
