@@ -51,7 +51,7 @@ class MaxLatency(Budget):
         if timed is not None:
             return self._within(self.max_ms, timed, complete=True)
         run = case.run
-        if run is None or run.latency_ms is None:
+        if run is None or run.latency_ms is None or run.latency_ms < 0:
             return self._skipped("The latency was not recorded.")
         return self._within(self.max_ms, run.latency_ms, complete=run.all_calls_seen)
 

@@ -38,10 +38,11 @@ class EvalResult(Struct, rename={"evaluator": "name"}):
 
     @property
     def outcome(self) -> Outcome:
-        if self.metadata.get("skipped"):
-            return "skipped"
-        if self.metadata.get("error_kind"):
-            return "error"
+        if self.metadata:
+            if self.metadata.get("skipped"):
+                return "skipped"
+            if self.metadata.get("error_kind"):
+                return "error"
         return "pass" if self.passed else "fail"
 
     @property

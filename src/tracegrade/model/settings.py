@@ -18,7 +18,8 @@ def construct(cls: type[T], settings: object, place: str) -> T:
     parameters = _parameters(cls)
     for key in settings:
         if key not in parameters:
-            raise InputError(f"{place}: unknown setting {key!r}. {suggest(str(key), parameters)}")
+            hint = suggest(str(key), parameters) if parameters else "It takes no settings."
+            raise InputError(f"{place}: unknown setting {key!r}. {hint}")
     for key, (_, required) in parameters.items():
         if required and key not in settings:
             raise InputError(f"{place}: the setting {key!r} is required.")

@@ -64,7 +64,7 @@ class Execution(Struct, kw_only=True):
         seen = snapshot(case)
         defined = defined or seen
         if run and latency_ms in (None, run.latency_ms):
-            latency_ms = run.latency_ms
+            latency_ms = run.latency_ms if (run.latency_ms or 0) >= 0 else None  # Clocks can disagree.
         elif latency_ms is not None:
             latency_ms = float(latency_ms)
             case = replace(case, metadata={**case.metadata, LATENCY_KEY: latency_ms})
