@@ -1,0 +1,24 @@
+from google.adk.agents import Agent, RunConfig
+from google.adk.agents.run_config import StreamingMode
+from google.adk.runners import InMemoryRunner
+from google.genai.types import UserContent
+
+from tests.recording.shop import MODEL, SYSTEM, TOOLS
+
+agent = Agent(
+    name="support",
+    model=MODEL,
+    instruction=SYSTEM,
+    tools=TOOLS,
+    on_tool_error_callback=lambda error, **_: {"error": str(error)},
+)
+runner = InMemoryRunner(agent, app_name="shop")
+
+
+async def ask(question, turn):
+    session = await runner.session_service.create_session(app_name="shop", user_id="customer")
+    config = RunConfig(streaming_mode=StreamingMode.SSE if turn.streamed else StreamingMode.NONE)
+    events = runner.run_async(
+        user_id="customer", session_id=session.id, new_message=UserContent(question), run_config=config
+    )
+    return [event async for event in events][-1].content.parts[0].text

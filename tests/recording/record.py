@@ -1,0 +1,168 @@
+"""Record the named producers into tests/fixtures/recorded: python -m tests.recording.record NAME..."""
+
+import gzip
+import json
+import os
+import random
+import re
+import socket
+import subprocess
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import yaml
+
+from tests.recording import scenarios
+from tests.recording.collector import Collector
+from tests.recording.truth import Trace, expected_run
+from tests.support.model_server import ModelServer, Reply, Usage
+
+HERE = Path(__file__).parent
+ROOT = HERE.parents[1]
+CONFIG = yaml.safe_load((HERE / "producers.yaml").read_text())
+ENVIRONMENTS = Path(os.environ.get("RECORD_ENVIRONMENTS", Path(tempfile.gettempdir()) / "tracegrade-recording"))
+SNAPSHOTS = {"gpt-4o-mini": "gpt-4o-mini-2024-07-18", "claude-haiku-4-5": "claude-haiku-4-5-20251001"}
+
+
+def worker_command(producer):
+    """Installs the producer's environment on first use."""
+    folder = ENVIRONMENTS / producer["environment"]
+    packages = CONFIG["environments"][producer["environment"]]
+    if producer["environment"] == "node":
+        if not folder.exists():
+            subprocess.run(
+                ["npm", "install", "--ignore-scripts", "--legacy-peer-deps", "--prefix", folder, *packages], check=True
+            )
+        (folder / "worker.mjs").write_bytes((HERE / "worker.mjs").read_bytes())
+        return ["node", folder / "worker.mjs", producer["app"]]
+    packages = [*packages, "opentelemetry-sdk", "opentelemetry-exporter-otlp-proto-http"]
+    if not folder.exists():
+        uv = [sys.executable, "-m", "uv"]
+        subprocess.run([*uv, "venv", "-p", sys.executable, folder], check=True)
+        subprocess.run([*uv, "pip", "install", "-p", folder, *packages], check=True)
+    return [folder / "bin/python", "-m", "tests.recording.worker", json.dumps(producer | {"packages": packages})]
+
+
+def script(replies, seed):
+    """Token counts are large and distinct, so that a trace can be searched for them. After the replies, refusals."""
+    remaining, pick = iter(replies), random.Random(seed).randrange
+
+    def answer(request):
+        written = pick(4000, 5000) if request.protocol in ("anthropic", "bedrock") else 0
+        reasoning = 0 if written else pick(3000, 4000)
+        usage = Usage(pick(30000, 40000), pick(9000, 10000), pick(11000, 12000), written, reasoning)
+        reply = next(remaining, Reply("This request is too long for the model.", status=400))
+        return replace(reply, usage=usage, model=SNAPSHOTS.get(request.model))
+
+    return answer
+
+
+def variables(producer, content, server, collector, home):
+    """Nothing is inherited but PATH, so that no key or name of this machine can reach a trace."""
+    ours = {
+        "PATH": os.environ["PATH"],
+        "HOME": str(home),
+        "PYTHONPATH": str(ROOT),
+        "RECORD_CONTENT": content,
+        "RECORD_MODEL": producer.get("model", "gpt-4o-mini"),
+        "RECORD_TOOL_LOG": str(home / "tools.jsonl"),
+        "RECORD_SERVER": server.url,
+        "OPENAI_API_BASE": server.openai_url,
+        "GOOGLE_GEMINI_BASE_URL": server.url,
+        "OTEL_EXPORTER_OTLP_ENDPOINT": collector.url,
+    }
+    chosen = CONFIG["variables"] | producer.get("variables", {}) | producer[f"content_{content}"]
+    return ours | server.env | {name: value.format(collector=collector.url) for name, value in chosen.items()}
+
+
+def next_result(worker):
+    for line in worker.stdout:
+        if line.startswith("RESULT "):
+            return json.loads(line.removeprefix("RESULT "))
+    raise RuntimeError("the worker stopped")
+
+
+def play(worker, name, scenario):
+    turn = {
+        "name": name,
+        "question": scenario.question,
+        "streamed": name == "streamed",
+        "session": name.split("_turn")[0],
+    }
+    print(json.dumps(turn), file=worker.stdin, flush=True)
+    result = next_result(worker)
+    # Some frameworks return the text of every step, joined.
+    if (result["answer"] and result["answer"].strip().removeprefix(scenarios.ASIDE)) != scenario.answer:
+        raise RuntimeError(f"{name}: the application answered {result['answer']!r}")
+    return result["packages"]
+
+
+def tool_ledger(log, requests):
+    """The tools' own records, in the order in which the model asked for them."""
+    asked = [call.name for request in requests for call in request.reply.tool_calls]
+    calls = [json.loads(line) for line in log.read_text().splitlines()]
+    for call in calls:  # a framework may offer a tool under a prefix
+        call["name"] = next((name for name in asked if name.endswith(call["name"])), call["name"])
+    return sorted(calls, key=lambda call: asked.index(call["name"]) if call["name"] in asked else len(asked))
+
+
+def labelled(run, producer, name, content):
+    """Adds what a search cannot tell; see `labels` in the README."""
+    notes = [f"The scenario is {name}."] if content == "off" else []
+    for label in producer.get("labels", []):
+        if re.fullmatch(label.get("runs", ".*"), f"{name}/{content}"):
+            run["unrecorded"] = [*dict.fromkeys(run["unrecorded"] + label.get("unrecorded", []))]
+            notes.append(label["note"])
+    return {"scenario": name if content == "on" else "content_off", **run, "note": " ".join(notes)}
+
+
+def record_runs(producer, content, server, collector, home, packages):
+    names = scenarios.USUAL + producer.get("also", []) if content == "on" else scenarios.WITHOUT_CONTENT
+    style = getattr(scenarios, producer.get("style", "native"))
+    env = variables(producer, content, server, collector, home)
+    log, pipe = Path(env["RECORD_TOOL_LOG"]), subprocess.PIPE
+    with subprocess.Popen(worker_command(producer), env=env, cwd=home, stdin=pipe, stdout=pipe, text=True) as worker:
+        next_result(worker)  # what start-up exported belongs to no run
+        for name in (name for name in names if name not in producer.get("skip", [])):
+            scenario = scenarios.SCENARIOS[name]
+            server.script = script(style(scenario.steps, scenario.answer), name + content)
+            log.write_text("")
+            first_request, first_export = len(server.ledger), len(collector.exports)
+            packages |= play(worker, name, scenario)
+            requests, trace = server.ledger[first_request:], Trace(collector.exports[first_export:])
+            run = labelled(expected_run(scenario, requests, tool_ledger(log, requests), trace), producer, name, content)
+            print(f"  {name}/{content}: {len(requests)} calls, spans {list(trace.ids.values())}", *run["unrecorded"])
+            yield run
+        worker.communicate()
+
+
+def neutral(text, home):
+    places = {ENVIRONMENTS: "/opt", ROOT: "/app", home: "/home/app", sys.base_prefix: "/usr"}
+    for place, replacement in places.items():
+        text = text.replace(str(place), replacement)
+    text = re.sub(rf"\b{re.escape(socket.gethostname())}\b", "app-host", text)
+    return re.sub(
+        r'("(?:process\.owner|mlflow\.user|host\.id)","value":\{"stringValue":)"(\\.|[^"])*"', r'\1"app"', text
+    )
+
+
+def record(name):
+    producer, packages, runs = CONFIG["producers"][name], {}, []
+    print(name)
+    with ModelServer() as server, Collector() as collector, tempfile.TemporaryDirectory() as home:
+        for content in ("on", "off"):
+            if f"content_{content}" in producer:
+                runs += record_runs(producer, content, server, collector, Path(home), packages)
+    lines = "".join(json.dumps(export, separators=(",", ":")) + "\n" for export in collector.exports)
+    folder = ROOT / "tests/fixtures/recorded" / name
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "traces.jsonl.gz").write_bytes(gzip.compress(neutral(lines, home).encode(), mtime=0))
+    expected = {"producer": name, "packages": packages, "runs": runs}
+    (folder / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:]:
+        record(name)

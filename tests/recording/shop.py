@@ -1,0 +1,100 @@
+"""The application's side of every recording: its prompt, its tools, and the hooks that a vendor's SDK fills."""
+
+import functools
+import json
+import os
+from pathlib import Path
+from types import SimpleNamespace
+
+CONTENT = os.environ.get("RECORD_CONTENT") == "on"
+MODEL = os.environ.get("RECORD_MODEL")
+SYSTEM = "You are the support assistant of a garden shop."
+DOCUMENTS = ["Perennials are guaranteed for twelve months from purchase.", "Guarantee claims need a receipt or photo."]
+ORDERS = {"G-5521": {"state": "dispatched", "parcel": "PX-30417"}, "G-8830": {"state": "picking", "parcel": None}}
+
+
+def unchanged(value):
+    return value
+
+
+hooks = SimpleNamespace(root=unchanged, tool=unchanged, client=unchanged, callbacks=[], flush=lambda: None)
+
+
+def log_call(name, arguments, result, failed=False):
+    """Tools may run in another process, so their ledger is a file."""
+    with Path(os.environ["RECORD_TOOL_LOG"]).open("a") as log:
+        print(json.dumps({"name": name, "arguments": arguments, "result": result, "failed": failed}), file=log)
+
+
+def logged(tool):
+    @functools.wraps(tool)
+    def run(*args, **kwargs):
+        arguments = dict(zip(tool.__code__.co_varnames, args, strict=False)) | kwargs
+        try:
+            result = tool(**arguments)
+        except Exception:
+            log_call(tool.__name__, arguments, None, failed=True)
+            raise
+        log_call(tool.__name__, arguments, result)
+        return result
+
+    return run
+
+
+@logged
+def find_order(reference: str) -> dict:
+    """Look up an order.
+
+    Args:
+        reference: The order's reference.
+    """
+    return ORDERS[reference]
+
+
+@logged
+def locate_parcel(parcel: str) -> str:
+    """Say where a parcel is.
+
+    Args:
+        parcel: The parcel's number.
+    """
+    return "Scanned at hub Utrecht-Noord"
+
+
+@logged
+def count_stock(article: str, wanted: int) -> dict:
+    """Count an article's stock.
+
+    Args:
+        article: The article's code.
+        wanted: How many are wanted.
+    """
+    return {"enough": wanted <= 6, "shelf": "aisle-nine"}
+
+
+@logged
+def cancel_order(reference: str) -> str:
+    """Cancel an order.
+
+    Args:
+        reference: The order's reference.
+    """
+    raise RuntimeError("ledger service unreachable")
+
+
+TOOLS = [find_order, locate_parcel, count_stock, cancel_order]
+
+
+def schema(tool):
+    kinds = {str: "string", int: "integer"}
+    properties = {name: {"type": kinds[kind]} for name, kind in tool.__annotations__.items() if name != "return"}
+    return {"type": "object", "properties": properties, "required": list(properties)}
+
+
+def execute(name, arguments):
+    """For hand-made loops: the text to send to the model, and whether the tool raised."""
+    try:
+        result = hooks.tool(next(tool for tool in TOOLS if tool.__name__ == name))(**arguments)
+    except RuntimeError as error:
+        return f"Error: {error}", True
+    return result if isinstance(result, str) else json.dumps(result), False
