@@ -51,7 +51,7 @@ def inflate(source: Cursor, encoding: str) -> Iterator[bytes]:
 def _codec(encoding: str) -> tuple[Any, type[Exception], int]:
     """How to start a frame, what it raises, and a step of input that cannot grow past 32 MiB."""
     if encoding in ("gzip", "deflate"):
-        return lambda: zlib.decompressobj(zlib.MAX_WBITS | 32), zlib.error, 16384
+        return lambda: zlib.decompressobj(zlib.MAX_WBITS | 32), zlib.error, 4096
     if encoding == "zstd":
         import zstandard
 

@@ -68,12 +68,19 @@ class Findings:
 
     def read(self, unit: str, number: int, reader: Callable[[Report], list[Record]]) -> list[Record]:
         """The records that `reader` gives, or none and a loss."""
+
+        def report(cause: str) -> None:
+            self.recognised = True
+            self.losses.append((unit, number, cause))
+
         try:
-            records = reader(lambda cause: self.losses.append((unit, number, cause)))
+            return self.keep(reader(report))
         except Damage as damage:
             self.lose(unit, number, damage)
             return []
-        self.recognised = True
+
+    def keep(self, records: list[Record]) -> list[Record]:
+        self.recognised |= bool(records)
         self.failures_in_a_row = 0
         return records
 

@@ -38,7 +38,6 @@ def read(cursor: Cursor, findings: Findings) -> Iterator[list[Record]]:
         offset, size = cursor.offset, batch_size(header)
         if size is None or size > MAX_RECORD_BYTES:
             cursor.abandon(TOO_LARGE if size else "not valid OTLP protobuf")
-            findings.broken = True
         elif len(batch := cursor.take(size)) < size:
             findings.lose("byte", offset, Damage("the protobuf is cut short"))
         else:

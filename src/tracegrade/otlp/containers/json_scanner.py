@@ -3,6 +3,9 @@
 import json
 import re
 
+from msgspec import Raw
+from msgspec.json import Decoder
+
 from tracegrade.otlp.cursor import Cursor
 from tracegrade.otlp.problems import MAX_RECORD_BYTES, MIB, TOO_DEEP, TOO_LARGE, Damage
 from tracegrade.otlp.shapes.decoding import syntax_cause
@@ -10,6 +13,7 @@ from tracegrade.otlp.shapes.decoding import syntax_cause
 _SPACE = re.compile(rb"[ \t\r\n]*(?:\xef\xbb\xbf[ \t\r\n]*)?")
 _RESTART = re.compile(rb'\n(?=[^\s}\]"])|\n(?=[ \t]+\{ ?"resource[SL])|(?=\{"resource(?:Spans|Logs)":)')
 _LOOKAHEAD = 32
+_ANY_VALUE = Decoder(Raw)
 
 # The standard parser is the one that tells where a value ends. `len` discards each object as it is built.
 _parse = json.JSONDecoder(object_pairs_hook=len, parse_int=len, parse_float=len).raw_decode
@@ -54,48 +58,74 @@ class Scanner:
         self.cursor.position = min(end + 1, len(self.cursor.data))
         self.line += end < len(self.cursor.data)
 
-    def take_value(self, limit: int, *, or_fail: bool = False) -> bytes:
-        """Consume the value that starts here. One of more than about `limit` bytes is left, and gives b""."""
+    def take_line_value(self, length: int) -> bytes:
+        """Consume the value that starts here, which must end within `length` bytes."""
+        return self._take(_value_size(self.cursor.peek(length).decode("latin-1"), 0, final=True))
+
+    def take_value(self, limit: int) -> bytes:
+        """Consume the value that starts here. One of more than `limit` bytes is left, and gives b""."""
         cursor = self.cursor
         while True:
-            held = len(cursor.data) - cursor.position
-            if size := self._value_size(limit if or_fail else None):
-                value = cursor.data[cursor.position : cursor.position + size]
-                self.advance(size)
-                return value
-            if held >= limit:
-                return b""
-            cursor.fill(min(4 * held + MIB, limit))
-
-    def _value_size(self, within: int | None) -> int | None:
-        """None when the value runs past the bytes at hand and more may come."""
-        cursor = self.cursor
-        # Latin-1 keeps an index in the text equal to the index in the bytes.
-        if within:
-            text, start, final = cursor.data[cursor.position : cursor.position + within].decode("latin-1"), 0, True
-        else:
             if self._text_of is not cursor.data:
                 self._text_of, self._text = cursor.data, cursor.data.decode("latin-1")
-            text, start, final = self._text, cursor.position, cursor.ended
-        try:
-            end = _parse(text, start)[1]
-        except RecursionError:
-            raise Damage(TOO_DEEP) from None
-        except json.JSONDecodeError as error:
-            if final or not (error.msg.startswith("Unterminated") or error.pos > len(text) - _LOOKAHEAD):
-                raise Damage(syntax_cause(error)) from None
-            return None
-        return end - start if final or end < len(text) - 2 else None
+            size = _value_size(self._text, cursor.position, final=cursor.ended)
+            held = len(cursor.data) - cursor.position
+            if size or held >= limit:
+                return self._take(size) if size <= limit else b""
+            cursor.fill(min(4 * held + MIB, limit))
 
-    def pass_damage(self) -> None:
-        """Move on to where another top-level value may begin."""
-        cursor, start = self.cursor, self.cursor.offset
+    def guess_document(self) -> bytes:
+        """Consume a pretty-printed value, if it ends at the first unindented brace. Far quicker than take_value."""
+        cursor = self.cursor
+        end = cursor.data.find(b"\n}", cursor.position, cursor.position + MIB) + 2
+        value = cursor.data[cursor.position : end]
+        return self._take(len(value)) if _is_json(value) else b""
+
+    def guess_items(self, size: int) -> bytes:
+        """Consume up to `size` bytes of an array's items, if a later one begins like the first. Also quick."""
+        window = self.cursor.peek(size)
+        first_key = window[: window.find(b":", 0, 256) + 1]
+        items = window[: window.rfind(b",", 0, window.rfind(first_key)) + 1][:-1]
+        return self._take(len(items)) if first_key and _is_json(b"[%b]" % items) else b""
+
+    def _take(self, size: int) -> bytes:
+        value = self.cursor.peek(size)
+        self.advance(size)
+        return value
+
+    def pass_damage(self, start: int) -> None:
+        """Move on to where another top-level value may begin, after the one that began at offset `start`."""
+        cursor = self.cursor
+        if cursor.offset == start:
+            self.advance(1)
         while (held := cursor.fill(2 * _LOOKAHEAD)) > 0:
-            if found := _RESTART.search(
-                cursor.data, cursor.position + (cursor.offset == start and cursor.peek(1) != b"\n")
-            ):
+            # Two plain searches rule out a long stretch far sooner than the pattern can.
+            may_hold_one = any(cursor.data.find(byte, cursor.position) >= 0 for byte in b"\n{")
+            if may_hold_one and (found := _RESTART.search(cursor.data, cursor.position)):
                 self.advance(found.end() - cursor.position)
                 return
             self.advance(held if cursor.ended else held - _LOOKAHEAD)
             if cursor.offset - start > 4 * MAX_RECORD_BYTES:
                 cursor.abandon(TOO_LARGE)
+
+
+def _is_json(data: bytes) -> bool:
+    try:
+        _ANY_VALUE.decode(data)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _value_size(text: str, start: int, *, final: bool) -> int:
+    """0 when the value runs past the text and more may come. The text is Latin-1, so that a character is a byte."""
+    try:
+        end = _parse(text, start)[1]
+    except RecursionError:
+        raise Damage(TOO_DEEP) from None
+    except json.JSONDecodeError as error:
+        if final or not (error.msg.startswith("Unterminated") or error.pos > len(text) - _LOOKAHEAD):
+            raise Damage(syntax_cause(error)) from None
+        return 0
+    # A number at the very end may have more digits to come.
+    return end - start if final or end < len(text) - 2 else 0

@@ -35,10 +35,10 @@ def _split_array(scanner: Scanner, key: bytes, depth: int) -> Iterator[Piece]:
         for _ in _entries(scanner, b"]"):
             if not items:
                 line, size = scanner.line, 0
-            if item := _take_small(scanner):
+            if item := (b"" if items else scanner.guess_items(BATCH_BYTES)) or _take_small(scanner):
                 items.append(item)
                 size += len(item)
-            if items and (size > BATCH_BYTES or not item):
+            if items and (size > BATCH_BYTES // 2 or not item):
                 yield line, b"[%b]" % b",".join(items)
                 items = []
             if not item:

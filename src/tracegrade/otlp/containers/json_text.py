@@ -1,7 +1,7 @@
 """JSON values one after another: JSON Lines, one document of any size, or pretty-printed documents."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import BinaryIO
 
@@ -17,12 +17,12 @@ _WHOLE_BYTES = 4 * MIB
 
 _OPENING = re.compile(rb"(\xef\xbb\xbf)?\s*[{\[]")
 _REQUEST = rb'\{ ?"resource_?(?:[sS]pans|[lL]ogs|[mM]etrics)"'
-_CONSOLE_SPAN = rb'\{\r?\n +"name": .*\n +"context": \{'
-_LATER_RECORD = re.compile(rb"\n(?:%b|%b)" % (_REQUEST, _CONSOLE_SPAN))
+_CONSOLE = rb'\{\r?\n    "(?:name": .*\n    "context"|body": (?:.*\n){1,999}?    "severity_number")'
+_LATER_RECORD = re.compile(rb"\n(?:%b|%b)" % (_REQUEST, _CONSOLE))
 _NEXT_IS_REQUEST = re.compile(rb"\s*" + _REQUEST)
 _DOCUMENT = re.compile(rb"\[|\{.{0,200}\n[ \t\"]")
-_CONSOLE = re.compile(_CONSOLE_SPAN)
-_PRINTED = re.compile(rb'(?!["}]|\{\s*("|$)|.*": )')
+_CONSOLE_RECORD = re.compile(_CONSOLE)
+_RECORD_OR_REMNANT = re.compile(rb'\{\s*($|"(name|body|resource))|"[^"]+": |\}')
 # Valid JSON has these bytes only between two top-level values.
 _BETWEEN_VALUES = re.compile(rb"\}[\r\n]*\n(?=\{)")
 
@@ -46,42 +46,42 @@ def boundaries(file: BinaryIO, size: int, step: int) -> Iterator[int]:
 
 def read(cursor: Cursor, findings: Findings) -> Iterator[list[Record]]:
     scanner = Scanner(cursor)
-    # The console exporter shares stdout with whatever else the program prints.
-    console = False
+    console = None
     while scanner.next_byte():
-        line, end = scanner.line, scanner.line_end(_WHOLE_BYTES)
+        start, end = cursor.offset, scanner.line_end(_WHOLE_BYTES)
         if end and (records := otlp.read_sound(memoryview(cursor.data)[cursor.position : end])):
             scanner.pass_line(end)
-            findings.recognised, findings.failures_in_a_row = True, 0
-            yield records
+            yield findings.keep(records)
             continue
-        console = console or (not findings.recognised and bool(_CONSOLE.search(cursor.peek(65536))))
-        end = scanner.line_end(_WHOLE_BYTES)
-        if console and end and _PRINTED.match(cursor.data[cursor.position : end]):
+        if console is None:
+            console = bool(_CONSOLE_RECORD.search(cursor.data, cursor.position))
+        # The console exporter shares stdout with whatever else the program prints.
+        if console and end and not _RECORD_OR_REMNANT.match(cursor.data, cursor.position, end):
             scanner.pass_line(end)
             continue
         try:
-            for line, value in _values(scanner, end):
+            for line, value in _values(scanner, end, console=console):
                 yield findings.read("line", line, partial(read_value, value))
         except Damage as damage:
             findings.lose("line", scanner.line, damage)
-            scanner.pass_damage()
+            scanner.pass_damage(start)
             yield []
 
 
-def _values(scanner: Scanner, line_end: int | None) -> Iterator[tuple[int, bytes]]:
+def _values(scanner: Scanner, line_end: int | None, *, console: bool) -> Iterable[tuple[int, bytes]]:
     """The next value, whole or in pieces. Of a damaged document this saves the start; a damaged line is lost whole."""
     cursor, line = scanner.cursor, scanner.line
-    opening = cursor.data[cursor.position : cursor.position + 256]
-    if line_end and not opening.startswith(b"["):
+    if line_end:
         length = line_end - cursor.position
-        if _NEXT_IS_REQUEST.match(cursor.peek(length + 64), length):
-            yield line, scanner.take_value(length, or_fail=True)
-            return
+        opening = cursor.peek(length + 256)
+        if not opening.startswith(b"[") and _NEXT_IS_REQUEST.match(opening, length):
+            return [(line, scanner.take_line_value(length))]
+        if opening.startswith((b"{\n", b"{\r\n")) and (value := scanner.guess_document()):
+            return [(line, value)]
     try:
-        value = scanner.take_value(_WHOLE_BYTES)
+        if value := scanner.take_value(_WHOLE_BYTES):
+            return [(line, value)]
     except Damage:
-        if line_end and not _DOCUMENT.match(opening):
+        if line_end and (console or not _DOCUMENT.match(opening)):
             raise
-        value = b""
-    yield from [(line, value)] if value else split(scanner)
+    return split(scanner)

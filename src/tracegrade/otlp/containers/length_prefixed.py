@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from typing import BinaryIO
 
 from tracegrade.model.spans import Record
@@ -20,7 +21,12 @@ _HEADER = re.compile(
 
 
 def recognises(head: bytes) -> bool:
-    return bool(_HEADER.match(head) or _HEADER.match(head, _frame_size(head)))
+    if b"\0" not in head[:_PREFIX_BYTES]:
+        return bool(_HEADER.match(head))
+    # The first frame may be the damaged one.
+    starts = [0, *(found.start() for found in islice(_HEADER.finditer(head), 8))]
+    ends = (start + _frame_size(head[start : start + _PREFIX_BYTES]) for start in starts)
+    return any(_HEADER.match(head, offset) for offset in (0, *ends))
 
 
 def _frame_size(header: bytes) -> int:

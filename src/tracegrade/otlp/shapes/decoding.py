@@ -49,7 +49,7 @@ def mended(data: Json, rename: Callable[[str], str] = str) -> bytes:
 def syntax_cause(error: ValueError) -> str:
     if not isinstance(error, json.JSONDecodeError):
         return "the JSON holds a number that is too large"
-    if error.msg.startswith("Unterminated") or error.pos >= len(error.doc.rstrip()):
+    if error.msg.startswith("Unterminated") or error.pos >= len(error.doc):
         return "the JSON is cut short"
     return f"not valid JSON ({error.msg.removesuffix(' at')})"
 

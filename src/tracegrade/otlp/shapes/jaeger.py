@@ -7,10 +7,10 @@ from typing import Any
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
 
-from tracegrade.model.spans import Attributes, Event, Record, Span
+from tracegrade.model.spans import Attributes, Record, Span
 from tracegrade.otlp.problems import Report
 from tracegrade.otlp.shapes.decoding import Json, each
-from tracegrade.otlp.shapes.tags import annotation_event, service_resource, unfold_tags
+from tracegrade.otlp.shapes.tags import fields_event, service_resource, unfold_tags
 from tracegrade.otlp.values import Microseconds, plain, span_ids
 
 
@@ -85,7 +85,7 @@ def _span(resources: dict[str, Attributes], span: _Span) -> Span:
             (span.start_time + span.duration) * 1000,
             _attributes(span.tags),
             _resource(span.process) if span.process else resources.get(span.process_id, {}),
-            [_event(log) for log in span.logs or ()],
+            [fields_event(_attributes(log.fields), log.timestamp * 1000) for log in span.logs or ()],
         )
     )
 
@@ -94,12 +94,6 @@ def _parent(span: _Span) -> str:
     """As Jaeger decides it: a CHILD_OF reference within the trace, or else any reference within it."""
     own = [reference for reference in span.references or () if reference.trace_id in (span.trace_id, "")]
     return min(own, key=lambda reference: reference.kind != "CHILD_OF").span_id if own else span.parent_id
-
-
-def _event(log: _Log) -> Event:
-    fields = _attributes(log.fields)
-    name = str(fields.pop("event", ""))
-    return Event(name, log.timestamp * 1000, fields) if fields else annotation_event(name, log.timestamp * 1000)
 
 
 def _attributes(tags: list[_Tag] | None) -> Attributes:

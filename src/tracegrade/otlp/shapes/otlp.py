@@ -11,6 +11,7 @@ from msgspec.json import Decoder
 from tracegrade.model.spans import Attributes, Event, LogRecord, Record, Span
 from tracegrade.otlp.problems import Damage, Report
 from tracegrade.otlp.shapes.decoding import Json, decode, each, mended
+from tracegrade.otlp.shapes.tags import fields_event
 from tracegrade.otlp.values import (
     SPAN_DIGITS,
     TRACE_DIGITS,
@@ -184,7 +185,9 @@ def _span(resource: Attributes, span: _Span) -> Span:
     dropped = span.dropped_attributes_count + span.dropped_events_count
     events = []
     for event in span.events:
-        events.append(Event(event.name, event.time_unix_nano, _attributes(event.attributes)))
+        time_ns, fields = event.time_unix_nano, _attributes(event.attributes)
+        # Jaeger 1 serves its logs as events with no name.
+        events.append(Event(event.name, time_ns, fields) if event.name else fields_event(fields, time_ns))
         dropped += event.dropped_attributes_count
     status = span.status
     return Span(

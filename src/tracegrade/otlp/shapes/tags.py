@@ -31,6 +31,12 @@ def unfold_tags(span: Span) -> Span:
     return span
 
 
+def fields_event(fields: Attributes, time_ns: int) -> Event:
+    """A Jaeger log, which keeps its name among its fields."""
+    name = str(fields.pop("event", ""))
+    return Event(name, time_ns, fields) if fields else annotation_event(name, time_ns)
+
+
 def annotation_event(text: str, time_ns: int) -> Event:
     """Exporters write an event as {"name": {attributes}}, with or without the braces, or as name|{attributes}|0."""
     found = _COLLECTOR_ANNOTATION.fullmatch(text)

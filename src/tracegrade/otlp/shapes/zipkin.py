@@ -13,7 +13,7 @@ from tracegrade.otlp.shapes.decoding import Json, each
 from tracegrade.otlp.shapes.tags import annotation_event, service_resource, unfold_tags
 from tracegrade.otlp.values import Microseconds, plain_attributes, span_ids
 
-_SPAN_KEYS = frozenset({"localEndpoint", "remoteEndpoint", "duration", "annotations", "kind", "timestamp"})
+_SPAN_KEYS = frozenset({"localEndpoint", "remoteEndpoint", "duration", "annotations", "kind", "parentId", "tags"})
 
 
 class _Endpoint(Struct, rename="camel", gc=False, frozen=True):

@@ -4,8 +4,7 @@ import re
 import sys
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from pathlib import Path
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import BinaryIO
 
 from msgspec.structs import replace
@@ -15,12 +14,17 @@ from tracegrade.model.spans import Record
 from tracegrade.otlp.compression import compression_of, inflate
 from tracegrade.otlp.containers import CONTAINERS, HEAD_BYTES, container_of
 from tracegrade.otlp.cursor import Cursor, Findings
-from tracegrade.otlp.problems import BATCH_BYTES, MAX_FAILURES_IN_A_ROW, MIB, EmptySource, NotTraces, Problem
+from tracegrade.otlp.problems import BATCH_BYTES, MAX_FAILURES_IN_A_ROW, MIB, Damage, EmptySource, NotTraces, Problem
 from tracegrade.otlp.sources.part import Part
 
-_TRACE_KEY = re.compile(rb'"(resource_?(spans|logs)|batches|traceid)"\s*:|"trace_id": "0x|^\s*\{\s*"res\w*$', re.I)
+_TRACE_KEY = re.compile(
+    rb'"(?:(?:resource_?(?:[sS]pans|[lL]ogs|[mM]etrics)|batches|traceI[dD])"|trace_id": "0x|res\w*$)'
+)
 _TRACE_NAME = re.compile(r"\.(jsonl?|ndjson|pb|binpb|proto?buf|otlp)(\.(gz|zstd?))?$", re.I)
 _MAX_COMPRESSIONS = 3
+_SCRAP_BYTES = 32
+_SMALL_BYTES = 65536
+"""Allocating a large buffer costs more than reading a small file."""
 
 
 class StreamPart(Part, frozen=True, kw_only=True):
@@ -34,7 +38,7 @@ class StreamPart(Part, frozen=True, kw_only=True):
     """Set on the ranges of a file that was split."""
 
     def open(self) -> AbstractContextManager[BinaryIO]:
-        return Path(self.location).open("rb", buffering=0)
+        return open(self.location, "rb", buffering=0)  # noqa: PTH123
 
     def split(self, part_bytes: int) -> list[Part]:
         if not self.size or self.size < 1.5 * part_bytes:
@@ -42,7 +46,7 @@ class StreamPart(Part, frozen=True, kw_only=True):
         with self._opened() as file:
             head = file.read(HEAD_BYTES)
             container = None if compression_of(head) else container_of(head)
-            if container is None or (container == "json" and not _TRACE_KEY.search(head)):
+            if container is None or _is_other_json(head, container):
                 return [self]
             starts = [0, *CONTAINERS[container].boundaries(file, self.size, part_bytes)]
         if len(starts) == 1:
@@ -56,35 +60,36 @@ class StreamPart(Part, frozen=True, kw_only=True):
             cursor = self._cursor(file)
             head = cursor.peek(HEAD_BYTES)
             container = self.container or container_of(head)
-            try:
-                if container:
-                    yield from _batches(CONTAINERS[container].read(cursor, findings), cursor, findings)
-            finally:
-                if cursor.failure:
-                    findings.losses.append(("byte", cursor.offset + cursor.fill(0), cursor.failure))
-        if findings.recognised or self.container or self._is_damaged(head, container, cursor, findings):
+            if not self.container and _is_other_json(head, container):
+                self._refuse(NotTraces, _what_it_is_not(head))
+                return
+            if container:
+                yield from _batches(CONTAINERS[container].read(cursor, findings), cursor, findings)
+            elif head.removeprefix(BOM_UTF8).strip() or not cursor.ended:
+                findings.lose("byte", 0, Damage(f"the file {_what_it_is_not(head)}"))
+            elif not cursor.failure:
+                self._refuse(EmptySource, "is empty")
+        if cursor.failure:
+            findings.lose("byte", cursor.offset + cursor.fill(0), Damage(cursor.failure))
+        if findings.recognised or self.container or (findings.broken and self._was_traces(head, container)):
             problems += self._problems(findings.losses)
+        elif findings.losses:
+            self._refuse(NotTraces, _what_it_is_not(head))
 
-    def _is_damaged(self, head: bytes, container: str | None, cursor: Cursor, findings: Findings) -> bool:
-        """Judges a stream in which nothing could be read. Raises if the user named it and it never held traces."""
-        if not head.removeprefix(BOM_UTF8).strip() and not cursor.failure:
-            if self.named:
-                raise EmptySource(f"{self.name} is empty.")
-            return False
-        unreadable = findings.broken or container is None
-        if (cursor.failure and not head) or (container and unreadable and _looks_like_traces(head)):
-            return True
+    def _refuse(self, error: type[InputError], reason: str) -> None:
         if self.named:
-            raise NotTraces(f"{self.name} {_what_it_is_not(head)}")
-        if container is None:
-            findings.losses.append(("byte", 0, f"the file {_what_it_is_not(head)}"))
-        return unreadable and bool(_TRACE_NAME.search(self.name))
+            raise error(f"{self.name} {reason}.")
+
+    def _was_traces(self, head: bytes, container: str | None) -> bool:
+        """Judges a malformed stream of which nothing could be read. In a folder, doubt counts as damage."""
+        marked = _TRACE_KEY.search(head) or b"service.name" in head or compression_of(head[4:8])
+        return bool(not head or (container and marked) or (not self.named and _TRACE_NAME.search(self.name)))
 
     def _cursor(self, file: BinaryIO) -> Cursor:
         if self.container:
             file.seek(self.start)
             return Cursor(_chunks(file, self.size), self.start)
-        cursor = Cursor(_chunks(file, None))
+        cursor = Cursor(_chunks(file, None, step=_SMALL_BYTES if self.size and self.size < _SMALL_BYTES else MIB))
         for _ in range(_MAX_COMPRESSIONS):
             if not (compression := compression_of(cursor.peek(4))):
                 break
@@ -92,11 +97,14 @@ class StreamPart(Part, frozen=True, kw_only=True):
         return cursor
 
     def _problems(self, losses: list[tuple[str, int, str]]) -> list[Problem]:
-        earlier = {"line": 0, "byte": 0}
+        lines_before = 0
         if self.start and any(unit == "line" for unit, _, _ in losses):
-            with self._opened() as file:
-                earlier["line"] = sum(chunk.count(b"\n") for chunk in _chunks(file, self.start))
-        return [Problem(self.name, f"{unit} {earlier[unit] + number}", cause) for unit, number, cause in losses]
+            with self._opened() as file, suppress(Damage):
+                lines_before = sum(chunk.count(b"\n") for chunk in _chunks(file, self.start))
+        return [
+            Problem(self.name, f"{unit} {number + lines_before * (unit == 'line')}", cause)
+            for unit, number, cause in losses
+        ]
 
     @contextmanager
     def _opened(self) -> Iterator[BinaryIO]:
@@ -112,33 +120,40 @@ class StdinPart(StreamPart, frozen=True, kw_only=True):
         return nullcontext(sys.stdin.buffer)
 
 
-def _chunks(file: BinaryIO, size: int | None) -> Iterator[bytes]:
+def _chunks(file: BinaryIO, size: int | None, step: int = MIB) -> Iterator[bytes]:
     left = sys.maxsize if size is None else size
-    while left and (chunk := file.read(min(left, MIB))):
+    while left and (chunk := file.read(min(left, step))):
         left -= len(chunk)
         yield chunk
+    if size and left:
+        raise Damage("the file became shorter while it was read")
 
 
 def _batches(lists: Iterator[list[Record]], cursor: Cursor, findings: Findings) -> Iterator[list[Record]]:
     batch: list[Record] = []
-    start = cursor.offset
+    start = last = cursor.offset
+    scraps = 0
     for records in lists:
         batch += records
+        scraps, last = 0 if records or cursor.offset - last > _SCRAP_BYTES else scraps + 1, cursor.offset
         if batch and cursor.offset - start >= BATCH_BYTES // 2:
             yield batch
             batch, start = [], cursor.offset
-        if findings.failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
-            cursor.abandon(f"{MAX_FAILURES_IN_A_ROW:,} records in a row are unreadable")
+        if max(scraps, findings.failures_in_a_row) >= MAX_FAILURES_IN_A_ROW:
+            cursor.abandon(f"{MAX_FAILURES_IN_A_ROW:,} records in a row are unreadable or empty")
             break
     if batch:
         yield batch
 
 
-def _looks_like_traces(head: bytes) -> bool:
-    return bool(_TRACE_KEY.search(head)) or b"service.name" in head or bool(compression_of(head[4:8]))
+def _is_other_json(head: bytes, container: str | None) -> bool:
+    """Spares a large report or dataset from being parsed to its end."""
+    return container == "json" and len(head) == HEAD_BYTES and not _TRACE_KEY.search(head)
 
 
 def _what_it_is_not(head: bytes) -> str:
     if head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-        return "is UTF-16 text: save it as UTF-8."
-    return "does not hold traces: expected OTLP (JSON or protobuf), Jaeger, Tempo, Zipkin or console exporter output."
+        return "is UTF-16 text: save it as UTF-8"
+    if _TRACE_KEY.search(head) and not container_of(head):
+        return "has other text before its JSON: remove that text"
+    return "does not hold traces: expected OTLP (JSON or protobuf), Jaeger, Tempo, Zipkin or console exporter output"
