@@ -30,6 +30,21 @@ def versions(names):
     return {d.name: d.version for d in found if any(str(file.locate()) in loaded for file in d.files)}
 
 
+def answer_turn(app, turn, loop):
+    def handle_message(question):
+        answer = app.ask(question, turn)
+        return loop.run_until_complete(answer) if inspect.isawaitable(answer) else answer
+
+    try:
+        # A context of its own, as in a web server: a span left open must not adopt the next request.
+        return str(contextvars.copy_context().run(hooks.root(handle_message), turn.question))
+    except Exception:
+        traceback.print_exc()
+        return None
+    finally:
+        loop.run_until_complete(asyncio.sleep(0.1))  # abandoned async generators end their spans
+
+
 def report(answer, producer):
     hooks.flush()
     for provider in (trace.get_tracer_provider(), _logs.get_logger_provider()):
@@ -45,19 +60,7 @@ def main(producer):
     loop = asyncio.new_event_loop()
     report(None, producer)
     for line in sys.stdin:
-        turn = SimpleNamespace(**json.loads(line))
-
-        def handle_message(question, turn=turn):
-            answer = app.ask(question, turn)
-            return loop.run_until_complete(answer) if inspect.isawaitable(answer) else answer
-
-        try:
-            # A context of its own, as in a web server: a span left open must not adopt the next request.
-            answer = str(contextvars.copy_context().run(hooks.root(handle_message), turn.question))
-        except Exception:
-            answer = None
-            traceback.print_exc()
-        report(answer, producer)
+        report(answer_turn(app, SimpleNamespace(**json.loads(line)), loop), producer)
 
 
 if __name__ == "__main__":
