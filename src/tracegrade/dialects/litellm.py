@@ -33,7 +33,12 @@ def _read_raw_request(span: Span, op: Operation) -> None:
         op.add_response({name: decode(raw[name]) for name in (*_RESPONSE_FIELDS, *_REPLY_FIELDS) if name in raw})
 
 
-DIALECT = Dialect("LiteLLM", prefixes=("litellm.", "metadata.usage_object"), refine=_refine, capture_hint=(
-    "Set litellm.turn_off_message_logging = False, and USE_OTEL_LITELLM_REQUEST_SPAN=true for a span per call."
-))
+DIALECT = Dialect(
+    "LiteLLM",
+    prefixes=("litellm.", "metadata.usage_object"),
+    refine=_refine,
+    capture_hint=(
+        "Set litellm.turn_off_message_logging = False, and USE_OTEL_LITELLM_REQUEST_SPAN=true for a span per call."
+    ),
+)
 RAW_DIALECT = Dialect("LiteLLM raw request", prefixes=("llm.",), refine=_read_raw_request)

@@ -44,7 +44,9 @@ def _refine(span: Span, op: Operation) -> None:
         op.outputs.append(partial(_messages, attributes, "llm.output_messages.", "assistant"))
         op.add_response(returned)
         op.finish_reason = op.finish_reason or as_text(attributes.get("llm.finish_reason"))
-        op.request_model = op.request_model or as_text(as_dict(attributes.get("llm.invocation_parameters")).get("model"))
+        op.request_model = op.request_model or as_text(
+            as_dict(attributes.get("llm.invocation_parameters")).get("model")
+        )
         return
     if op.kind == "retrieval":
         op.outputs.append(in_order(unflatten(attributes, "retrieval.documents.")))

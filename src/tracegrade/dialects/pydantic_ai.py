@@ -13,7 +13,9 @@ from tracegrade.model.spans import Span
 def _opening_messages(conversation: Any, first_new: int) -> list[Any]:
     """The conversation up to this run's first reply. Later user messages are the framework's retry prompts."""
     messages = as_list(conversation)
-    replies = (n for n, message in enumerate(messages) if n >= first_new and as_dict(message).get("role") == "assistant")
+    replies = (
+        n for n, message in enumerate(messages) if n >= first_new and as_dict(message).get("role") == "assistant"
+    )
     return messages[: next(replies, None)]
 
 

@@ -1,8 +1,10 @@
 """Runs as cases that a suite can grade."""
 
+from collections.abc import Sequence
+
 import msgspec
 
-from tracegrade.model.cases import AgentStep, EvalCase, ToolCall
+from tracegrade.model.cases import EVIDENCE_ISSUES_KEY, AgentStep, EvalCase, ToolCall
 from tracegrade.model.runs import AgentRun
 
 
@@ -19,15 +21,19 @@ def steps_of(run: AgentRun) -> list[AgentStep] | None:
     return [*steps.values(), AgentStep(output=run.output)] if run.output else list(steps.values())
 
 
-def to_case(run: AgentRun) -> EvalCase:
+def to_case(run: AgentRun, read_problems: Sequence[str] = ()) -> EvalCase:
+    """`read_problems` go with the case, so that no report made from a partial read can be accepted."""
     record = msgspec.to_builtins(run)
     record["history"], record["documents"] = [], []  # the case has them as its conversation and context
+    metadata = {"_output": run.output or "", "_run": record}
+    if read_problems:
+        metadata[EVIDENCE_ISSUES_KEY] = list(read_problems)
     return EvalCase(
         run.input or "",
         context=run.documents or None,
         conversation=run.history or None,
         agent_trace=steps_of(run),
-        metadata={"_output": run.output or "", "_run": record},
+        metadata=metadata,
         tags=list(run.tags),
         case_id=f"{run.trace_id}:{run.span_id}",
         source_id=run.conversation_id,

@@ -34,11 +34,18 @@ def read_question(wrappers: list[Operation], prompt: list[Message]) -> str | Non
         text = user_text(op.prompt())
         if text and (op.kind == "agent" or op is wrappers[0] or prompted is None or text in prompted):
             return text
-        if text is None and prompted:  # its parameters have unknown names: take the sentence that the model was sent
-            for candidate in (text for place in op.inputs for text in texts_in(op.data(place))):
-                if candidate == prompted or (" " in candidate and candidate in prompted):
-                    return candidate
+        if text is None and not op.prompt() and (guess := _guess_question(op, prompted)):
+            return guess
     return prompted
+
+
+def _guess_question(op: Operation, prompted: str | None) -> str | None:
+    """Among parameters with unknown names: the sentence that the model was sent, or else the only sentence."""
+    texts = [text for place in op.inputs for text in texts_in(op.data(place))]
+    sentences = [text for text in texts if " " in text or text == prompted]
+    if prompted is None:
+        return sentences[0] if len(sentences) == 1 else None
+    return next((text for text in sentences if text in prompted), None)
 
 
 def wants_tools(op: Operation) -> bool:

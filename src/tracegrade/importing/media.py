@@ -8,7 +8,7 @@ from typing import Any
 
 from tracegrade.dialects.shapes.model import Attachment
 from tracegrade.dialects.values import decode, is_placeholder, to_json
-from tracegrade.model.files import atomic_write
+from tracegrade.media import save
 from tracegrade.model.runs import Media
 
 SMALLEST_INLINE = 256
@@ -42,11 +42,9 @@ class MediaList:
             content = binascii.a2b_base64(encoded.replace("-", "+").replace("_", "/") + "==")
         except binascii.Error:
             return Media(media_type)
-        digest = sha256(content).hexdigest()
-        if self.folder and not (self.folder / digest).exists():
-            with atomic_write(self.folder / digest) as file:
-                file.write(content)
-        return Media(media_type, digest, len(content))
+        if self.folder:
+            return save(content, self.folder, media_type)
+        return Media(media_type, sha256(content).hexdigest(), len(content))
 
     def take_from(self, value: Any) -> Any:
         """The value with a short note in place of any media pasted into its text."""

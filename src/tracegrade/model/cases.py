@@ -7,6 +7,9 @@ import msgspec
 
 from tracegrade.model.runs import AgentRun
 
+EVIDENCE_ISSUES_KEY = "_evidence_issues"
+"""In a case's metadata: what was wrong with the input that it came from. A suite copies it to its report."""
+
 
 @dataclass
 class ToolCall:
@@ -38,6 +41,12 @@ class EvalCase:
     case_id: str | None = None
     revision: str | None = None
     source_id: str | None = None
+
+    def context_str(self) -> str:
+        return self.context if isinstance(self.context, str) else "\n\n".join(self.context or ())
+
+    def conversation_str(self) -> str:
+        return "\n".join(f"{turn['role'].upper()}: {turn['content']}" for turn in self.conversation or ())
 
     @property
     def run(self) -> AgentRun | None:

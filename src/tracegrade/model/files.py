@@ -39,6 +39,11 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             draft.unlink(missing_ok=True)
 
 
+def write_json(path: str | os.PathLike[str], data: object) -> None:
+    with atomic_write(path) as file:
+        file.write(json.dumps(data, indent=2, ensure_ascii=False).encode() + b"\n")
+
+
 def _create(path: Path, mode: Any, shown: Path) -> Any:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable
 
 from tracegrade.evaluators import Evaluator, EvaluatorLike, as_evaluator
-from tracegrade.model.cases import EvalCase
+from tracegrade.model.cases import EVIDENCE_ISSUES_KEY, EvalCase
 from tracegrade.model.errors import InputError
 from tracegrade.report import EvalReport, case_result
 from tracegrade.suite.grading import Execution, Grader
@@ -55,7 +55,8 @@ class EvalSuite:
             for (case, output), latency in zip(pairs, latencies, strict=True)
         )
         results = [case_result([trial]) for trial in grader.grade_all(executions)]
-        report = EvalReport(self.name, results, self.model_id, tracegrade=additions)
+        issues = {issue: None for case, _ in pairs for issue in case.metadata.get(EVIDENCE_ISSUES_KEY, ())}
+        report = EvalReport(self.name, results, self.model_id, evidence_issues=list(issues), tracegrade=additions)
         if verbose:
             print_totals(report)
         return report

@@ -5,7 +5,7 @@ from typing import Any
 
 from tracegrade.dialects.shapes.model import LOST, Message
 from tracegrade.dialects.shapes.parts import add_part, add_reply, add_request, add_text, first_of, is_part_list
-from tracegrade.dialects.values import as_dict, as_list, decode, is_cut
+from tracegrade.dialects.values import as_dict, as_list, decode, is_cut, is_placeholder
 
 _ROLES = {
     name: role
@@ -151,6 +151,6 @@ def text_or_parts(content: Any) -> Any:
 def texts_in(data: Any, depth: int = 3) -> list[str]:
     """Every text near the top of an application's input, whatever it is called."""
     if type(data) is str:
-        return [data]
+        return [] if _REPR.fullmatch(data) or is_placeholder(data) else [data]
     members = data.values() if type(data) is dict else data if type(data) is list else ()
     return [text for member in members for text in texts_in(member, depth - 1)] if depth else []

@@ -1,0 +1,93 @@
+"""The same partitioning and work on a Dask cluster. Its workers read the sources and pass spans among themselves."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from tracegrade.batch.partition import MIB, Losses, bucket_count, entries_of, partition, tasks_of
+from tracegrade.batch.pool import WorkerLost
+from tracegrade.batch.spill import Row, append_rows
+from tracegrade.batch.work import Share, Totals, Work, work_on_chunks
+from tracegrade.model.errors import InputError, import_extra
+from tracegrade.otlp import Part
+
+TASK_BYTES = 32 * MIB
+CONNECT_TIMEOUT_S = 15
+NO_WORKER_TIMEOUT_S = 60
+
+_Read = tuple[Losses, dict[int, list[Row]]]
+
+
+def _read(parts: list[Part], order: bytes, buckets: int) -> _Read:
+    losses = Losses()
+    by_bucket: dict[int, list[Row]] = {}
+    for chunks in partition(entries_of(parts, losses), buckets, order):
+        for bucket, chunk in chunks.items():
+            by_bucket.setdefault(bucket, []).append(chunk)
+    return losses, by_bucket
+
+
+def _losses_of(read: _Read) -> Losses:
+    return read[0]
+
+
+def _chunks_of(read: _Read, bucket: int) -> list[Row]:
+    return read[1].get(bucket, [])
+
+
+def _work_on(pickled_work: bytes, *chunk_lists: list[Row]) -> tuple[list[Row], list[Row], Totals]:
+    # Each task has its own copy, because a worker's threads must not share evaluators.
+    work, totals = import_extra("cloudpickle", "dask").loads(pickled_work), Totals()
+    chunks = (chunk for chunks in chunk_lists for chunk in chunks)
+    return *work_on_chunks(work, chunks, totals, joined=False), totals
+
+
+def run_on_cluster(
+    address: str, parts: list[Part], work: Work, folder: Path, losses: Losses, progress: Callable[[str, int, int], None]
+) -> Iterator[Share]:
+    distributed = import_extra("distributed", "dask")
+    if local := next((part for part in parts if not part.portable), None):
+        raise InputError(f"A cluster cannot read {local.name}. Save it where the workers can.")
+    try:
+        client = distributed.Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
+    with client:
+        buckets = bucket_count(parts)
+        lost, worked = _submit(client, parts, work, buckets)
+        try:
+            for done in range(1, buckets + 1):
+                rows, pieces, totals = _result(client, worked.pop())
+                share = Share(folder / f"{done}.rows", folder / f"{done}.pieces", totals)
+                append_rows(share.rows, rows)
+                append_rows(share.pieces, pieces)
+                progress("Working", done, buckets)
+                yield share
+            for future in lost:
+                found = _result(client, future)
+                losses.add(found.problems, found.count)
+        except distributed.KilledWorker:
+            raise WorkerLost("Workers kept dying on one task, so nothing was written. See their logs.") from None
+
+
+def _submit(client: Any, parts: list[Part], work: Work, buckets: int) -> tuple[list[Any], list[Any]]:
+    reads = [client.submit(_read, group, order, buckets, pure=False) for order, group in tasks_of(parts, TASK_BYTES)]
+    pickled = import_extra("cloudpickle", "dask").dumps(work)
+    worked = [
+        client.submit(_work_on, pickled, *client.map(_chunks_of, reads, bucket=bucket), pure=False)
+        for bucket in range(buckets)
+    ]
+    return client.map(_losses_of, reads), worked[::-1]
+
+
+def _result(client: Any, future: Any) -> Any:
+    """Dask would wait forever on a cluster that has lost every worker."""
+    timed_out = import_extra("distributed", "dask").TimeoutError
+    while True:
+        try:
+            return future.result(timeout=NO_WORKER_TIMEOUT_S)
+        except timed_out:
+            if future.done():
+                raise
+            if not client.nthreads():
+                raise WorkerLost("The cluster has no workers, so nothing was written.") from None

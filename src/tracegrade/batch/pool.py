@@ -1,0 +1,96 @@
+"""Worker processes that start only when there is enough to do, and never outlive their parent."""
+
+import os
+import shutil
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from tracegrade.batch.partition import MIB
+from tracegrade.batch.work import Work
+from tracegrade.model.errors import InputError
+
+if TYPE_CHECKING:
+    from concurrent.futures import ProcessPoolExecutor
+
+BYTES_PER_WORKER = 4 * MIB
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class WorkerLost(InputError):
+    """A worker ended before its work was done, so there is no result."""
+
+
+class Pool:
+    def __init__(self, work: Work, folder: Path, workers: int | None) -> None:
+        """With `workers` as None, every core is used that the input can keep busy."""
+        if workers is not None and workers < 1:
+            raise InputError(f"workers must be at least 1, not {workers}.")
+        self._work, self._folder, self._workers = work, folder, workers
+        self._executor: ProcessPoolExecutor | None = None
+
+    def map(self, task: Callable[[Work, Item], Result], items: Sequence[Item], size: int) -> Iterator[Result]:
+        """The results in the order of the items. `size` is the bytes of input that they stand for."""
+        workers = self._workers or min(_cores(), size // BYTES_PER_WORKER)
+        if workers < 2 or len(items) < 2:
+            yield from (task(self._work, item) for item in items)
+            return
+        from concurrent.futures.process import BrokenProcessPool
+
+        try:
+            yield from self._start(workers).map(_call, [task] * len(items), items)
+        except BrokenProcessPool:
+            raise WorkerLost(
+                "A worker process died, so nothing was written. If memory ran out, try fewer --workers."
+            ) from None
+
+    def _start(self, workers: int) -> "ProcessPoolExecutor":
+        if self._executor is None:
+            from concurrent.futures import ProcessPoolExecutor
+            from multiprocessing import get_context
+
+            # Forking saves each worker its imports, but is safe only without threads.
+            method = "fork" if sys.platform == "linux" and threading.active_count() == 1 else "spawn"
+            self._executor = ProcessPoolExecutor(workers, get_context(method), _begin, (self._work, self._folder))
+        return self._executor
+
+    def close(self) -> None:
+        """Stop the workers at once, so that none is still writing when the folder is removed."""
+        if self._executor:
+            for process in list(self._executor._processes.values()):
+                process.kill()
+            self._executor.shutdown(cancel_futures=True)
+            self._executor = None
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+_work: Work
+
+
+def _begin(work: Work, folder: Path) -> None:
+    global _work
+    _work = work
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_end_with_parent, args=(folder,), daemon=True).start()
+
+
+def _end_with_parent(folder: Path) -> None:
+    from multiprocessing import parent_process
+
+    if parent := parent_process():
+        parent.join()
+        shutil.rmtree(folder, ignore_errors=True)
+        os._exit(1)
+
+
+def _call(task: Callable[[Work, Any], Result], item: Any) -> Result:
+    return task(_work, item)

@@ -1,0 +1,154 @@
+"""What is done with one bucket of traces, in whichever process or on whichever machine."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+
+import msgspec
+from msgspec import Raw, Struct
+
+from tracegrade.acceptance import AcceptancePolicy, Gate
+from tracegrade.batch.partition import (
+    MIB,
+    decode_record,
+    entries_in,
+    groups_in,
+    partition,
+    store,
+    stored_buckets,
+)
+from tracegrade.batch.spill import Row, append_rows, in_key_order, merge_rows, read_rows
+from tracegrade.importing import ImportSettings, Piece, Trace
+from tracegrade.model.results import CaseResult
+from tracegrade.model.runs import AgentRun
+from tracegrade.model.spans import Record
+from tracegrade.pricing import PriceList, RatesUsed
+from tracegrade.report import Summary
+
+MAX_BUCKET_BYTES = 16 * MIB
+_SUB_BUCKETS = 32
+
+
+class Verdicts:
+    """A report's summary and its gate, fed together."""
+
+    def __init__(self, policy: AcceptancePolicy) -> None:
+        self.summary, self.gate = Summary(), Gate(policy)
+
+    def add(self, result: CaseResult) -> None:
+        self.summary.add(result)
+        self.gate.add(result)
+
+    def merge(self, other: "Verdicts") -> None:
+        self.summary.merge(other.summary)
+        self.gate.merge(other.gate)
+
+
+class Totals(Struct):
+    runs: int = 0
+    ignored_traces: int = 0
+    """Traces with no model, tool or agent call."""
+    unselected_runs: int = 0
+    rates: RatesUsed = {}
+    verdicts: Verdicts | None = None
+
+    def merge(self, other: "Totals") -> None:
+        self.runs += other.runs
+        self.ignored_traces += other.ignored_traces
+        self.unselected_runs += other.unselected_runs
+        self.rates.update(other.rates)
+        if self.verdicts and other.verdicts:
+            self.verdicts.merge(other.verdicts)
+        self.verdicts = self.verdicts or other.verdicts
+
+
+@dataclass
+class Work:
+    """Makes a row of each run: its record as JSON. A subclass may make something else of it."""
+
+    settings: ImportSettings = field(default_factory=ImportSettings)
+    prices: PriceList = field(default_factory=PriceList)
+
+    def row(self, run: AgentRun, totals: Totals) -> bytes:
+        return msgspec.json.encode(run)
+
+
+class Bucket(Struct):
+    files: list[Path]
+    stride: int
+    """How many buckets the input was divided among."""
+    joined: bool = False
+    """Whether each group is the pieces of a tool loop, rather than one trace."""
+
+
+class Share(Struct):
+    """A bucket's outcome. Both files are in order of starting."""
+
+    rows: Path
+    pieces: Path
+    totals: Totals
+
+
+class HeldPiece(Struct, array_like=True):
+    piece: Piece
+    records: list[Raw]
+
+
+def work_on(work: Work, bucket: Bucket) -> Share:
+    first = bucket.files[0]
+    share = Share(first.with_name(f"{first.name}.rows"), first.with_name(f"{first.name}.pieces"), Totals())
+    if sum(path.stat().st_size for path in bucket.files) > MAX_BUCKET_BYTES and bucket.stride < 1 << 24:
+        shares = [work_on(work, smaller) for smaller in _divide(bucket)]
+        append_rows(share.rows, merge_rows(part.rows for part in shares))
+        append_rows(share.pieces, merge_rows(part.pieces for part in shares))
+        for part in shares:
+            share.totals.merge(part.totals)
+            part.rows.unlink()
+            part.pieces.unlink()
+    else:
+        chunks = chain.from_iterable(map(read_rows, bucket.files))
+        rows, pieces = work_on_chunks(work, chunks, share.totals, joined=bucket.joined)
+        append_rows(share.rows, rows)
+        append_rows(share.pieces, pieces)
+    for path in bucket.files:
+        path.unlink()
+    return share
+
+
+def _divide(bucket: Bucket) -> list[Bucket]:
+    folder = bucket.files[0].with_name(f"{bucket.files[0].name}.parts")
+    for order, chunk in chain.from_iterable(map(read_rows, bucket.files)):
+        store(partition(entries_in(chunk), _SUB_BUCKETS, order, bucket.stride), folder)
+    parts = stored_buckets(folder)
+    stride = bucket.stride * _SUB_BUCKETS if len(parts) > 1 else 1 << 24  # one huge trace cannot be divided
+    return [Bucket(files, stride, bucket.joined) for files in parts]
+
+
+def work_on_chunks(work: Work, chunks: Iterable[Row], totals: Totals, *, joined: bool) -> tuple[list[Row], list[Row]]:
+    """The rows of a bucket's whole runs, and the pieces that must wait for other buckets."""
+    rows: list[Row] = []
+    pieces: list[Row] = []
+    for group in groups_in(chunks):
+        records = list(map(decode_record, group))
+        trace = Trace.join(_by_trace(records), work.settings) if joined else Trace.read(records, work.settings)
+        if not joined and (piece := trace.piece()):
+            key = f"{piece.start_ns:020}{records[0].trace_id}".encode()
+            pieces.append((key, msgspec.msgpack.encode(HeldPiece(piece, group))))
+            continue
+        runs = trace.runs()
+        totals.runs += len(runs)
+        totals.ignored_traces += not trace.scopes
+        totals.unselected_runs += len(trace.scopes) - len(runs)
+        for run in runs:
+            work.prices.price_run(run)
+            rows.append((f"{run.started_at}{run.trace_id}{run.span_id}".encode(), work.row(run, totals)))
+    totals.rates.update(work.prices.rates_used)
+    return in_key_order(rows), in_key_order(pieces)
+
+
+def _by_trace(records: list[Record]) -> Iterator[list[Record]]:
+    traces: dict[str, list[Record]] = {}
+    for record in records:
+        traces.setdefault(record.trace_id, []).append(record)
+    return iter(traces.values())

@@ -1,0 +1,77 @@
+"""Arguments, the config file and exit codes: 0 accept, 1 reject, 2 indeterminate or anything that went wrong."""
+
+import gc
+import os
+import signal
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from tracegrade import __version__
+from tracegrade.model.errors import InputError, MissingExtra
+
+_MODULES = {
+    "runs": "runs",
+    "import": "import_cases",
+    "grade": "grade",
+    "gate": "gate",
+    "compare": "compare",
+    "view": "view",
+    "serve": "serve",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"{__name__}.{_MODULES[cmd_name]}").command if cmd_name in _MODULES else None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, message="tracegrade %(version)s")
+def tracegrade() -> None:
+    """Take the traces of LLM agents to grades, cost and a release decision.
+
+    Start with `tracegrade runs FILE` to see what your traces hold, then `tracegrade grade FILE`.
+
+    Exit codes: 0 accept, 1 reject, 2 indeterminate or an error.
+    """
+
+
+def run(arguments: list[str]) -> int:
+    """Click's own handling exits 1 on Ctrl-C and on a closed pipe, which would read as a rejection."""
+    try:
+        with tracegrade.make_context("tracegrade", arguments) as context:
+            code: int = tracegrade.invoke(context)
+        sys.stdout.flush()
+        return code
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except click.ClickException as error:
+        error.show()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (InputError, MissingExtra) as error:
+        click.echo(f"Error: {error}", err=True)
+    except OSError as error:
+        click.echo(f"Error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}.", err=True)
+    except KeyboardInterrupt:
+        click.echo("Interrupted.", err=True)
+    except BaseException:
+        import traceback
+
+        traceback.print_exc()
+        click.echo("Error: this is a fault in tracegrade or in a check. The lines above say where.", err=True)
+    return 2
+
+
+def main() -> NoReturn:
+    gc.set_threshold(50_000)  # spans and runs hold no cycles, so frequent collection only costs time
+    for name in ("SIGTERM", "SIGHUP"):  # unwind as on Ctrl-C, so that temporary files are removed
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+    sys.exit(run(sys.argv[1:]))

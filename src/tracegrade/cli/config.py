@@ -1,0 +1,107 @@
+"""The config file. Everything in it is checked before any trace is read."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from tracegrade.acceptance import AcceptancePolicy
+from tracegrade.cli.checks import load_check
+from tracegrade.evaluators import Evaluator, as_evaluator, build_evaluator, default_evaluators
+from tracegrade.importing import ImportSettings
+from tracegrade.model.cases import EvalCase
+from tracegrade.model.errors import InputError, suggest
+from tracegrade.model.files import load_settings
+from tracegrade.model.selection import Selection
+from tracegrade.model.settings import construct
+from tracegrade.pricing import PriceList
+
+DEFAULT_PATH = Path("tracegrade.yaml")
+
+
+@dataclass
+class _Keys:
+    name: str = "tracegrade"
+    cases: str | None = None
+    unmatched_runs: Literal["grade", "skip"] = "grade"
+    evaluators: list[str | dict[str, Any]] | None = None
+    tags: list[str] | None = None
+    run_span: str | None = None
+    prices: dict[str, dict[str, Any]] | None = None
+    policy: dict[str, Any] | str | None = None
+    trace_url: str | None = None
+
+
+class Config:
+    """Evaluators and cases load on first use, so that commands which only import do not run the user's checks."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._place = str(path)
+        self._folder = path.parent if path else Path()
+        self._keys = keys = construct(_Keys, (path and load_settings(path)) or {}, self._place)
+        self.name, self.trace_url, self.keep_unmatched = keys.name, keys.trace_url, keys.unmatched_runs == "grade"
+        self.importing = ImportSettings(run_span=keys.run_span, tags=tuple(keys.tags or ()))
+        try:
+            self.prices = PriceList(keys.prices)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+        named = [keys.cases, keys.policy, *(_check_file(entry) for entry in keys.evaluators or ())]
+        self.files = [path, *(self._folder / name for name in named if isinstance(name, str))]
+        """All that the config reads, which no output may replace."""
+
+    def selecting(self, selection: Selection) -> ImportSettings:
+        return replace(self.importing, selection=selection)
+
+    @cached_property
+    def evaluators(self) -> list[Evaluator]:
+        built: dict[str, Evaluator] = {}
+        for index, entry in enumerate(self._keys.evaluators or ()):
+            try:
+                evaluator = self._evaluator(entry)
+                if built.setdefault(evaluator.name, evaluator) is not evaluator:
+                    raise InputError(f"two evaluators are called {evaluator.name}. Give one a name: of its own.")
+            except InputError as error:
+                raise InputError(f"{self._place}: evaluators[{index}]: {error}") from None
+        return list(built.values()) or default_evaluators()
+
+    def _evaluator(self, entry: str | dict[str, Any]) -> Evaluator:
+        if isinstance(entry, str):
+            return build_evaluator(entry)
+        if len(entry) != 1:
+            raise InputError(f"expected one evaluator, found {', '.join(entry)}. Indent its settings under its name.")
+        [(name, settings)] = entry.items()
+        if name == "python":
+            return as_evaluator(load_check(str(settings), self._folder))
+        if isinstance(settings, dict) and "model" in settings and self._keys.prices:  # a judge
+            settings = {"prices": self._keys.prices, **settings}
+        return build_evaluator(name, settings)
+
+    @cached_property
+    def policy(self) -> AcceptancePolicy:
+        names, given = [evaluator.name for evaluator in self.evaluators], self._keys.policy or {}
+        if isinstance(given, str):
+            policy = AcceptancePolicy.load(self._folder / given)
+        else:
+            every_check = {"checks": [{"evaluator": name} for name in names]}
+            policy = AcceptancePolicy.from_dict(every_check | given, f"{self._place}: policy")
+        for check in policy.checks:
+            if check.evaluator not in names:
+                hint = suggest(check.evaluator, names)
+                raise InputError(f"{self._place}: policy: {check.evaluator!r} is not among the evaluators. {hint}")
+        return policy
+
+    @cached_property
+    def golden_cases(self) -> list[EvalCase] | None:
+        if self._keys.cases is None:
+            return None
+        from tracegrade.suite.golden import load_cases
+
+        return load_cases(self._folder / self._keys.cases)
+
+
+def _check_file(entry: str | dict[str, Any]) -> str | None:
+    return str(entry["python"]).rpartition(":")[0] if isinstance(entry, dict) and "python" in entry else None
+
+
+def load_config(path: Path | None) -> Config:
+    return Config(path or (DEFAULT_PATH if DEFAULT_PATH.is_file() else None))

@@ -1,0 +1,24 @@
+from pathlib import Path
+
+import click
+
+from tracegrade.cli.options import FILE, check_outputs
+
+
+@click.command("gate")
+@click.argument("report", type=FILE)
+@click.option("--policy", type=FILE, required=True, help="The policy, in JSON or YAML.")
+@click.option("--output", type=FILE, help="Write the decision as JSON.")
+def command(report: Path, policy: Path, output: Path | None) -> int:
+    """Apply a policy to a saved report. Exits 0 to accept, 1 to reject and 2 when it cannot tell."""
+    from tracegrade.acceptance import AcceptancePolicy
+    from tracegrade.model.files import write_json
+    from tracegrade.report import open_report
+    from tracegrade.views.terminal import print_decision
+
+    check_outputs([report, policy], [output])
+    decision = AcceptancePolicy.load(policy).evaluate(open_report(report))
+    if output:
+        write_json(output, decision.to_dict())
+    print_decision(decision)
+    return decision.exit_code
