@@ -3,6 +3,7 @@ import io
 import os
 import pickle
 import sys
+import tempfile
 import threading
 import zipfile
 
@@ -115,6 +116,13 @@ def test_a_pipe(tmp_path):
     threading.Thread(target=pipe.write_bytes, args=[compact(TWO)], daemon=True).start()
     assert not find_parts([pipe])[0].portable
     assert numbers(read(pipe)[0]) == [1]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/fd")
+def test_a_deleted_file_such_as_a_here_document():
+    with tempfile.TemporaryFile(buffering=0) as file:
+        file.write(compact(TWO))
+        assert numbers(read(f"/dev/fd/{file.fileno()}")[0]) == [1]
 
 
 def test_urls_as_the_s3_exporter_lays_them_out(tmp_path):

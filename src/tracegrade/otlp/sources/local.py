@@ -37,8 +37,8 @@ def find(source: str, selection: Selection) -> list[Part]:
 
 def _parts(name: str, location: str, *, named: bool, above: tuple[str, ...] = ()) -> Iterator[Part]:
     status = os.stat(name)  # noqa: PTH116
-    if stat.S_ISREG(status.st_mode):
-        # A path such as /dev/stdin means another file in another process, but its real path does not.
+    # /dev/stdin means another file in another process. Its real path does not, but a deleted file has none.
+    if stat.S_ISREG(status.st_mode) and (not named or Path(location).exists()):
         yield StreamPart(name=name, location=location, size=status.st_size, named=named)
     elif not stat.S_ISDIR(status.st_mode):
         if named:
