@@ -9,7 +9,8 @@ from collections.abc import Callable, Sequence
 from math import acos, cos, hypot, pi, sqrt
 from typing import NamedTuple, TypeAlias
 
-_Z = 1.6448536269514722
+_Z = 1.7
+"""Not 1.645, with which exact enumeration finds error rates just over 5%."""
 _SKEW = (_Z * _Z - 1) / 6
 
 Moments: TypeAlias = Callable[[float], tuple[float, float]]
@@ -60,7 +61,8 @@ def paired(pairs: Sample) -> Estimate:
         flipping = 2 * regressing + change
         return (flipping - change**2) / size, change * (1 - 3 * flipping + 2 * change**2) / size**2
 
-    return _invert(pairs.mean, 0.5 / size, moments)
+    # The fewer pairs are unchanged, the more nearly the change moves in steps of two.
+    return _invert(pairs.mean, (1 + ((fixed + regressed) / size) ** 2) / (2 * size), moments)
 
 
 def unpaired(baseline: Sample, candidate: Sample) -> Estimate:

@@ -1,0 +1,92 @@
+"""One entry of a golden file, in any format, as a case."""
+
+import re
+from dataclasses import fields
+from difflib import get_close_matches
+from typing import Any
+
+from msgspec import Struct
+
+from tracegrade.model.cases import EvalCase
+from tracegrade.model.errors import InputError
+from tracegrade.model.settings import typed
+from tracegrade.report.format import checked_copy
+
+ARGUMENTS_KEY = "expected_tool_arguments"
+
+_FIELDS = [*(field.name for field in fields(EvalCase)), ARGUMENTS_KEY]
+_ALIASES = {"id": "case_id", "source": "source_id", "expected_tools": "expected_tool_calls"}
+_TEXTS = ("input", "expected_output", "case_id", "revision", "source_id")
+
+
+class _ExpectedCall(Struct, forbid_unknown_fields=True):
+    name: str
+    arguments: dict[str, Any] | None = None
+
+
+def field_name(heading: str) -> str | None:
+    """The field that a key or a column heading stands for, however it is spaced or capitalised."""
+    name = re.sub(r"[\s_-]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", heading.strip())).lower()
+    return name if name in _FIELDS else _ALIASES.get(name)
+
+
+def read_entry(entry: object, place: str) -> EvalCase:
+    """Keys that are no field of a case become metadata. Errors start with `place`."""
+    given, others = _sorted_keys(typed(checked_copy(entry, place), dict[str, Any], place), place)
+    for name in given.keys() & _TEXTS:
+        given[name] = _text(given[name], f"{place}: {name}")
+    if "input" not in given or not (given["input"].strip() or given.get("case_id")):
+        raise InputError(f"{place}: the case has no input.")
+    given["tags"] = [_text(tag, f"{place}: tags") for tag in _listed(given.get("tags", []), f"{place}: tags")]
+    metadata = given["metadata"] = others | typed(given.get("metadata", {}), dict[str, Any], f"{place}: metadata")
+    if ARGUMENTS_KEY in given:
+        metadata[ARGUMENTS_KEY] = given.pop(ARGUMENTS_KEY)
+    if "expected_tool_calls" in given:
+        given["expected_tool_calls"] = _tool_names(given["expected_tool_calls"], metadata, place)
+    if metadata.get(ARGUMENTS_KEY) is not None:
+        arguments = typed(metadata[ARGUMENTS_KEY], list[dict[str, Any] | None], f"{place}: {ARGUMENTS_KEY}")
+        if len(arguments) != len(given.get("expected_tool_calls", ())):
+            raise InputError(f"{place}: {ARGUMENTS_KEY} needs one entry, or null, for each of expected_tool_calls.")
+    case: EvalCase = typed(given, EvalCase, place)
+    return case
+
+
+def _sorted_keys(entry: dict[str, Any], place: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    given, others = {}, {}
+    for key, value in entry.items():
+        name = field_name(key)
+        if name in given:
+            raise InputError(f"{place}: {name} is given twice.")
+        if name is None:
+            if near := get_close_matches(key.lower(), [*_FIELDS, "expected"], n=1, cutoff=0.85):
+                meant = near[0] if near[0] in _FIELDS else "expected_output"
+                raise InputError(f"{place}: unknown field {key!r}. Did you mean {meant!r}?")
+            others[key] = value
+        elif value is not None:
+            given[name] = value
+    return given, others
+
+
+def _text(value: object, place: str) -> str:
+    """A whole number has one spelling. 4.50 and TRUE have lost theirs."""
+    if type(value) not in (str, int):
+        raise InputError(f"{place}: expected text, not {type(value).__name__}. Put the value in quotes.")
+    return str(value)
+
+
+def _listed(value: object, place: str) -> list[Any]:
+    if isinstance(value, str):
+        return [name for part in re.split(r"[,;|\n]", value) if (name := part.strip())]
+    return list(typed(value, list, place))
+
+
+def _tool_names(value: object, metadata: dict[str, Any], place: str) -> list[str]:
+    """Arguments that are given beside the names move into `metadata`."""
+    place = f"{place}: expected_tool_calls"
+    entries = typed(_listed(value, place), list[str | _ExpectedCall], place)
+    calls = [_ExpectedCall(entry) if isinstance(entry, str) else entry for entry in entries]
+    if any(call.arguments is not None for call in calls):
+        if metadata.get(ARGUMENTS_KEY) is not None:
+            raise InputError(f"{place}: arguments are given both here and in {ARGUMENTS_KEY}.")
+        metadata[ARGUMENTS_KEY] = [call.arguments for call in calls]
+    return [call.name for call in calls]

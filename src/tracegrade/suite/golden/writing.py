@@ -1,0 +1,71 @@
+"""Turning trusted runs into a file of golden cases."""
+
+import re
+from collections.abc import Iterable
+from typing import Any, BinaryIO
+
+import msgspec
+
+from tracegrade.model.digest import digest
+from tracegrade.model.errors import InputError
+from tracegrade.model.runs import AgentRun, ToolUse
+from tracegrade.suite.golden.matching import Question
+from tracegrade.suite.golden.reading import format_of
+from tracegrade.suite.golden.tables import write_table
+
+_COLUMNS = ["case_id", "input", "expected_output", "expected_tool_calls", "conversation", "tags", "source_id"]
+
+
+def write_golden(runs: Iterable[AgentRun], file: BinaryIO, suffix: str) -> int:
+    """Write a case for the first run of each question. Returns how many runs failed or were not wholly recorded."""
+    kind = format_of(suffix)
+    named: dict[str, tuple[Question, AgentRun]] = {}
+    unnamed: dict[Question, AgentRun] = {}
+    left_out = 0
+    for run in runs:
+        if run.error is not None or not (run.input and run.output) or "truncated_attribute" in run.gaps:
+            left_out += 1
+        elif run.case_id:
+            named.setdefault(run.case_id, (Question.of(run.input, run.history), run))
+        else:
+            unnamed.setdefault(Question.of(run.input, run.history), run)
+    for question, _ in named.values():
+        unnamed.pop(question, None)
+    entries = [_entry(case_id, run) for case_id, (_, run) in named.items()]
+    entries += [_entry(f"case-{digest(question)[:12]}", run) for question, run in unnamed.items()]
+    if not entries:
+        raise InputError("No run can serve as a golden case: each failed, or its input or answer was not recorded.")
+    file.write(_encode(entries, kind))
+    return left_out
+
+
+def _entry(case_id: str, run: AgentRun) -> dict[str, Any]:
+    calls = None if run.tool_calls is None or not run.all_calls_seen else list(map(_call, run.tool_calls))
+    values = [case_id, run.input, run.output, calls, run.history or None, run.tags or None, run.conversation_id]
+    return {column: value for column, value in zip(_COLUMNS, values, strict=True) if value is not None}
+
+
+def _call(use: ToolUse) -> dict[str, Any] | str:
+    return {"name": use.name, "arguments": use.arguments} if isinstance(use.arguments, dict) else use.name
+
+
+def _encode(entries: list[dict[str, Any]], kind: str) -> bytes:
+    if kind == "lines":
+        return msgspec.json.Encoder().encode_lines(entries)
+    if kind == "json":
+        return msgspec.json.format(msgspec.json.encode(entries)) + b"\n"
+    if kind == "yaml":
+        return _encode_yaml(entries)
+    return write_table(entries, _COLUMNS, "\t" if kind == "tsv" else ",")
+
+
+def _encode_yaml(entries: list[dict[str, Any]]) -> bytes:
+    import yaml
+
+    class Dumper(yaml.SafeDumper):
+        """Quotes text such as 1e3, which PyYAML leaves bare although it is a number in YAML 1.2."""
+
+    Dumper.add_implicit_resolver(
+        "tag:yaml.org,2002:float", re.compile(r"[-+]?\.?\d[\d._eE+-]*$"), list("-+.0123456789")
+    )
+    return yaml.dump(entries, Dumper=Dumper, allow_unicode=True, sort_keys=False).encode()
