@@ -1,9 +1,11 @@
 """OTLP exporters as the standard OTEL_* variables describe them, and a bounded wait for their work."""
 
+import atexit
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from importlib import import_module
-from threading import Thread
+from threading import Event, Thread
 from time import monotonic
 from typing import Any, Literal
 
@@ -42,10 +44,37 @@ def _choice(variables: list[str], supported: list[str]) -> str:
 
 def finish_within(timeout_s: float, *jobs: Callable[[], object]) -> bool:
     """Run flushes or shutdowns side by side; say whether all returned in time. The SDK ignores its own timeouts."""
-    deadline = monotonic() + timeout_s
+    return _join(_start(jobs), timeout_s)
+
+
+def finish_at_exit(timeout_s: float, *jobs: Callable[[], object]) -> None:
+    """`finish_within` when the process exits. Its threads start now, because Python 3.12 can refuse them then."""
+
+    def arm() -> None:
+        exiting = Event()
+
+        def at_exit(job: Callable[[], object]) -> None:
+            exiting.wait()
+            job()
+
+        # Handlers run in reverse order.
+        atexit.register(_join, _start([partial(at_exit, job) for job in jobs]), timeout_s)
+        atexit.register(exiting.set)
+
+    arm()
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=arm)
+
+
+def _start(jobs: Iterable[Callable[[], object]]) -> list[Thread]:
     threads = [Thread(target=job, name="tracegrade-flush", daemon=True) for job in jobs]
     for thread in threads:
         thread.start()
+    return threads
+
+
+def _join(threads: list[Thread], timeout_s: float) -> bool:
+    deadline = monotonic() + timeout_s
     for thread in threads:
         thread.join(deadline - monotonic())
     return not any(thread.is_alive() for thread in threads)

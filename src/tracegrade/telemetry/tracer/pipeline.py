@@ -1,6 +1,5 @@
 """The providers and exporters behind `OTelTracer.setup`."""
 
-import atexit
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,7 +12,7 @@ from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SimpleSpanProcessor, SpanExporter, SpanExportResult
 
 from tracegrade.model.errors import InputError
-from tracegrade.telemetry.exporters import exporter_from_environment, finish_within
+from tracegrade.telemetry.exporters import exporter_from_environment, finish_at_exit
 from tracegrade.telemetry.tracer.content import ContentPolicy
 from tracegrade.telemetry.tracer.emitter import FLUSH_TIMEOUT_S
 from tracegrade.telemetry.tracer.screening import ScreenedExporter
@@ -39,7 +38,8 @@ def install(service_name: str | None, file: str | os.PathLike[str] | None, polic
         meters = MeterProvider([PeriodicExportingMetricReader(metric_exporter)], resource, shutdown_on_exit=False)
         metrics.set_meter_provider(meters)
         shutdowns.append(meters.shutdown)
-    atexit.register(finish_within, FLUSH_TIMEOUT_S, *shutdowns)
+    if file is None:
+        finish_at_exit(FLUSH_TIMEOUT_S, *shutdowns)
 
 
 def _span_processor(file: str | os.PathLike[str] | None, policy: ContentPolicy) -> SpanProcessor | None:

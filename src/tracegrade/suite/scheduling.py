@@ -1,0 +1,163 @@
+"""Driving a live run with threads or with tasks. Each driver returns whether it was interrupted."""
+
+import asyncio
+import signal
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_EXCEPTION, wait
+from contextlib import contextmanager
+from contextvars import copy_context
+
+from tracegrade.evaluators import Evaluator
+from tracegrade.model.errors import InputError
+from tracegrade.model.results import EvalResult
+from tracegrade.suite.grading import Execution, checked_result, error_result, reason_to_skip, run_evaluator
+from tracegrade.suite.live import Job, LiveRun
+from tracegrade.suite.retry import JudgeRetry, require_count
+from tracegrade.suite.targets import Interrupted, Target, in_thread, start_task
+
+
+class Schedule:
+    """Rounds of jobs: all of them first, and after each backoff those that a judge left without a verdict."""
+
+    def __init__(
+        self, live: LiveRun, target: Target, lanes: int, option: str, retry: JudgeRetry | None, verbose: bool
+    ) -> None:
+        require_count(option, lanes)
+        if lanes > 1 and target.shares_trace:
+            raise InputError(
+                f"This tracer keeps one trace for all executions, so {option}={lanes} would mix them. "
+                f"Use {option}=1, or a tracer with per_execution = True, such as OTelTracer."
+            )
+        self._live = live
+        self._target = target
+        self._lanes = lanes
+        self._retry = retry or JudgeRetry(max_attempts=1)
+        self._shows_progress = verbose and sys.stderr.isatty()
+        self._waiting: deque[Job] = deque()
+
+    def _rounds(self) -> Iterator[float]:
+        """Queue each round's jobs, and yield the time to wait before them."""
+        self._waiting.extend(self._live.jobs())
+        yield 0
+        for backoff in self._retry.waits():
+            self._waiting.extend(self._live.retries())
+            if not self._waiting:
+                return
+            yield backoff
+
+    def _take(self) -> Iterator[Job]:
+        while True:
+            try:
+                job = self._waiting.popleft()
+            except IndexError:
+                return
+            if self._shows_progress:
+                print(f"{len(self._waiting)} runs to start\x1b[K", end="\r", file=sys.stderr, flush=True)
+            yield job
+
+    @contextmanager
+    def _stopping(self) -> Iterator[None]:
+        """However the run ends, no lane starts another job."""
+        try:
+            yield
+        finally:
+            self._waiting.clear()
+            if self._shows_progress:
+                print("\x1b[K", end="", file=sys.stderr)
+
+    def run(self) -> bool:
+        if self._target.is_async:
+            raise InputError("The target is a coroutine function. Use await suite.run_async(...).")
+        try:
+            with self._stopping():
+                self._live.grader.prepare()
+                for backoff in self._rounds():
+                    time.sleep(backoff)
+                    self._run_round()
+        except (KeyboardInterrupt, Interrupted):
+            return True
+        return False
+
+    def _run_round(self) -> None:
+        if self._lanes == 1:
+            self._lane()
+            return
+        lanes = [in_thread(self._lane) for _ in range(min(self._lanes, len(self._waiting)))]
+        for lane in wait(lanes, return_when=FIRST_EXCEPTION).done:
+            lane.result()
+
+    def _lane(self) -> None:
+        for job in self._take():
+            copy_context().run(self._do, job)
+
+    def _do(self, job: Job) -> None:
+        live, settled = self._live, job.settled()
+        execution = live.known_execution(job) or live.execution(job, self._target.call(job.case.input))
+        evaluators = enumerate(live.grader.evaluators)
+        job.record(execution, [settled.get(index) or run_evaluator(each, execution) for index, each in evaluators])
+
+    async def run_async(self) -> bool:
+        work = asyncio.ensure_future(self._run_rounds_async())
+        try:
+            with self._stopping(), _on_ctrl_c(work.cancel):
+                await asyncio.wait([work])
+        finally:
+            work.cancel()
+        if work.cancelled() or isinstance(work.exception(), Interrupted):
+            return True
+        work.result()
+        return False
+
+    async def _run_rounds_async(self) -> None:
+        await asyncio.wrap_future(in_thread(self._live.grader.prepare))
+        for backoff in self._rounds():
+            await asyncio.sleep(backoff)
+            lanes = [start_task(self._lane_async()) for _ in range(min(self._lanes, len(self._waiting)))]
+            try:
+                await asyncio.gather(*lanes)
+            finally:
+                for lane in lanes:
+                    lane.cancel()
+
+    async def _lane_async(self) -> None:
+        live = self._live
+        for job in self._take():
+            settled, evaluators = job.settled(), enumerate(live.grader.evaluators)
+            execution = live.known_execution(job) or live.execution(job, await self._target.call_async(job.case.input))
+            job.record(
+                execution, [settled.get(index) or await _evaluate(each, execution) for index, each in evaluators]
+            )
+
+
+async def _evaluate(evaluator: Evaluator, execution: Execution) -> EvalResult:
+    if execution.model_error is not None or reason_to_skip(evaluator, execution):
+        return run_evaluator(evaluator, execution)  # It skips, or makes a quick local check.
+    try:
+        return checked_result(await evaluator.aevaluate(execution.case, execution.output))
+    except (Exception, SystemExit) as error:
+        return error_result(evaluator, error)
+
+
+@contextmanager
+def _on_ctrl_c(stop: Callable[[], object]) -> Iterator[None]:
+    """`asyncio.run` would turn Ctrl-C into a cancellation, which we could not tell from one that must go through."""
+    previous = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(previous):
+        yield
+        return
+    loop = asyncio.get_running_loop()
+
+    def handle(*_: object) -> None:
+        signal.signal(signal.SIGINT, previous)  # A second Ctrl-C acts as usual.
+        loop.call_soon_threadsafe(stop)
+
+    signal.signal(signal.SIGINT, handle)
+    try:
+        yield
+    finally:
+        if signal.getsignal(signal.SIGINT) is handle:
+            signal.signal(signal.SIGINT, previous)
