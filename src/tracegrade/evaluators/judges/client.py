@@ -20,6 +20,7 @@ _TRANSIENT = (_TIMEOUT, 409, 429, 500, 502, 503, 504, 529)
 _FIRST_BACKOFF_S = 0.5
 _MAX_WAIT_S = 120
 _PROVIDER_OVERHEAD_TOKENS = 500
+_PICTURE_TOKENS = 50_000  # gpt-4o-mini counts the most: 48,169 for our largest picture
 
 
 class CapReached(Exception):
@@ -79,6 +80,8 @@ class JudgeClient:
     def _most_usd(self, messages: list[Message], params: Mapping[str, Any]) -> float:
         """No tokenizer makes more than one token of a byte."""
         size = len(json.dumps([messages, params["response_format"]], ensure_ascii=False).encode())
+        parts = (part for message in messages if isinstance(message["content"], list) for part in message["content"])
+        size += sum(_PICTURE_TOKENS - len(part["image_url"]["url"]) for part in parts if "image_url" in part)
         largest = ModelCall(
             model=self._model,
             input_tokens=size + _PROVIDER_OVERHEAD_TOKENS,

@@ -14,10 +14,12 @@ from tracegrade.evaluators.judges.cache import CachedVerdict
 from tracegrade.evaluators.judges.client import CapReached, JudgeClient
 from tracegrade.evaluators.judges.completion import Completion
 from tracegrade.evaluators.judges.prompt import RESPONSE_FORMAT, Verdict, build_messages
+from tracegrade.evaluators.judges.vision import can_see, media_parts
+from tracegrade.media import UnusableMedia, media_of
 from tracegrade.model.cases import EvalCase
-from tracegrade.model.errors import InputError
+from tracegrade.model.errors import InputError, MissingExtra
 from tracegrade.model.results import EvalResult
-from tracegrade.model.runs import ModelCall
+from tracegrade.model.runs import Media, ModelCall
 from tracegrade.pricing import PriceList
 from tracegrade.pricing.library import import_litellm_for_requests
 
@@ -58,10 +60,13 @@ class Judge(Evaluator):
     timeout_s: float = 60
     cache: bool = True
     cache_dir: str | None = None
+    vision: bool | None = None
+    """Whether the model takes images. By default LiteLLM's catalog says."""
+    media_dir: str | None = None
 
     remote: ClassVar[bool] = True
     operational_settings: ClassVar[frozenset[str]] = frozenset(
-        {"max_cost_usd", "prices", "max_concurrency", "max_attempts", "timeout_s", "cache", "cache_dir"}
+        {"max_cost_usd", "prices", "max_concurrency", "max_attempts", "timeout_s", "cache", "cache_dir", "media_dir"}
     )
 
     def __post_init__(self) -> None:
@@ -82,12 +87,16 @@ class Judge(Evaluator):
     def evidence(self, case: EvalCase, output: str) -> Mapping[str, Any]:
         """What the judge is shown, as JSON data. Raise MissingEvidence to skip the case."""
 
+    def media(self, case: EvalCase) -> list[Media]:
+        """What the judge must see besides `evidence`. Return [] if the criteria concern the text alone."""
+        return media_of(case)
+
     def prepare(self) -> None:
         import_litellm_for_requests()
 
     def evaluate(self, case: EvalCase, output: str) -> EvalResult:
         try:
-            messages = build_messages(self.instructions(), self.evidence(case, output))
+            messages = build_messages(self.instructions(), self.evidence(case, output), self._media_parts(case))
         except MissingEvidence as missing:
             return self._skipped(str(missing))
         params = self._request_params()
@@ -104,6 +113,18 @@ class Judge(Evaluator):
         if self.cache:
             cached.save(verdict)
         return self._result(verdict.score, verdict.reason, **spend)
+
+    def _media_parts(self, case: EvalCase) -> list[dict[str, Any]]:
+        if not (media := self.media(case)):
+            return []
+        if not (can_see(self.model) if self.vision is None else self.vision):
+            raise MissingEvidence(f"The case has media, which {self.model} cannot see. If it can, set vision: true.")
+        try:
+            return media_parts(media, self.media_dir)
+        except UnusableMedia as error:
+            raise MissingEvidence(f"The case has media that the judge cannot see: {error}.") from None
+        except MissingExtra as error:
+            raise MissingEvidence(f"The case has media that the judge cannot see. {error}") from None
 
     def _read(self, completion: Completion, spend: dict[str, Any]) -> Verdict:
         try:
