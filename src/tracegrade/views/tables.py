@@ -9,12 +9,6 @@ from tracegrade.report.format import Header
 from tracegrade.report.summary import CheckSummary, Problem, Summary
 from tracegrade.views.words import UNKNOWN, count, dollars, percent
 
-MEANINGS = {
-    "accept": "Every requirement of the policy is met.",
-    "reject": "A requirement of the policy was measured and is not met.",
-    "indeterminate": "There is too little evidence to accept or reject.",
-}
-
 
 class Table(NamedTuple):
     """The first column is a name; the others are figures."""

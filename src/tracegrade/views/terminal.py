@@ -1,8 +1,8 @@
 """A report, a decision or a comparison on one screen."""
 
-from tracegrade.acceptance import AcceptanceResult
+from tracegrade.acceptance import AcceptanceResult, Comparison
 from tracegrade.report import Header, Summary
-from tracegrade.views import tables
+from tracegrade.views import tables, verdicts
 from tracegrade.views.screen import Screen
 from tracegrade.views.words import count, one_line
 
@@ -10,37 +10,59 @@ _COLOURS = {"accept": "green", "reject": "red", "indeterminate": "yellow"}
 _FINDINGS_SHOWN = 6
 _FAILURES_SHOWN = 4
 _EXAMPLES_SHOWN = 2
+_FLIPS_SHOWN = 8
 
 
-def print_summary(header: Header, summary: Summary, decision: AcceptanceResult | None = None) -> None:
+def print_summary(
+    header: Header, summary: Summary, decision: AcceptanceResult | None = None, comparison: Comparison | None = None
+) -> None:
     screen = Screen()
-    if decision:
-        _print_findings(screen, decision, _FINDINGS_SHOWN)
+    if verdict := verdicts.verdict(decision, comparison):
+        _print_verdict(screen, verdict, _FINDINGS_SHOWN)
         screen.line()
-    screen.wrap(f"{header.suite}: {tables.totals(summary)}")
+    screen.wrap(f"Suite {header.suite}, {tables.totals(summary)}")
     if sources := tables.sources(header):
-        screen.wrap(f"Read {sources}")
+        screen.wrap(f"Traces: {sources}")
     if checks := summary.checks:
         colours = ["red" if check.failed else "yellow" if check.coverage < 1 else None for check in checks]
         screen.table(tables.checks(summary), colours)
+    if comparison:
+        _print_changes(screen, comparison)
     _print_costs(screen, summary)
     _print_failures(screen, summary)
     screen.gaps(tables.gaps(summary.gaps, summary.capture_hints))
 
 
 def print_decision(decision: AcceptanceResult) -> None:
-    _print_findings(Screen(), decision, len(decision.findings))
+    _print_verdict(Screen(), verdicts.verdict(decision))
 
 
-def _print_verdict(screen: Screen, decision: str, meaning: str) -> None:
-    screen.line(f"{screen.paint(decision.upper(), _COLOURS[decision], bold=True)}  {meaning}")
+def print_comparison(comparison: Comparison) -> None:
+    screen = Screen()
+    _print_verdict(screen, verdicts.verdict(None, comparison))
+    _print_changes(screen, comparison)
+    screen.table(verdicts.measures(comparison))
+    if comparison.flips:
+        regressed, fixed = verdicts.flip_totals(comparison)
+        screen.heading(f"Flipped: {regressed:,} regressed, {fixed:,} fixed")
+        for flip in comparison.flips[:_FLIPS_SHOWN]:
+            _print_example(screen, f"{flip.direction} {flip.case_id}", f"{flip.check}: {flip.reason or flip.input}")
+        screen.more(regressed + fixed, _FLIPS_SHOWN, "flip")
 
 
-def _print_findings(screen: Screen, decision: AcceptanceResult, limit: int) -> None:
-    _print_verdict(screen, decision.decision, tables.MEANINGS[decision.decision])
-    for finding in sorted(decision.findings, key=lambda finding: finding.kind != "quality")[:limit]:
+def _print_verdict(screen: Screen, verdict: verdicts.Verdict | None, limit: int | None = None) -> None:
+    assert verdict
+    screen.line(f"{screen.paint(verdict.decision.upper(), _COLOURS[verdict.decision], bold=True)}  {verdict.meaning}")
+    shown = verdict.findings[:limit]
+    for finding in shown:
         screen.wrap(finding.message, "  - ")
-    screen.more(len(decision.findings), limit, "finding")
+    screen.more(len(verdict.findings), len(shown), "finding")
+
+
+def _print_changes(screen: Screen, comparison: Comparison) -> None:
+    colours = [None if check.decision == "accept" else _COLOURS[check.decision] for check in comparison.checks]
+    screen.table(verdicts.changes(comparison), colours)
+    screen.wrap(verdicts.pairing(comparison))
 
 
 def _print_costs(screen: Screen, summary: Summary) -> None:
@@ -58,6 +80,10 @@ def _print_failures(screen: Screen, summary: Summary) -> None:
     for failure in failures[:_FAILURES_SHOWN]:
         screen.wrap(f"{count(failure.cases, 'case')}: {tables.problem(failure.problem)}", "  ")
         for example in failure.examples[:_EXAMPLES_SHOWN]:
-            lead = f"  - {one_line(example.id, 80)}  "
-            screen.line(lead + screen.fit(example.reason, max(20, screen.width - len(lead))))
+            _print_example(screen, example.id, example.reason)
     screen.more(len(failures), _FAILURES_SHOWN, "kind")
+
+
+def _print_example(screen: Screen, name: str, reason: str) -> None:
+    lead = f"  - {one_line(name, 90)}  " if name else "  - "
+    screen.line(lead + screen.fit(reason, max(20, screen.width - len(lead))))

@@ -1,0 +1,67 @@
+"""JUnit XML: a test per case. A failed check, an error and an unmeasured case are kept apart."""
+
+import shutil
+from collections.abc import Mapping
+from html import escape
+from typing import IO
+
+from tracegrade.model.results import CaseResult
+from tracegrade.views.overview import Overview, TraceLinks
+from tracegrade.views.reasons import STATES, explained, reasons
+from tracegrade.views.words import clip, one_line, visible
+
+_ELEMENTS = {"failed": "failure", "error": "error", "unmeasured": "skipped"}
+_TEXT_LIMIT = 20_000
+
+
+class JUnitView:
+    """The totals and the suite's name come first in the file but last in the report, so cases wait in `spool`."""
+
+    def __init__(self, file: IO[bytes], spool: IO[bytes], links: TraceLinks) -> None:
+        self._file, self._spool, self._links = file, spool, links
+        self._cases = 0
+        self._seconds = 0.0
+
+    def add(self, result: CaseResult) -> None:
+        self._cases += 1
+        name = f"{one_line(result.case_input, 100)} [{result.case_id or self._cases}]".lstrip()
+        attributes = {"classname": "tracegrade", "name": name}
+        if result.latency_ms is not None:
+            self._seconds += result.latency_ms / 1000
+            attributes["time"] = f"{result.latency_ms / 1000:.3f}"
+        self._spool.write(f"  <testcase{_attributes(attributes)}>{self._verdict(result)}</testcase>\n".encode())
+
+    def _verdict(self, result: CaseResult) -> str:
+        status = result.status
+        if status == "passed":
+            skips = [f"Not measured: {skip}" for skip in explained(result.results, "skipped")]
+            return _element("system-out", {}, skips) if skips else ""
+        why = reasons(result)
+        runs = (trial.run for trial in result.final_trials if trial.status != "passed")
+        traces = [f"Trace: {self._links.to(run.trace_id) or run.trace_id}" for run in runs if run]
+        attributes = {"message": why[0]} if status == "skipped" else {"message": why[0], "type": status}
+        return _element(_ELEMENTS[STATES[status]], attributes, why + traces)
+
+    def finish(self, overview: Overview) -> None:
+        summary = overview.summary
+        counts = {"tests": summary.total, "failures": summary.failed, "errors": summary.errors}
+        totals = {"name": overview.header.suite, **counts, "time": f"{self._seconds:.3f}"}
+        suite = _attributes({**totals, "skipped": summary.skipped})
+        opening = f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites{_attributes(totals)}>\n<testsuite{suite}>\n'
+        self._file.write(opening.encode())
+        if decision := overview.decision:
+            stated = [("decision", decision.decision), *((found.code, found.message) for found in decision.findings)]
+            lines = "".join(f"    <property{_attributes({'name': name, 'value': value})}/>\n" for name, value in stated)
+            self._file.write(f"  <properties>\n{lines}  </properties>\n".encode())
+        self._spool.seek(0)
+        shutil.copyfileobj(self._spool, self._file)
+        self._file.write(b"</testsuite>\n</testsuites>\n")
+
+
+def _attributes(values: Mapping[str, object]) -> str:
+    return "".join(f' {name}="{escape(one_line(str(value)))}"' for name, value in values.items())
+
+
+def _element(tag: str, attributes: dict[str, str], lines: list[str]) -> str:
+    text = visible(clip("\n".join(lines), _TEXT_LIMIT))
+    return f"<{tag}{_attributes(attributes)}>{escape(text, quote=False)}</{tag}>"

@@ -1,0 +1,104 @@
+"""A summary for a pull request, short enough for a comment. It quotes reasons, not conversations."""
+
+import re
+from collections.abc import Iterator
+from html import escape
+from typing import IO
+from urllib.parse import quote
+
+from tracegrade.acceptance import Comparison
+from tracegrade.model.results import CaseResult
+from tracegrade.report import Summary
+from tracegrade.views import tables, verdicts
+from tracegrade.views.overview import Overview, TraceLinks
+from tracegrade.views.words import count, one_line
+
+_ICONS = {"accept": "✅", "reject": "❌", "indeterminate": "⚠️"}
+_ITEMS_SHOWN = 10
+_ROWS_SHOWN = 30
+_COMMENT_LIMIT = 60_000  # GitHub takes 65,536 characters.
+
+_MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
+_AUTOMATIC_LINK = re.compile(r"@|#(?=\d)|:(?=//)|\bwww(?=\.)|\bgh-(?=\d)", re.IGNORECASE)
+_TRACE_ID = re.compile("[0-9a-f]{32}")
+
+
+class MarkdownView:
+    def __init__(self, file: IO[bytes], links: TraceLinks, comparison: Comparison | None) -> None:
+        self._file, self._links, self._comparison = file, links, comparison
+
+    def add(self, result: CaseResult) -> None:
+        """All that it needs is in the overview."""
+
+    def finish(self, overview: Overview) -> None:
+        text = "\n\n".join(filter(None, self._blocks(overview)))
+        if len(text) > _COMMENT_LIMIT:
+            text = text[:_COMMENT_LIMIT].rpartition("\n")[0] + "\n\nThe rest is too long for a comment."
+        self._file.write(f"{text}\n".encode())
+
+    def _blocks(self, overview: Overview) -> Iterator[str]:
+        header, summary, decision = overview
+        if verdict := verdicts.verdict(decision, self._comparison):
+            yield f"## {_ICONS[verdict.decision]} {verdict.decision.capitalize()}: {_text(header.suite)}"
+            yield verdict.meaning
+            yield _items([_text(finding.message, 600) for finding in verdict.findings])
+        else:
+            yield f"## {_text(header.suite)}"
+        sources = tables.sources(header)
+        yield f"**{tables.totals(summary)}.**" + (f" Traces: {_text(sources)}." if sources else "")
+        yield _table(tables.checks(summary))
+        if self._comparison:
+            yield from self._changes(self._comparison)
+        if failures := self._failures(summary):
+            yield from ("### Commonest failures", _items(failures))
+        if summary.costs.recorded:
+            yield from (f"### Cost: {tables.total_cost(summary.costs)}", _table(tables.models(summary.costs)))
+        if summary.judge_costs.recorded:
+            yield f"Cost of judging: {tables.total_cost(summary.judge_costs)}"
+        if gaps := tables.gaps(summary.gaps, summary.capture_hints):
+            yield "### Gaps in the traces"
+            yield _items(
+                [f"**{_text(gap.code)}** ({count(gap.runs, 'run')}): {_text(gap.remedy, 800)}" for gap in gaps]
+            )
+
+    def _changes(self, comparison: Comparison) -> Iterator[str]:
+        yield from ("### Against the baseline", verdicts.pairing(comparison))
+        yield from (_table(verdicts.changes(comparison)), _table(verdicts.measures(comparison)))
+        flips = [
+            f"**{flip.direction.capitalize()}** {self._linked(flip.case_id, flip.trace_id)}, "
+            + _text(f"{flip.check}: {flip.reason}".removesuffix(": "))
+            for flip in comparison.flips
+        ]
+        yield _items(flips, sum(verdicts.flip_totals(comparison)))
+
+    def _failures(self, summary: Summary) -> list[str]:
+        return [
+            f"**{count(failure.cases, 'case')}: {_text(tables.problem(failure.problem))}**"
+            + "".join(f"\n  - {self._linked(name, name)} {_text(reason)}" for name, reason in failure.examples)
+            for failure in summary.failures
+        ]
+
+    def _linked(self, name: str, trace_id: str | None) -> str:
+        address = trace_id and _TRACE_ID.fullmatch(trace_id) and self._links.to(trace_id)
+        return f"[{_text(name)}]({quote(address, safe=':/?#@&=+,;%')})" if address else f"_{_text(name or 'no id')}_"
+
+
+def _text(text: str, limit: int = 200) -> str:
+    """Plain text. A word joiner keeps it from becoming a link or from notifying somebody."""
+    unlinked = _AUTOMATIC_LINK.sub("\\g<0>\u2060", one_line(text, limit))
+    return re.sub(r"^(\d*)([-+.)])", r"\1\\\2", escape(_MARKUP.sub(r"\\\g<0>", unlinked), quote=False))
+
+
+def _items(items: list[str], total: int = 0) -> str:
+    shown = items[:_ITEMS_SHOWN]
+    if left_out := (total or len(items)) - len(shown):
+        shown.append(f"and {left_out:,} more")
+    return "\n".join(f"- {item}" for item in shown)
+
+
+def _table(table: tables.Table) -> str:
+    rows = [(_text(name, 100), *figures) for name, *figures in table.rows[:_ROWS_SHOWN]]
+    if left_out := len(table.rows) - len(rows):
+        rows.append((f"and {left_out:,} more",))
+    rule = (":--", *["--:"] * (len(table.headings) - 1))
+    return "\n".join(f"| {' | '.join(row)} |" for row in (table.headings, rule, *rows)) if rows else ""

@@ -1,0 +1,75 @@
+"""CSV: a row per run, with an outcome and a score for each check. An empty cell is unknown."""
+
+import codecs
+import csv
+import re
+from typing import IO, TypeAlias
+
+import msgspec
+
+from tracegrade.model.results import CaseResult, Trial
+from tracegrade.views.overview import Overview
+from tracegrade.views.reasons import executions, reasons
+from tracegrade.views.words import clip, visible
+
+Cell: TypeAlias = str | int | float | None
+
+_COLUMNS = (
+    *("case_id", "run", "status", "reasons", "input", "output", "expected_output", "tags", "latency_ms"),
+    *("trace_id", "started_at", "cost_usd", "input_tokens", "output_tokens", "gaps"),
+)
+_CELL_LIMIT = 32_000  # Excel holds 32,767 characters.
+_FORMULA = re.compile(r"\t|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
+
+
+class CSVView:
+    """The checks, and so the columns, are known only at the end, so rows wait in `spool`."""
+
+    def __init__(self, file: IO[bytes], spool: IO[bytes]) -> None:
+        self._file, self._spool = file, spool
+        self._checks: set[str] = set()
+
+    def add(self, result: CaseResult) -> None:
+        for graded in executions(result):
+            checks = {entry.name: (entry.outcome, entry.score if entry.measured else None) for entry in graded.results}
+            self._checks.update(checks)
+            self._spool.write(msgspec.json.encode([_cells(result, graded), checks]) + b"\n")
+
+    def finish(self, overview: Overview) -> None:
+        # The byte order mark is what makes Excel read UTF-8.
+        writer = csv.writer(codecs.getwriter("utf-8-sig")(self._file))
+        names = sorted(self._checks)
+        writer.writerow(map(_inert, [*_COLUMNS, *(title for name in names for title in (name, f"{name} score"))]))
+        self._spool.seek(0)
+        for line in self._spool:
+            cells, checks = msgspec.json.decode(line)
+            row = [cells.get(column) for column in _COLUMNS]
+            writer.writerow(map(_inert, row + [cell for name in names for cell in checks.get(name, (None, None))]))
+
+
+def _cells(result: CaseResult, graded: Trial | CaseResult) -> dict[str, Cell]:
+    cells: dict[str, Cell] = {
+        "case_id": result.case_id,
+        "status": graded.status,
+        "reasons": "\n".join(reasons(graded)),
+        "input": result.case_input,
+        "output": result.actual_output,
+        "tags": ", ".join(result.tags),
+        "latency_ms": graded.latency_ms,
+    }
+    if isinstance(graded, Trial):
+        cells.update(run=graded.run_index, output=graded.output, expected_output=graded.case.expected_output)
+        if run := graded.run:
+            cells.update(trace_id=run.trace_id, started_at=run.started_at, gaps=", ".join(run.gaps))
+            if run.all_calls_seen:
+                usage = run.usage
+                cells.update(cost_usd=run.cost_usd, input_tokens=usage.input_tokens, output_tokens=usage.output_tokens)
+    return cells
+
+
+def _inert(cell: Cell) -> Cell:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    if not isinstance(cell, str):
+        return cell
+    text = clip(visible(cell), _CELL_LIMIT)
+    return f"'{text}" if _FORMULA.match(text) else text
