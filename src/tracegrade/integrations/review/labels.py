@@ -1,0 +1,43 @@
+"""Reading back the labels that people typed."""
+
+import os
+from pathlib import Path
+
+from tracegrade.model.errors import InputError
+from tracegrade.suite.golden.tables import read_table
+
+_WORDS = {
+    True: "pass passed p yes y true t ok good correct 1 1.0 1,0 1.00 1,00 ✓ ✔ ✅",
+    False: "fail failed f no n false bad incorrect wrong 0 0.0 0,0 0.00 0,00 ✗ ✘ ❌",
+    None: "? - n/a na unsure skip",
+}
+_MEANINGS = {word: label for label, words in _WORDS.items() for word in words.split()}
+
+
+def read_labels(path: str | os.PathLike[str]) -> dict[str, bool]:
+    """Pass (True) or fail (False) by id. Rows that are blank or unsure are left out."""
+    try:
+        # Ids and labels survive any 8-bit encoding that a spreadsheet saves in, and the rest is not read.
+        return _labels(Path(path).read_text(encoding="utf-8-sig", errors="replace"))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _labels(text: str) -> dict[str, bool]:
+    labels: dict[str, bool] = {}
+    for place, entry in read_table(text):
+        row = {heading.lower(): cell for heading, cell in entry.items()}
+        word = row.get("label", "?").lower().strip("'.!\ufe0f \xa0")
+        if word not in _MEANINGS:
+            raise InputError(f"{place}: the label {row['label'][:40]!r} is unclear. Write pass, fail or unsure.")
+        if (label := _MEANINGS[word]) is None:
+            continue
+        if "id" not in row:
+            raise InputError(f"{place} has a label and no id.")
+        if labels.setdefault(row["id"].lower(), label) != label:
+            raise InputError(f"{place}: {row['id']} is labelled both pass and fail. Keep one.")
+    if not labels:
+        raise InputError("no row has pass or fail in a column called label.")
+    return labels
