@@ -7,11 +7,11 @@ from tracegrade.model.errors import InputError
 from tracegrade.model.selection import Selection
 from tracegrade.model.spans import Record
 from tracegrade.otlp.problems import MIB, EmptySource, Problem
-from tracegrade.otlp.sources import backend, local, remote
+from tracegrade.otlp.sources import backend, local, remote, store
 from tracegrade.otlp.sources.part import Part
 from tracegrade.otlp.sources.stream import StreamPart
 
-FINDERS: list[Callable[[str, Selection], list[Part] | None]] = [backend.find, remote.find, local.find]
+FINDERS: list[Callable[[str, Selection], list[Part] | None]] = [backend.find, remote.find, store.find, local.find]
 """Asked in order. A finder returns None for a source that is not of its kind."""
 
 _EVERYTHING = Selection()

@@ -120,12 +120,6 @@ class Tally(Struct):
                 name, amount = ("judge.unpriced_calls", 1) if call.cost_usd is None else ("judge.cost", call.cost_usd)
                 self._add(amount, name, _service(run), result.evaluator, call.model or UNKNOWN)
 
-    def merge(self, other: "Tally") -> None:
-        for series, amount in other.sums.items():
-            self._add(amount, *series)
-        for series, values in other.samples.items():
-            self.samples.setdefault(series, []).extend(values)
-
     def _add(self, amount: float, *series: str) -> None:
         if amount >= 0:
             self.sums[series] = self.sums.get(series, 0) + amount

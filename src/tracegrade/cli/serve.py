@@ -1,0 +1,94 @@
+import os
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tracegrade.cli.options import config_option
+
+if TYPE_CHECKING:
+    from tracegrade.server import Rules
+
+_SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_BYTES = {"b": 1} | {
+    f"{prefix}{suffix}": base**power
+    for power, prefix in enumerate("kmgt", 1)
+    for suffix, base in (("b", 1000), ("ib", 1024))
+}
+
+
+def _quantity(units: dict[str, Any], examples: str, text: str) -> float:
+    match = re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?([a-z]*)", text.strip().lower())
+    if not (match and match[2] in units and float(match[1])):
+        raise ValueError(f"{text!r} is not an amount above zero, such as {examples}.")
+    return float(float(match[1]) * units[match[2]])
+
+
+def duration(text: str) -> float:
+    return _quantity(_SECONDS, "30s, 10m or 7d", text)
+
+
+def size(text: str) -> int:
+    return int(_quantity(_BYTES, "500MB or 10GiB", text))
+
+
+def _option(*names: str, **settings: Any) -> Callable[[Any], Any]:
+    return click.option(*names, show_default=True, **settings)
+
+
+@click.command("serve")
+@config_option
+@click.option("--data", required=True, type=click.Path(file_okay=False, path_type=Path), help="The store's folder.")
+@click.option("--http", metavar="HOST:PORT", help="OTLP/HTTP, with /metrics and /health.")
+@click.option("--grpc", metavar="HOST:PORT", help="OTLP/gRPC.")
+@click.option("--metrics", metavar="HOST:PORT", help="Only /metrics and /health.")
+@click.option("--allow-unauthenticated", is_flag=True, help="Listen beyond loopback without a token.")
+@_option("--quiet-time", "quiet_s", type=duration, default="10s", help="Grade an ended trace after this silence.")
+@_option("--deadline", "deadline_s", type=duration, default="10m", help="Grade any trace after this long.")
+@_option("--retention", "retention_s", type=duration, default="7d", help="Delete traces this long after they came.")
+@_option("--max-size", "max_store_bytes", type=size, default="10GiB", help="Delete the oldest to stay within this.")
+@_option("--max-body", "max_body_bytes", type=size, default="64MiB", help="The largest request, once decompressed.")
+@_option("--max-backlog", type=click.IntRange(0), default=100_000, help="Refuse data while more traces are due.")
+@_option("--judge-sample", type=click.FloatRange(0, 1), default=1.0, help="The share of traces that judges see.")
+@_option("--workers", type=click.IntRange(1), default=1, help="Processes that grade.")
+@click.option("--emit-otlp", is_flag=True, help="Forward the results as the OTEL_* variables say.")
+@click.option("--emit-reasons", is_flag=True, help="Forward evaluators' reasons too. They may quote content.")
+def command(
+    config: Path | None, data: Path, http: str | None, grpc: str | None, metrics: str | None, **flags: Any
+) -> int:
+    """Receive OTLP traces and logs, store them, and grade each run as it finishes.
+
+    By default it listens on 127.0.0.1: 4318 for HTTP, 4317 for gRPC and 9464 for metrics. With --http or --grpc,
+    it listens only where you say. Other hosts need a bearer token in TRACEGRADE_SERVER_TOKEN.
+    """
+    import logging
+
+    from tracegrade.server import Address, ServerSettings, serve
+    from tracegrade.server.settings import TOKEN_VARIABLE
+
+    if not (http or grpc):
+        http, grpc, metrics = "127.0.0.1:4318", "127.0.0.1:4317", metrics or "127.0.0.1:9464"
+    settings = ServerSettings(
+        data=data.expanduser(),
+        http=Address.parse(http) if http else None,
+        grpc=Address.parse(grpc) if grpc else None,
+        metrics=Address.parse(metrics) if metrics else None,
+        token=os.environ.get(TOKEN_VARIABLE, "").strip() or None,
+        **flags,
+    )
+    log = logging.getLogger("tracegrade.server")
+    log.setLevel(logging.INFO)
+    log.addHandler(logging.StreamHandler())
+    serve(settings, partial(_load_rules, config))
+    return 0
+
+
+def _load_rules(path: Path | None) -> "Rules":
+    from tracegrade.cli.config import load_config
+    from tracegrade.server import Rules
+
+    config = load_config(path)
+    return Rules(config.name, config.evaluators, config.prices, config.importing, config.golden_cases)

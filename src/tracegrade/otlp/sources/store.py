@@ -1,0 +1,106 @@
+"""The data folder of `tracegrade serve`, which can be read while the server writes to it."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import msgpack
+
+from tracegrade.model.errors import InputError
+from tracegrade.model.selection import Selection
+from tracegrade.model.spans import Record
+from tracegrade.otlp.problems import BATCH_BYTES, MIB, EmptySource, Problem
+from tracegrade.otlp.sources import local
+from tracegrade.otlp.sources.part import Part
+
+if TYPE_CHECKING:
+    from sqlite3 import Connection
+
+STORE_FILE = "tracegrade.sqlite"
+FORMAT_VERSION = 1
+"""Raise it when a table or the fields of a record change."""
+
+_PART_BYTES = 8 * MIB
+_LOOP_MARGIN_NS = 3600 * 10**9
+"""Traces from before --since are read too, so that the end of an earlier tool loop is not taken for a run."""
+
+
+class StorePart(Part, frozen=True, kw_only=True):
+    location: str
+    first: int
+    last: int
+    since_ns: int
+
+    def read(self, problems: list[Problem]) -> Iterator[list[Record]]:
+        from zstandard import ZstdError
+
+        query = (
+            "SELECT data FROM traces JOIN chunks ON trace = id WHERE id BETWEEN ? AND ? AND latest_ns >= ? ORDER BY id"
+        )
+        with open_for_reading(Path(self.location)) as db:
+            rows = db.execute(query, (self.first, self.last, self.since_ns))
+            while chunks := rows.fetchmany(BATCH_BYTES // 8192):
+                try:
+                    yield [record for (chunk,) in chunks for record in unpack_records(chunk)]
+                except (ZstdError, ValueError) as error:
+                    problems.append(Problem(self.name, f"traces {self.first} to {self.last}", f"damaged: {error}"))
+
+
+def find(source: str, selection: Selection) -> list[Part] | None:
+    named = Path(source).expanduser()
+    path = named if named.name == STORE_FILE else named / STORE_FILE
+    try:
+        if not path.is_file():
+            return None
+    except OSError:
+        return None  # the finder of local files says why
+    files = [part for part in local.find(source, selection) if not Path(part.name).name.startswith(STORE_FILE)]
+    since_ns = selection.since_ns - _LOOP_MARGIN_NS if selection.since_ns else 0
+    if not (parts := [*_parts(source, path.resolve(), since_ns), *files]):
+        raise EmptySource(f"{source} holds no traces{' from that time' if since_ns else ' yet'}.")
+    return parts
+
+
+def _parts(name: str, path: Path, since_ns: int) -> Iterator[Part]:
+    with open_for_reading(path) as db:
+        rows = db.execute("SELECT id, size FROM traces WHERE latest_ns >= ? ORDER BY id", (since_ns,))
+        for first, size in rows:
+            last = first
+            while size < _PART_BYTES and (row := rows.fetchone()):
+                last, size = row[0], size + row[1]
+            yield StorePart(name=name, size=size, location=str(path), first=first, last=last, since_ns=since_ns)
+
+
+@contextmanager
+def open_for_reading(path: Path) -> Iterator["Connection"]:
+    import sqlite3
+
+    try:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, check_same_thread=False)) as db:
+            check_format(db, path)
+            yield db
+    except sqlite3.Error as error:
+        raise InputError(f"{path} cannot be read: {error}.") from None
+
+
+def check_format(db: "Connection", path: Path) -> None:
+    (version,) = db.execute("PRAGMA user_version").fetchone()
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has store format {version}, and this tracegrade has format {FORMAT_VERSION}. "
+            "Use the tracegrade that wrote it, or a new folder."
+        )
+
+
+def unpack_records(chunk: bytes) -> list[Record]:
+    """A chunk holds the records that one request brought for one trace, as MessagePack in zstd."""
+    from zstandard import decompress
+
+    return _decoder().decode(decompress(chunk))
+
+
+@cache
+def _decoder() -> "msgpack.Decoder[list[Record]]":
+    return msgpack.Decoder(list[Record])

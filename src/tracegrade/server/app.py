@@ -1,0 +1,95 @@
+"""Starting the server's parts in order, and stopping them in reverse."""
+
+import asyncio
+import logging
+import os
+import signal
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import AsyncExitStack, closing, contextmanager
+from typing import Any
+
+from tracegrade.model.errors import InputError
+from tracegrade.server.forwarding import Forwarder
+from tracegrade.server.grading import Checks, Judges
+from tracegrade.server.grpc_receiver import start_grpc
+from tracegrade.server.http_receiver import start_http
+from tracegrade.server.intake import Intake
+from tracegrade.server.monitoring import Monitor
+from tracegrade.server.scheduler import Scheduler
+from tracegrade.server.settings import Address, Rules, ServerSettings
+from tracegrade.server.store.database import Database
+from tracegrade.server.worker import Worker
+from tracegrade.telemetry.evaluation.environment import Exporters, new_resource
+
+_GRACE_S = 5
+
+log = logging.getLogger(__name__)
+
+
+def run(settings: ServerSettings, load_rules: Callable[[], Rules]) -> None:
+    asyncio.run(_serve(settings, load_rules))
+
+
+async def _serve(settings: ServerSettings, load_rules: Callable[[], Rules]) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    rules, resource = load_rules(), new_resource()
+    suite = rules.name
+    exporters = Exporters(resource) if settings.emit_otlp else None
+    async with AsyncExitStack() as stack:
+        database = stack.enter_context(closing(Database(settings.data)))
+        monitor = stack.enter_context(closing(Monitor(suite, resource, exporters)))
+        forwarder = (
+            stack.enter_context(closing(Forwarder(exporters, suite, monitor.unforwarded))) if exporters else None
+        )
+        checkers = [stack.enter_context(closing(Worker(Checks, load_rules, settings))) for _ in range(settings.workers)]
+        judge = stack.enter_context(closing(Worker(Judges, load_rules, settings)))
+        intake, scheduler = Intake(settings, database, monitor), Scheduler(settings, database, monitor, forwarder)
+        needed = [*checkers, judge] if any(evaluator.remote for evaluator in rules.evaluators) else checkers
+        await asyncio.gather(scheduler.measure(), *(worker.grade([]) for worker in needed))
+
+        # Two loops feed each worker, so that it grades one batch while the other is being stored.
+        loops = [scheduler.keep_grading(worker) for worker in checkers * 2]
+        loops += [scheduler.keep_judging(judge), scheduler.keep_trimming(), scheduler.keep_measuring()]
+        tasks = _start([*loops, intake.keep_committing(), stop.wait()], stack)
+        await _listen(settings, monitor, intake, stack)
+        finished, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        finished.pop().result()  # a loop that crashed ends the server, rather than leaving it half alive
+
+
+def _start(loops: list[Coroutine[Any, Any, Any]], stack: AsyncExitStack) -> list[asyncio.Task[Any]]:
+    tasks = [asyncio.create_task(loop) for loop in loops]
+
+    async def cancel() -> None:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+
+    stack.push_async_callback(cancel)
+    return tasks
+
+
+async def _listen(settings: ServerSettings, monitor: Monitor, intake: Intake, stack: AsyncExitStack) -> None:
+    bound = []
+    if settings.grpc:
+        with _binding(settings.grpc, "--grpc"):
+            server, address = await start_grpc(settings.grpc, intake)
+        stack.push_async_callback(server.stop, _GRACE_S)
+        bound.append(f"--grpc {address}")
+    for flag, wanted, receiver in (("--http", settings.http, intake), ("--metrics", settings.metrics, None)):
+        if wanted:
+            with _binding(wanted, flag):
+                runner, address = await start_http(wanted, settings, monitor, receiver)
+            stack.push_async_callback(runner.cleanup)
+            bound.append(f"{flag} {address}")
+    log.info("Listening with %s. The data is in %s.", " ".join(bound), settings.data)
+
+
+@contextmanager
+def _binding(address: Address, flag: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
+        raise InputError(f"Cannot listen on {address}: {cause}. Choose another address with {flag}.") from None

@@ -1,0 +1,70 @@
+"""The server's metrics: those of the evaluations, and those on itself."""
+
+from collections.abc import Callable
+from threading import Lock
+from time import time
+
+from opentelemetry.exporter.prometheus import PrometheusMetricReader
+from opentelemetry.metrics import Counter, Observation
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import MetricReader, PeriodicExportingMetricReader
+from opentelemetry.sdk.resources import Resource
+from prometheus_client import CollectorRegistry, generate_latest
+
+from tracegrade.server.store.upkeep import Levels
+from tracegrade.telemetry.evaluation.environment import STARTED_KEY, Exporters
+from tracegrade.telemetry.evaluation.metrics import Instruments
+from tracegrade.telemetry.exporters import finish_within
+
+_UNRESPONSIVE_S = 60
+_LAST_EXPORT_S = 5
+
+
+class Monitor:
+    def __init__(self, suite: str, resource: Resource, exporters: Exporters | None) -> None:
+        self.levels = Levels()
+        self._registry, self._scraping = CollectorRegistry(), Lock()
+        readers: list[MetricReader] = [
+            PrometheusMetricReader(
+                registry=self._registry, scope_info_enabled=False, resource_attribute_filter=STARTED_KEY.__eq__
+            )
+        ]
+        if exporters and exporters.metrics:
+            readers.append(PeriodicExportingMetricReader(exporters.metrics))
+        self._provider = MeterProvider(readers, resource, shutdown_on_exit=False)
+        self._meter = self._provider.get_meter("tracegrade.server")
+        self.evaluation = Instruments(self._provider, suite, "live")
+
+        self.accepted = self._counter("accepted", "{record}", "Spans and log records that were stored.")
+        self.resent = self._counter("resent", "{record}", "Spans and log records that were in the store already.")
+        self.rejected = self._counter("rejected", "{record}", "Spans and log records left out of accepted requests.")
+        self.refused = self._counter("refused", "{request}", "Requests that were refused whole.")
+        self.graded = self._counter("graded", "{record}", "Spans and log records of the traces that were graded.")
+        self.regraded = self._counter("regraded", "{run}", "Stored results that late spans updated.")
+        self.failed = self._counter("failed", "{trace}", "Traces that could not be graded.")
+        self.expired = self._counter("expired", "{trace}", "Traces that retention deleted.")
+        self.unforwarded = self._counter("unforwarded", "{record}", "Spans and events that --emit-otlp lost.")
+        self._gauge("open", "{trace}", "Traces that wait for more spans.", lambda: self.levels.open)
+        self._gauge("backlog", "{trace}", "Traces that are due to be graded.", lambda: self.levels.due)
+        self._gauge("judge_backlog", "{run}", "Runs that wait for the judges.", lambda: self.levels.unjudged)
+        self._gauge("grading_lag", "s", "How long the oldest due trace has been due.", lambda: self.levels.lag_s)
+        self._gauge("store", "By", "The part of the store that is in use.", lambda: self.levels.used_bytes)
+
+    @property
+    def is_healthy(self) -> bool:
+        """Whether the store answers. A full disk is not cured by a restart, so it does not count."""
+        return time() - self.levels.measured_at < _UNRESPONSIVE_S
+
+    def scrape(self) -> bytes:
+        with self._scraping:
+            return generate_latest(self._registry)
+
+    def close(self) -> None:
+        finish_within(_LAST_EXPORT_S, self._provider.shutdown)
+
+    def _counter(self, name: str, unit: str, description: str) -> Counter:
+        return self._meter.create_counter(f"tracegrade.server.{name}", unit, description)
+
+    def _gauge(self, name: str, unit: str, description: str, read: Callable[[], float]) -> None:
+        callbacks = [lambda _: [Observation(read())]]
+        self._meter.create_observable_gauge(f"tracegrade.server.{name}", callbacks, unit, description)

@@ -1,0 +1,50 @@
+"""Retention by age and size, and how full and how far behind the store is."""
+
+from collections.abc import Set
+from sqlite3 import Connection
+from time import time
+
+from msgspec import Struct
+
+_TRIM_TO = 0.9
+"""The share of the size limit above which the oldest traces go. The rest is room for what arrives meanwhile."""
+_STEP = 100
+_OLDEST = """
+SELECT id FROM traces WHERE last_seen < ? AND due IS NULL
+AND NOT EXISTS (SELECT 1 FROM pieces WHERE trace = id AND waiting_since IS NOT NULL) ORDER BY last_seen LIMIT ?
+"""
+
+
+class Levels(Struct, frozen=True):
+    open: int = 0
+    """Traces that wait for their root, for quiet or for the rest of their loop."""
+    due: int = 0
+    unjudged: int = 0
+    lag_s: float = 0
+    """How long the oldest due trace has been due."""
+    used_bytes: int = 0
+    measured_at: float = 0
+
+
+def measure(db: Connection) -> Levels:
+    now = time()
+    due, oldest = db.execute("SELECT count(*), min(due) FROM traces WHERE due <= ?", (now,)).fetchone()
+    (growing,) = db.execute("SELECT count(*) FROM traces WHERE due > ?", (now,)).fetchone()
+    (pieces,) = db.execute("SELECT count(*) FROM pieces WHERE waiting_since IS NOT NULL").fetchone()
+    (unjudged,) = db.execute("SELECT count(*) FROM results WHERE awaits_judges").fetchone()
+    return Levels(growing + pieces, due, unjudged, now - oldest if due else 0, used_bytes(db), now)
+
+
+def used_bytes(db: Connection) -> int:
+    pages, free, size = (
+        db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
+    )
+    return int((pages - free) * size)
+
+
+def trim(db: Connection, retention_s: float, max_bytes: int, claimed: Set[int]) -> int:
+    """Delete a few of the oldest traces if they must go, and say how many. One that is not yet graded stays."""
+    cutoff = time() - (0 if used_bytes(db) > _TRIM_TO * max_bytes else retention_s)
+    oldest = [row for row in db.execute(_OLDEST, (cutoff, _STEP + len(claimed))) if row[0] not in claimed][:_STEP]
+    db.executemany("DELETE FROM traces WHERE id = ?", oldest)
+    return len(oldest)
