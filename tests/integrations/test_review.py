@@ -76,7 +76,7 @@ def test_exporting_never_replaces_labels_or_writes_an_empty_sample(sheet):
 
 @pytest.mark.parametrize(("encoding", "delimiter"), [("utf-8-sig", ","), ("cp1252", ";"), ("utf-8", "\t")])
 def test_labels_as_people_type_and_save_them(sheet, encoding, delimiter):
-    typed = {" Pass": True, "YES": True, "1": True, "TRUE": True, "fail.": False, "n": False, "0": False}
+    typed = {" Pass": True, "YES": True, "1,00": True, "TRUE": True, "fail.": False, "n": False, "0": False}
     words = [*typed, "", "?", "N/A"]
     export_sample(grade([(EvalCase(f"Café {n};\n“"), "1") for n in range(10)], judge), sheet, evaluator="judge")
     ids = [row["id"] for row in rows_of(sheet)]
@@ -88,6 +88,7 @@ def test_labels_as_people_type_and_save_them(sheet, encoding, delimiter):
     ("rows", "message"),
     [
         ("r1,x,Hi", "row 2: the label 'x' is unclear"),
+        ("r1,.1,Hi", "'.1' is unclear"),
         ("r1,pass,Hi\nr1,fail,Hi", "row 3: r1 is labelled both"),
         (",pass,Hi", "row 2 has a label and no id"),
         ("r1,,Hi", "no row has pass or fail"),

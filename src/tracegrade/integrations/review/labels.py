@@ -1,14 +1,16 @@
 """Reading back the labels that people typed."""
 
 import os
+import re
+import unicodedata
 from pathlib import Path
 
 from tracegrade.model.errors import InputError
 from tracegrade.suite.golden.tables import read_table
 
 _WORDS = {
-    True: "pass passed p yes y true t ok good correct 1 1.0 1,0 1.00 1,00 ✓ ✔ ✅",
-    False: "fail failed f no n false bad incorrect wrong 0 0.0 0,0 0.00 0,00 ✗ ✘ ❌",
+    True: "pass passed p yes y true t ok good correct 1 ✓ ✔ ✅",
+    False: "fail failed f no n false bad incorrect wrong 0 ✗ ✘ ❌",
     None: "? - n/a na unsure skip",
 }
 _MEANINGS = {word: label for label, words in _WORDS.items() for word in words.split()}
@@ -29,7 +31,7 @@ def _labels(text: str) -> dict[str, bool]:
     labels: dict[str, bool] = {}
     for place, entry in read_table(text):
         row = {heading.lower(): cell for heading, cell in entry.items()}
-        word = row.get("label", "?").lower().strip("'.!\ufe0f \xa0")
+        word = _word(row.get("label", "?"))
         if word not in _MEANINGS:
             raise InputError(f"{place}: the label {row['label'][:40]!r} is unclear. Write pass, fail or unsure.")
         if (label := _MEANINGS[word]) is None:
@@ -41,3 +43,9 @@ def _labels(text: str) -> dict[str, bool]:
     if not labels:
         raise InputError("no row has pass or fail in a column called label.")
     return labels
+
+
+def _word(cell: str) -> str:
+    """Without stray marks, or the decimals that a number format adds."""
+    word = unicodedata.normalize("NFKC", cell).lower().lstrip("'").rstrip(".!\ufe0f ")
+    return re.sub(r"(?<=^[01])([.,]0+)?(e\+0+)?$", "", word)
