@@ -56,7 +56,7 @@ def _rows(cases: Iterable[EvalCase]) -> Iterator[Row]:
     for frozen in map(snapshot, cases):
         if frozen.evidence_error:
             raise InputError(f"Case {frozen.case_id} would lose its identity. {frozen.evidence_error}")
-        row = dict(vars(frozen.case))
+        row = {name: getattr(frozen.case, name) for name in _FIELDS}
         for name, column in _JSON_COLUMNS.items():
             row[column] = None if row[name] is None else msgspec.json.encode(row[name]).decode()
         yield row
