@@ -9,7 +9,7 @@ from unicodedata import normalize
 
 from tracegrade.evaluators.wording import excerpt
 from tracegrade.importing import to_case
-from tracegrade.model.cases import EvalCase
+from tracegrade.model.cases import EVIDENCE_ISSUES_KEY, EvalCase
 from tracegrade.model.errors import InputError
 from tracegrade.model.results import CaseResult
 from tracegrade.model.runs import AgentRun
@@ -19,6 +19,9 @@ from tracegrade.suite.grading import Execution, Grader
 
 DEFINITION_KEY = "_definition"
 """In the metadata of a case that took tags or a source from its runs: its digest without them."""
+
+
+_OF_A_RUN = ("_run", "_output", EVIDENCE_ISSUES_KEY)
 
 
 class Question(NamedTuple):
@@ -103,7 +106,7 @@ class Golden:
 
 def _expectations(case: EvalCase) -> EvalCase:
     """Without what an earlier run did, which must not be graded in place of a new one."""
-    metadata = {key: value for key, value in case.metadata.items() if key not in ("_run", "_output")}
+    metadata = {key: value for key, value in case.metadata.items() if key not in _OF_A_RUN}
     return replace(case, agent_trace=None, metadata=metadata, context=None if "_run" in case.metadata else case.context)
 
 
