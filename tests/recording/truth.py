@@ -5,7 +5,7 @@ from collections import Counter
 
 COUNTERS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 TOOL_DEFINITION = re.compile(r"\.tools\.\d|\.functions\.\d|definitions")
-ERROR_FLAG = re.compile(r"""((is_?|tool\.)error\W+true|status\W+error|response\W+error)""", re.IGNORECASE)
+ERROR_FLAG = re.compile(r"""((is_?|tool\.)error\W+true|status\W+error|response\W+(?-i:error))""", re.IGNORECASE)
 
 
 def records(exports, signal="Spans", items="spans"):

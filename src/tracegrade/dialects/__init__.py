@@ -1,7 +1,11 @@
 """One span to one Operation. A module per family of attributes; message shapes are in `shapes`."""
 
 from tracegrade.dialects import (
+    aws,
     claude_code,
+    crewai,
+    haystack,
+    mastra,
     common,
     genai,
     genai_events,
@@ -33,6 +37,10 @@ DIALECTS = (
     vercel.DIALECT,
     google_adk.DIALECT,
     openinference.DIALECT,
+    crewai.DIALECT,
+    haystack.DIALECT,
+    mastra.DIALECT,
+    aws.DIALECT,
     langfuse.DIALECT,
     mlflow.DIALECT,
     pydantic_ai.DIALECT,

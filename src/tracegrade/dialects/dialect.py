@@ -25,7 +25,7 @@ class Dialect:
     """One family of attributes. Every dialect that a span speaks is applied, and earlier ones take precedence."""
 
     name: str
-    prefixes: tuple[str, ...]
+    prefixes: Sequence[str]
     """A span speaks this dialect when one of its attribute names starts with one of these."""
     kinds: Mapping[str, Mapping[str, Kind]] = field(default_factory=dict)
     """By attribute name, the kind of operation that each of its values stands for."""
@@ -35,8 +35,14 @@ class Dialect:
     """Whatever the tables cannot say. It runs after every dialect's tables."""
     capture_hint: str | None = None
     """How to turn content capture on."""
+    cache_apart: bool = False
+    """Whether its input count leaves out cached tokens."""
+    span_names: tuple[str, ...] = ()
+    """Spans that speak it even when they have no attributes at all."""
 
     def __post_init__(self) -> None:
+        if isinstance(self.prefixes, str):
+            raise InputError(f"Dialect {self.name!r}: give prefixes as a list, not one text.")
         for name, attributes in self.fields.items():
             if name not in FIELDS:
                 raise InputError(f"Dialect {self.name!r} has no field {name!r}. {suggest(name, FIELDS)}")
@@ -54,27 +60,34 @@ class _Plan(NamedTuple):
     outputs: list[str]
     refiners: list[Callable[[Span, Operation], None]]
     capture_hint: str | None
+    cache_apart: bool
 
 
 @lru_cache(maxsize=2048)
-def _plan(dialects: tuple[Dialect, ...], keys: tuple[str, ...]) -> _Plan:
-    spoken = [d for d in dialects if not d.prefixes or any(key.startswith(d.prefixes) for key in keys)]
+def _plan(dialects: tuple[Dialect, ...], keys: tuple[str, ...], bare_name: str) -> _Plan:
+    spoken = [d for d in dialects if bare_name in d.span_names or any(key.startswith(tuple(d.prefixes)) for key in keys)]
     present = set(keys)
     found = [(key, name) for d in spoken for name, names in d.fields.items() for key in names if key in present]
     return _Plan(
-        [(key, kinds) for d in spoken for key, kinds in d.kinds.items() if key in present],
+        [(key, _lowered(kinds)) for d in spoken for key, kinds in d.kinds.items() if key in present],
         [(key, name) for key, name in reversed(found) if name in TEXT_FIELDS],
         [(key, name.removesuffix("_tokens")) for key, name in reversed(found) if name in TOKEN_FIELDS],
         [key for key, name in found if name == "inputs"],
         [key for key, name in found if name == "outputs"],
         [d.refine for d in spoken if d.refine],
         next((d.capture_hint for d in spoken if d.capture_hint), None),
+        any(d.cache_apart for d in spoken),
     )
+
+
+def _lowered(kinds: Mapping[str, Kind]) -> dict[str, Kind]:
+    return {value.lower(): kind for value, kind in kinds.items()}
 
 
 def read_span(span: Span, dialects: tuple[Dialect, ...]) -> Operation:
     attributes = span.attributes
-    kinds, texts, counts, inputs, outputs, refiners, capture_hint = _plan(dialects, tuple(attributes))
+    plan = _plan(dialects, tuple(attributes), "" if attributes else span.name)
+    kinds, texts, counts, inputs, outputs, refiners, capture_hint, cache_apart = plan
     op = Operation(span, capture_hint=capture_hint)
     for key, table in kinds:
         op.kind = table.get(str(attributes[key]).strip('"').lower())
@@ -90,7 +103,7 @@ def read_span(span: Span, dialects: tuple[Dialect, ...]) -> Operation:
             value = attributes[key]
             if (type(value) is int and 0 <= value <= MAX_COUNT) or (value := as_count(value)) is not None:
                 setattr(tokens, name, value)
-        op.tokens = settle(tokens)
+        op.tokens = settle(tokens, cache_apart=cache_apart)
     for key in inputs:
         op.inputs.append(attributes[key])
     for key in outputs:

@@ -2,6 +2,7 @@
 
 from tracegrade.dialects.dialect import Dialect
 from tracegrade.dialects.operation import Kind, Operation
+from tracegrade.dialects.shapes.parts import gemini_outcome
 from tracegrade.dialects.values import as_text, decode
 from tracegrade.model.spans import Span
 
@@ -30,11 +31,14 @@ def _refine(span: Span, op: Operation) -> None:
         elif op.tool_name:
             op.kind = "tool"
     if op.kind == "model":
-        reasons = decode(attributes.get("gen_ai.response.finish_reasons"))
+        if attributes.get("gen_ai.operation.name") == "generate_content":
+            op.unwrap_result = gemini_outcome
+        reasons = decode(attributes.get("gen_ai.response.finish_reasons") or attributes.get("gen_ai.response.finish_reason"))
         if reasons:
             op.finish_reason = as_text(reasons[0] if type(reasons) is list else reasons)
     elif op.kind == "tool":
         op.tool_name = op.tool_name or span.name.removeprefix("execute_tool ")
+        op.inputs.insert(0, attributes.get("gen_ai.tool.call.arguments"))  # some model spans have it too
     elif op.kind == "agent" and not op.agent_name and span.name.startswith("invoke_agent "):
         op.agent_name = span.name.removeprefix("invoke_agent ")
 
@@ -66,7 +70,7 @@ DIALECT = Dialect(
             *("cache_creation_input_tokens", "details.cache_write_tokens"),
         ),
         "reasoning_tokens": _usage("reasoning.output_tokens", "reasoning_tokens", "details.reasoning_tokens"),
-        "inputs": ["gen_ai.tool.call.arguments", "gen_ai.input.messages", "gen_ai.prompt"],
+        "inputs": ["gen_ai.input.messages", "gen_ai.prompt"],
         "outputs": [
             "gen_ai.tool.call.result",
             "gen_ai.retrieval.documents",

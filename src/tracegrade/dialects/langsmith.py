@@ -1,10 +1,17 @@
 """LangSmith's OpenTelemetry export. Every span has its input in gen_ai.prompt and its output in gen_ai.completion."""
 
+from typing import Any
+
 from tracegrade.dialects.dialect import Dialect, exception_text
 from tracegrade.dialects.operation import Operation
 from tracegrade.dialects.shapes.responses import read_usage
 from tracegrade.dialects.tokens import combine
 from tracegrade.model.spans import Span
+
+
+def _unwrap_result(result: Any) -> tuple[Any, None]:
+    """A result that is not an object is recorded under "output"."""
+    return result["output"] if type(result) is dict and result.keys() == {"output"} else result, None
 
 
 def _refine(span: Span, op: Operation) -> None:
@@ -18,7 +25,7 @@ def _refine(span: Span, op: Operation) -> None:
         if op.outputs:
             op.add_response(op.outputs.pop())
     elif op.kind == "tool":
-        op.tool_name = op.tool_name or span.name
+        op.tool_name, op.unwrap_result = op.tool_name or span.name, _unwrap_result
 
 
 DIALECT = Dialect(

@@ -1,23 +1,51 @@
-"""Logfire's own instrumentation of model clients and agent SDKs."""
+"""Logfire's own instrumentation of model clients and of the OpenAI Agents SDK."""
 
 from tracegrade.dialects.dialect import Dialect
 from tracegrade.dialects.genai_events import add_events
 from tracegrade.dialects.operation import Operation
+from tracegrade.dialects.shapes.responses import read_usage
+from tracegrade.dialects.tokens import combine
 from tracegrade.dialects.values import as_dict, as_list, as_text
 from tracegrade.model.spans import Event, Span
 
 
 def _refine(span: Span, op: Operation) -> None:
     attributes = span.attributes
-    if "request_data" in attributes and op.kind in (None, "model"):
-        op.kind = "model"
-        request = as_dict(attributes["request_data"])
-        op.request_model = op.request_model or as_text(request.get("model"))
-        op.inputs.append(request)
-        op.add_response(attributes.get("response_data"))
-    if op.kind == "model":
-        entries = [as_dict(entry) for entry in as_list(op.data(attributes.get("events")))]
-        add_events([Event(str(entry.get("event.name")), 0, entry) for entry in entries], op)
+    if attributes.get("logfire.span_type") == "pending_span":  # a notice that a span has begun
+        op.kind = "ignored"
+    elif op.kind == "agent":
+        op.agent_name = op.agent_name or as_text(attributes.get("name"))
+    elif op.kind == "tool" and op.tool_name in (None, span.name) and "name" in attributes:
+        op.tool_name = as_text(attributes["name"])
+        op.inputs.append(attributes.get("input"))
+        op.outputs.append(attributes.get("output"))
+    elif op.kind == "model" or (op.kind is None and "request_data" in attributes):
+        _read_model_call(span, op)
 
 
-DIALECT = Dialect("Logfire", prefixes=("request_data", "events"), refine=_refine)
+def _read_model_call(span: Span, op: Operation) -> None:
+    attributes = span.attributes
+    request = as_dict(attributes.get("request_data"))
+    op.kind, op.request_model = "model", op.request_model or as_text(request.get("model"))
+    op.ends_stream = attributes.get("logfire.span_type") == "log"
+    op.inputs += [attributes.get("raw_input"), request]
+    if response := attributes.get("response_data") or attributes.get("response"):
+        op.add_response(response)
+    op.tokens = combine(op.tokens, read_usage(attributes.get("usage")))
+    entries = [as_dict(entry) for entry in as_list(op.data(attributes.get("events")))]
+    add_events([Event(str(entry.get("event.name")), 0, entry) for entry in entries], op)
+
+
+DIALECT = Dialect(
+    "Logfire",
+    prefixes=("logfire.span_type", "logfire.msg_template", "request_data", "events"),
+    kinds={
+        "logfire.msg_template": {
+            "openai agents trace: {name}": "workflow",
+            "agent run: {name!r}": "agent",
+            "function: {name}": "tool",
+        }
+    },
+    fields={"conversation_id": ["group_id"]},
+    refine=_refine,
+)

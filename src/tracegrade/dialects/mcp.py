@@ -7,7 +7,7 @@ from tracegrade.model.spans import Span
 
 def _refine(span: Span, op: Operation) -> None:
     if op.kind == "tool":
-        op.tool_name = op.tool_name or span.name.removeprefix("tools/call ")
+        op.tool_name = op.tool_name or span.name.rpartition("tools/call")[2].strip() or None
     else:
         op.kind = op.kind or "other"
 

@@ -1,5 +1,6 @@
 """OpenInference, from Arize and Phoenix."""
 
+import re
 from functools import partial
 from typing import Any
 
@@ -7,8 +8,11 @@ from tracegrade.dialects.dialect import Dialect
 from tracegrade.dialects.operation import Operation
 from tracegrade.dialects.shapes.messages import text_or_parts
 from tracegrade.dialects.shapes.model import LOST
-from tracegrade.dialects.values import as_dict, as_text, in_order, unflatten
+from tracegrade.dialects.values import as_dict, as_text, decode, in_order, unflatten
 from tracegrade.model.spans import Attributes, Span
+
+
+_PRIVATE_METHOD = re.compile(r"\._[a-z]")
 
 
 def _messages(attributes: Attributes, prefix: str, unnamed_role: str) -> list[dict[str, Any]]:
@@ -32,13 +36,17 @@ def _message(entry: dict[str, Any], unnamed_role: str) -> dict[str, Any]:
 
 def _api_request(value: Any) -> Any:
     """The request as it was sent, which keeps more than the flattened messages do."""
-    request = as_dict(value)
-    return request if "model" in request and "messages" in request else None
+    request = decode(value)
+    if type(request) is dict:
+        return request if ("model" in request and "messages" in request) or "contents" in request else None
+    return request if type(value) is str and '"toolResult"' in value else None
 
 
 def _refine(span: Span, op: Operation) -> None:
     attributes = span.attributes
     given, returned = attributes.get("input.value"), attributes.get("output.value")
+    if op.kind == "model" and not op.tokens and _PRIVATE_METHOD.search(span.name):  # it sends nothing
+        op.kind = "other"
     if op.kind == "model":
         op.inputs += [partial(_api_request, given), partial(_messages, attributes, "llm.input_messages.", LOST), given]
         op.outputs.append(partial(_messages, attributes, "llm.output_messages.", "assistant"))
@@ -51,7 +59,7 @@ def _refine(span: Span, op: Operation) -> None:
     if op.kind == "retrieval":
         op.outputs.append(in_order(unflatten(attributes, "retrieval.documents.")))
     elif op.kind == "tool":
-        op.tool_name = op.tool_name or span.name
+        op.tool_name = op.tool_name or span.name.removesuffix(".__call__")
     op.inputs.append(given)
     op.outputs.append(returned)
 
@@ -86,5 +94,5 @@ DIALECT = Dialect(
         "reasoning_tokens": ["llm.token_count.completion_details.reasoning"],
     },
     refine=_refine,
-    capture_hint="Unset OPENINFERENCE_HIDE_INPUTS, OPENINFERENCE_HIDE_OUTPUTS and the other OPENINFERENCE_HIDE_ settings.",
+    capture_hint="Unset OPENINFERENCE_HIDE_INPUTS, OPENINFERENCE_HIDE_OUTPUTS and any other OPENINFERENCE_HIDE_*.",
 )

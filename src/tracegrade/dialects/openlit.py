@@ -15,6 +15,7 @@ DIALECT = Dialect(
     "OpenLIT",
     prefixes=("openlit.", "gen_ai.sdk.version", "gen_ai.application_name"),
     kinds={"gen_ai.operation.name": {"workflow": "workflow", "framework": "step", "vectordb": "other"}},
+    fields={"inputs": ["gen_ai.workflow.input"]},
     refine=_refine,
     capture_hint="Call openlit.init(capture_message_content=True).",
 )

@@ -4,12 +4,13 @@ from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct
 
+from tracegrade.dialects.reprs import is_repr, read_repr
 from tracegrade.dialects.shapes.messages import read_messages
 from tracegrade.dialects.shapes.model import LOST, Message
 from tracegrade.dialects.shapes.parts import add_text
 from tracegrade.dialects.shapes.responses import read_response
 from tracegrade.dialects.tokens import Tokens, combine
-from tracegrade.dialects.values import decode, is_cut
+from tracegrade.dialects.values import as_dict, decode, is_cut
 from tracegrade.model.spans import Span
 
 Kind: TypeAlias = Literal["agent", "workflow", "step", "model", "embedding", "tool", "retrieval", "other", "ignored"]
@@ -45,7 +46,9 @@ class Operation(Struct, gc=False):
     cut_at: int | None = None
     """The length of an attribute that was found cut, and so the producer's limit."""
     unwrap_result: Any = None
-    """For a tool whose framework wraps results: a function from a result to (value, succeeded)."""
+    """Where a framework or API wraps tool results: a function from a result to (value, succeeded)."""
+    ends_stream: bool = False
+    """Whether this is the response to a streamed request that has an earlier span of its own."""
     capture_hint: str | None = None
     _prompt: list[Message] | None = None
     _reply: list[Message] | None = None
@@ -99,10 +102,15 @@ class Operation(Struct, gc=False):
     def add_response(self, place: Any) -> None:
         """Take a model's raw response as a place for its reply, and fill in what the attributes left out."""
         body = self.data(place)
-        if type(body) is not dict:
-            self.outputs.append(place)
-            return
-        self.outputs.append(body)
+        if type(body) is str and is_repr(body):
+            body = read_repr(body)
+        self.outputs.append(place if type(body) is str else body)
+        if type(body) is dict:
+            self.add_facts(body)
+            if type(raw := body.get("raw")) is str and is_repr(raw):  # a framework's message, around the provider's
+                self.add_facts(as_dict(read_repr(raw)))
+
+    def add_facts(self, body: dict[str, Any]) -> None:
         response = read_response(body)
         if response.tokens or response.finish_reason:  # or else it may be an answer with keys of the same names
             self.response_model = response.model or self.response_model

@@ -3,14 +3,13 @@
 import ast
 import json
 import re
-import warnings
 from typing import Any
 
 import msgspec
 
+from tracegrade.dialects.reprs import parse_python
 from tracegrade.model.spans import Attributes
 
-MAX_LITERAL_CHARS = 2_000_000  # Python's parser needs about 100 bytes of memory per character
 MAX_NESTING = 100
 
 _decode_json = msgspec.json.Decoder().decode
@@ -44,14 +43,12 @@ def _decode_leniently(text: str) -> Any:
         try:
             data = json.loads(text, parse_constant=str, strict=False)
         except ValueError:
-            if len(text) > MAX_LITERAL_CHARS or text[0] == '"' or text[-1] not in "]}":
+            if text[0] == '"' or text[-1] not in "]}":
                 return text
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                data = ast.literal_eval(text)
+            data = ast.literal_eval(parse_python(text))
         # Through JSON again, so that tuples, bytes and lone surrogates become values that a report can hold.
         return _decode_json(json.dumps(data, ensure_ascii=False, default=str).encode(errors="replace"))
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError, msgspec.DecodeError):
+    except (ValueError, TypeError, RecursionError, msgspec.DecodeError):
         return text
 
 

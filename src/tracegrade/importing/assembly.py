@@ -98,10 +98,9 @@ def _add_tools(run: AgentRun, scope: Scope, main: list[Node], origin_ns: int, fo
     previous, number = None, -1
     for seen in sightings(steps, scope.tools) if steps or scope.tools else ():
         use = tool_use(seen, scope.calls, failures, found)
-        unrun = seen.node is None and use.result is None and use.succeeded is None
-        if unrun and run.output is not None and main and seen.step and seen.step.caller is main[-1]:
-            if seen.step.index is not None:
-                continue  # the way in which the model handed over its answer
+        never_ran = seen.node is None and use.result is None and use.succeeded is None
+        if never_ran and run.output is not None and seen.step and seen.step.index == len(scope.calls) - 1:
+            continue  # the way in which the model handed over its answer
         if seen.step is None or seen.step is not previous:
             previous, number = seen.step, number + 1
             use.thought = (seen.step and seen.step.thought) or None
@@ -128,8 +127,9 @@ def _messages_tell(scope: Scope, main: list[Node], turn: list[Message], run: Age
     unread = [op for op in answered if not _reply_recorded(op)]
     if not unread:
         return not scope.broken or bool(answered)
-    if any(message.requests for message in turn) and (unread[-1] is not main[-1].op or run.output is not None):
-        return True
+    last = main[-1].op
+    if any(message.requests for message in turn):  # the last prompt shows every call before it
+        return unread[-1] is not last or run.output is not None or bool(last.finish_reason and not wants_tools(last))
     # One call that did not stop for tools, and nothing after it. Finish reasons alone say "stop" too often.
     only = answered[0]
     enclosed = scope.has_agent() or (only.finish_reason is not None and scope.roots[0].op is not only)

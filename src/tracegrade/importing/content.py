@@ -7,7 +7,7 @@ from tracegrade.dialects.shapes.messages import texts_in
 from tracegrade.dialects.shapes.model import Message
 from tracegrade.dialects.values import decode, to_json
 from tracegrade.importing.tree import WRAPPERS, Node
-from tracegrade.importing.turns import awaits_tools, final_text, user_text
+from tracegrade.importing.turns import awaits_tools, final_text, this_turn, user_text
 
 
 class Ending(Struct):
@@ -85,10 +85,15 @@ def _wrapped_answer(op: Operation, said: str | None, calls: list[Operation]) -> 
         return None if text is None else said
     if said.startswith("{") and any(op.data(place) == decode(said) for place in op.outputs):
         return said  # structured output, one of whose fields looked like an envelope's
-    earlier = calls[0].reply()
-    if len(calls) > 1 and earlier and earlier[0].text and text.startswith(earlier[0].text) and text.endswith(said):
+    if text.endswith(said) and text.startswith(_texts_of_steps(calls[-1])):
         return said  # every step's text, run together
     return text or None
+
+
+def _texts_of_steps(last: Operation) -> tuple[str, ...]:
+    turn = this_turn(last.prompt())
+    texts = [message.text for message in turn] + [reply.value for message in turn for reply in message.replies]
+    return tuple(text for text in texts if text and type(text) is str)
 
 
 def _structured_answer(op: Operation, last: Operation) -> str | None:

@@ -2,6 +2,8 @@
 
 import re
 
+from msgspec.structs import replace
+
 from tracegrade.dialects import Operation
 from tracegrade.dialects.tokens import combine
 from tracegrade.importing.tree import Node
@@ -62,8 +64,11 @@ def _merge_twins(calls: list[Node]) -> list[Node]:
     for call in calls:
         op = call.op
         index = by_id.get(op.response_id or "")
-        if index is None or not _same_response(kept[index].op, op):
-            recent = range(max(0, len(kept) - _CONCURRENT_CALLS), len(kept))
+        recent = range(max(0, len(kept) - _CONCURRENT_CALLS), len(kept))
+        if op.ends_stream:
+            index = next((n for n in recent if _began_stream(kept[n].op, op)), None)
+            op.span = op.span if index is None else replace(op.span, start_ns=start_of(kept[index]))
+        elif index is None or not _same_response(kept[index].op, op):
             index = next((n for n in recent if op.span.name not in names[n] and _coincide(kept[n].op, op)), None)
         if index is None:
             index = len(kept)
@@ -92,6 +97,10 @@ def _same_response(first: Operation, second: Operation) -> bool:
     if first.tokens and second.tokens and combine(first.tokens, second.tokens) is first.tokens:
         return False
     return overlap(first, second) or not (first.inputs and second.inputs and first.prompt() != second.prompt())
+
+
+def _began_stream(request: Operation, response: Operation) -> bool:
+    return not (request.ends_stream or request.error or request.reply()) and request.prompt() == response.prompt()
 
 
 def _coincide(first: Operation, second: Operation) -> bool:

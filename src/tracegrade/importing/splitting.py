@@ -44,7 +44,9 @@ def split(tree: Tree) -> list[Scope]:
         return []
     workers = [*calls, *tools, *(node for node in tree.nodes if node.op.kind == "agent")]
     tops = dict.fromkeys(node.top for node in workers if not node.detached)
-    invocations = sorted((top for top in tops if top and top.op.kind in ("agent", "workflow")), key=start_of)
+    # Workflows whose common parent is missing are more likely the steps of a lost agent than a batch.
+    kinds = ("agent",) if len(tree.roots) > 1 and tree.roots[0].op.span.parent_id else ("agent", "workflow")
+    invocations = sorted((top for top in tops if top and top.op.kind in kinds), key=start_of)
     if invocations and len(invocations) == len(tops):
         if len(invocations) == 1 and len(tree.roots) == 1:
             whole.roots = invocations

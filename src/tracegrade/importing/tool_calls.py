@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from tracegrade.dialects import Operation
 from tracegrade.dialects.dialect import MAX_ERROR_CHARS
+from tracegrade.dialects.reprs import is_repr
 from tracegrade.dialects.shapes.model import Message, ToolReply, ToolRequest
 from tracegrade.dialects.shapes.tools import read_arguments, read_result
 from tracegrade.dialects.values import is_cut, to_json
@@ -134,13 +135,14 @@ def tool_use(sighting: Sighting, calls: list[Node], failures: set[str], found: M
         if type(use.arguments) is not dict or not use.arguments:
             asked = {} if request.arguments == "" else read_arguments(request.arguments)
             use.arguments = use.arguments if asked is None else asked
-        if not use.error and (reply is None or reply.value is None or use.call_id in failures):
+        vague = reply is None or (type(reply.value) is str and is_repr(reply.value))
+        if not use.error and (vague or use.call_id in failures):
             told = replies_to(step, calls)[sighting.position]
             reply = read_result(told, found) if told else reply
     if use.arguments is not None and type(use.arguments) not in (dict, str):
         use.arguments = to_json(use.arguments)
     if reply is not None:
-        _add_outcome(use, reply, node.op if node else None)
+        _add_outcome(use, reply, node.op if node else step and step.caller.op)
     return use
 
 

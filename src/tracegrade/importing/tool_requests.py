@@ -83,6 +83,7 @@ def _find_replies(step: Step, calls: list[Node]) -> list[ToolReply | None]:
 def _pair(requests: list[ToolRequest], replies: list[ToolReply], *, in_order: bool) -> list[ToolReply | None]:
     """By call id. Some producers omit ids or make them up, and then the order is all there is."""
     by_id = {reply.call_id: reply for reply in reversed(replies) if reply.call_id}
+    by_id |= {reply.call_id: reply for reply in reversed(replies) if reply.call_id and reply.succeeded is not None}
     paired = [by_id.get(request.call_id or "") for request in requests]
     ids_work = all(paired) and len({request.call_id for request in requests}) == len(requests)
     return list(replies[: len(requests)]) if in_order and not ids_work and len(replies) >= len(requests) else paired

@@ -7,7 +7,11 @@ def turn_start(messages: list[Message]) -> int:
     """The index of the user's latest message, or of a hole that may hide it. -1 when there is neither."""
     for index in range(len(messages) - 1, -1, -1):
         message = messages[index]
-        if (message.role == "user" and not message.replies) or message.role == LOST:
+        if message.role == "user":
+            # Some APIs send results in a user message, which looks empty when capture is off.
+            if not (message.replies or (index and message.text is None and messages[index - 1].replies)):
+                return index
+        elif message.role == LOST:
             return index
     return -1
 

@@ -11,21 +11,21 @@ EVIDENCE_ISSUES_KEY = "_evidence_issues"
 """In a case's metadata: what was wrong with the input that it came from. A suite copies it to its report."""
 
 
-@dataclass
+@dataclass(slots=True)
 class ToolCall:
     name: str
     arguments: dict[str, Any] = field(default_factory=dict)
     result: Any = None
 
 
-@dataclass
+@dataclass(slots=True)
 class AgentStep:
     thought: str = ""
     tool_calls: list[ToolCall] = field(default_factory=list)
     output: str = ""
 
 
-@dataclass
+@dataclass(slots=True)
 class EvalCase:
     """An input and what is known or expected of it. An `agent_trace` of None is unknown, not "no tools"."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import asdict, fields
 from datetime import datetime, timezone
 from hashlib import sha256
 from math import fsum
@@ -59,7 +59,7 @@ def _salvage(case: EvalCase) -> tuple[EvalCase, str | None]:
             if name == "metadata":
                 value = _holdable(value, "metadata", lost)
             elif name == "agent_trace" and value is not None:
-                value = [{**vars(step), "tool_calls": [vars(call) for call in step.tool_calls]} for step in value]
+                value = [asdict(step) for step in value]
             kept[name] = getattr(msgspec.convert({"input": "", name: json_copy(value)}, EvalCase), name)
         except (AttributeError, TypeError, ValueError):
             lost.append(name)

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from tracegrade.dialects.reprs import is_repr
 from tracegrade.dialects.shapes.model import LOST, Message
 from tracegrade.dialects.shapes.parts import add_part, add_reply, add_request, add_text, first_of, is_part_list
 from tracegrade.dialects.values import as_dict, as_list, decode, is_cut, is_placeholder
@@ -34,7 +35,6 @@ _APP_KEYS = {
     ),
 }
 _ALTERNATIVES = ("choices", "candidates", "generations")
-_REPR = re.compile(r"[A-Z]\w+\((\w+=.*|)\)?|<.* object at 0x\w+>|\w+=(['\"\[]|None|[A-Z]\w+\().* \w+=.*", re.DOTALL)
 _BLOCKS = re.compile(r'\[\s*\{\s*"(type|text|id|tool)')
 
 
@@ -47,7 +47,7 @@ def read_messages(data: Any, role: str, *, from_app: bool = False) -> list[Messa
         return _from_object(data, role, from_app)
     if type(data) is list:
         return _from_list(data, role, from_app)
-    if type(data) is str and not (from_app and _REPR.fullmatch(data)):
+    if type(data) is str and not (from_app and is_repr(data)):
         message = Message(role)
         add_text(message, data)
         return [message]
@@ -61,7 +61,7 @@ def _from_list(items: list[Any], role: str, from_app: bool) -> list[Message]:
         return _message(role, {"content": items})
     messages: list[Message] = []
     for item in items:
-        if type(item) is not str or (len(items) == 1 and not _REPR.fullmatch(item)):
+        if type(item) is not str or (len(items) == 1 and not is_repr(item)):
             messages += read_messages(item, role, from_app=from_app)
     return messages
 
@@ -81,6 +81,8 @@ def _from_object(data: dict[str, Any], role: str, from_app: bool) -> list[Messag
     if kind and add_part(item, data) and item.text is None:
         item.role = "tool" if item.replies else "assistant"
         return [item] if item.requests or item.replies else []
+    if data.get("tool_calls") or data.get("toolCalls"):
+        return _message("assistant", {**data, "content": first_of(data, "content", "text")}) if role != "user" else []
     for key in (_APP_KEYS if from_app else _API_KEYS)[role]:
         value = data.get(key)
         if key in _ALTERNATIVES:
@@ -92,7 +94,7 @@ def _from_object(data: dict[str, Any], role: str, from_app: bool) -> list[Messag
             continue
         if value and (messages := read_messages(value, role, from_app=from_app)):
             return messages
-    return _message(role, data) if data.get("tool_calls") else []
+    return []
 
 
 def langchain_fields(data: dict[str, Any]) -> tuple[str, dict[str, Any]]:
@@ -116,6 +118,8 @@ def _message(role: str, data: dict[str, Any]) -> list[Message]:
             messages.append(message)
         add_part(message, part)
     if role == "tool":
+        if message.requests and not message.replies:  # a tool's definition, listed among the messages
+            return []
         if not message.replies:
             add_reply(message, {**data, "content": message.text if "parts" in data else content})
         message.text = None
@@ -151,6 +155,6 @@ def text_or_parts(content: Any) -> Any:
 def texts_in(data: Any, depth: int = 3) -> list[str]:
     """Every text near the top of an application's input, whatever it is called."""
     if type(data) is str:
-        return [] if _REPR.fullmatch(data) or is_placeholder(data) else [data]
+        return [] if is_repr(data) or is_placeholder(data) else [data]
     members = data.values() if type(data) is dict else data if type(data) is list else ()
     return [text for member in members for text in texts_in(member, depth - 1)] if depth else []

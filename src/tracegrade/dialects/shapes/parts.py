@@ -79,6 +79,10 @@ def _gemini_reply(message: Message, part: Part) -> None:
     message.replies.append(ToolReply(as_text(part.get("id")), *gemini_outcome(part.get("response"))))
 
 
+def _haystack_reply(message: Message, part: Part) -> None:
+    add_reply(message, {**part, "id": as_dict(part.get("origin")).get("id"), "is_error": part.get("error")})
+
+
 def _attachment(message: Message, part: Part) -> None:
     media_type, location = None, part
     for _ in range(4):
@@ -114,11 +118,12 @@ _BY_TYPE = _table(
     (_attachment, "audio input_audio audio-url video video-url document-url"),
     (_ignored, "reasoning thinking redacted_thinking compaction step-start item_reference"),
 )
-# Gemini and Bedrock name a part by its only key.
+# Gemini, Bedrock and Haystack name a part by its only key.
 _BY_KEY = _table(
-    (add_request, "function_call functionCall toolUse"),
+    (add_request, "function_call functionCall toolUse tool_call"),
     (_gemini_reply, "function_response functionResponse"),
     (add_reply, "toolResult"),
+    (_haystack_reply, "tool_call_result"),
     (_attachment, "inline_data inlineData file_data fileData image document video"),
     (_ignored, "reasoningContent cachePoint"),
 )

@@ -19,10 +19,11 @@ _USAGE_KEYS = {
         "cache_read": """
             prompttokensdetailscachedtokens inputtokensdetailscachedtokens inputtokendetailscacheread cachedtokens
             cachereadinputtokens cachedcontenttokencount inputcachedtokens inputcacheread cachedinputtokens
+            cachereadtokens
         """,
         "cache_write": """
             cachecreationinputtokens cachewriteinputtokens inputtokendetailscachecreation inputcachecreation
-            prompttokensdetailscachewritetokens inputtokensdetailscachewritetokens
+            prompttokensdetailscachewritetokens inputtokensdetailscachewritetokens cachewritetokens
         """,
         "cache_write_1h": "cachecreationephemeral1hinputtokens inputtokendetailsephemeral1hinputtokens",
         "reasoning": """

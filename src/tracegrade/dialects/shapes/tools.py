@@ -3,19 +3,21 @@
 import re
 from typing import Any
 
+from tracegrade.dialects.reprs import read_repr
 from tracegrade.dialects.shapes.messages import langchain_fields
 from tracegrade.dialects.shapes.model import Message, ToolReply
 from tracegrade.dialects.shapes.parts import add_part, add_reply, first_of
 from tracegrade.dialects.values import as_dict, decode, is_placeholder
 
 _SCALAR = re.compile(r"true|false|null|0|-?[1-9]\d{0,14}|-?(0|[1-9]\d{0,8})\.\d{0,5}[1-9]")
+_PRINTED_TOOL_MESSAGE = re.compile(r"""content=('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*") name='.* tool_call_id=""")
 _BLOCK_KEYS = {"type", "text", "annotations", "_meta", "meta", "id", "cache_control", "citations"}
 _BINARY_KEYS = {"source", "data", "image_url", "base64", "mimeType", "mime_type"}
 
 
 def read_arguments(value: Any) -> Any:
     """A call's arguments: an object where possible, else as they were recorded. None when withheld."""
-    data = decode(value)
+    data = None if value == "null" else decode(value)
     if type(data) is str:
         data = decode(data)  # JSON text inside a JSON-encoded attribute
         return None if type(data) is str and is_placeholder(data) else data
@@ -49,6 +51,8 @@ def _unwrap(value: Any, found: Message) -> tuple[Any, bool | None]:
     if type(value) is str:
         if len(value) < 18 and _SCALAR.fullmatch(value):
             return decode(f"[{value}]")[0], None
+        if printed := _PRINTED_TOOL_MESSAGE.match(value):
+            return read_repr(printed[1]), None
         return None if is_placeholder(value) else decode(value), None
     if type(value) is list:
         return _unwrap_blocks(value, found), None
@@ -65,6 +69,8 @@ def _unwrap(value: Any, found: Message) -> tuple[Any, bool | None]:
     elif "output" in value and value.keys() <= {"output", "kwargs"}:  # LangChain's callback
         if "kwargs" in value or "tool_call_id" in langchain_fields(as_dict(value["output"]))[1]:
             return value["output"], None
+    elif "raw_output" in value and "tool_name" in value:  # LlamaIndex
+        return value["raw_output"], not value.get("is_error")
     elif type(value.get("content")) is list and ("isError" in value or "is_error" in value):  # MCP
         return value["content"], not first_of(value, "isError", "is_error")
     return value, None

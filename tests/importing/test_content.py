@@ -1,0 +1,147 @@
+"""What counts as content, and what is unknown."""
+
+import base64
+import json
+from hashlib import sha256
+
+import pytest
+
+from tests.support.spans import agent, asks, chat, only_run, order_run, result, span, text, tool
+from tracegrade.importing import to_case
+
+INPUT, OUTPUT = "gen_ai.input.messages", "gen_ai.output.messages"
+PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 400
+ENCODED = base64.b64encode(PNG).decode()
+
+
+def test_earlier_turns_are_history_and_their_calls_are_not_this_runs():
+    earlier = [text("user", "Hi"), asks(("old", "greet", {})), result("old", "ok"), text("assistant", "Hello")]
+    case = to_case(only_run([chat(1, 0, [text("system", "Be kind"), *earlier, text("user", "Bye")], "Goodbye")]))
+    assert case.conversation == [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+    assert (case.input, case.run.tool_calls, case.run.gaps) == ("Bye", [], [])
+
+
+def test_an_attribute_cut_mid_json():
+    records = order_run()[1:]
+    records[-1].attributes[OUTPUT] = records[-1].attributes[OUTPUT][:70]
+    run = only_run([agent(1), *records])
+    assert (run.input, run.output, run.gaps) == ("Where is order 7?", None, ["truncated_attribute"])
+
+
+def test_plain_text_cut_at_the_same_limit_is_unknown_too():
+    attributes = {
+        "openinference.span.kind": "LLM",
+        "llm.output_messages.0.message.content": "x" * 40,
+        "output.value": json.dumps({"choices": [{"message": {"content": "x" * 90}}]})[:40],
+    }
+    assert only_run([span(1, 0, attributes)]).output is None
+
+
+def test_dropped_attributes_are_a_gap_that_withholds_nothing_else():
+    run = only_run([chat(1, 0, "Hi", "Hello", dropped=3)])
+    assert (run.output, run.gaps) == ("Hello", ["truncated_attribute"])
+
+
+@pytest.mark.parametrize(("lost", "question"), [(0, "New"), (2, None)])
+def test_holes_in_indexed_attributes(lost, question):
+    prompt = [("user", "Old"), ("assistant", "Reply"), ("user", "New"), ("system", "Be brief")]
+    indexed = {
+        f"gen_ai.prompt.{n}.{key}": value
+        for n, message in enumerate(prompt)
+        for key, value in zip(("role", "content"), message, strict=True)
+        if n != lost
+    }
+    run = only_run([chat(1, 0, more={**indexed, "gen_ai.completion.0.content": "Answer"})])
+    assert (run.input, run.output, run.gaps) == (question, "Answer", ["truncated_attribute"])
+
+
+def test_indexes_sort_as_numbers():
+    indexed = {
+        f"gen_ai.prompt.{n}.{key}": value for n in range(12) for key, value in (("role", "user"), ("content", f"Q{n}"))
+    }
+    assert only_run([chat(1, 0, more=indexed)]).input == "Q11"
+
+
+@pytest.mark.parametrize("arguments", ["{id: 7", '{"id": 7', "seven"])
+def test_arguments_that_are_not_json_are_kept_and_flagged(arguments):
+    case = to_case(only_run([agent(1, 0, "Hi", "Hello"), tool(2, 1, "find", arguments)]))
+    assert (case.run.tool_calls[0].arguments, case.run.gaps) == (arguments, ["invalid_tool_arguments"])
+    assert case.agent_trace[0].tool_calls[0].arguments == {"_raw": arguments}
+
+
+@pytest.mark.parametrize("mark", ["[REDACTED]", "<REDACTED>", "__REDACTED__", "<elided>", "redacted-by-litellm", "***"])
+def test_placeholders_are_not_content(mark):
+    run = only_run([agent(1, 0, mark, mark), chat(2, 1, mark, mark), tool(3, 1, "find", mark, mark, error="down")])
+    assert (run.input, run.output, run.gaps) == (None, None, ["content_not_recorded"])
+    assert [(use.name, use.arguments, use.error) for use in run.tool_calls] == [("find", None, "down")]
+
+
+@pytest.mark.parametrize(
+    "answer",
+    ["", "Your card [REDACTED] is fine.", '{"answer": "yes", "sure": true}', "[1, 2]", '"Quoted"', "Hidden", '{"a": '],
+)
+def test_answers_that_look_like_something_else_stay_as_they_are(answer):
+    run = only_run([agent(1, 0, "Hi", answer), chat(2, 1, "Hi", answer)])
+    assert (run.output, run.gaps) == (answer, [])
+
+
+def test_structured_output_is_not_unwrapped_as_an_envelope():
+    answer = '{"answer": "yes", "sure": true}'
+    root = span(1, 0, {"openinference.span.kind": "AGENT", "output.value": answer})
+    assert only_run([root, chat(2, 1, "Hi", answer)]).output == answer
+
+
+def test_with_content_off_no_tools_is_claimed_only_where_the_trace_can_tell():
+    assert only_run([agent(1), chat(2, 1)]).tool_calls == []
+    assert only_run([span(1), chat(2, 1), chat(3, 1)]).tool_calls is None
+    stopped = only_run([agent(1), chat(2, 1, more={"gen_ai.response.finish_reasons": ["tool_calls"]})])
+    assert (stopped.tool_calls, "unfinished" in stopped.gaps) == (None, True)
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        {"type": "blob", "modality": "image", "mime_type": "image/png", "content": ENCODED},
+        {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{ENCODED}"}},
+        {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": ENCODED}},
+        {"inline_data": {"mime_type": "image/png", "data": base64.urlsafe_b64encode(PNG).decode()}},
+    ],
+)
+def test_inline_media_is_kept_by_digest(part, tmp_path):
+    prompt = {"role": "user", "parts": [{"type": "text", "content": "What is this?"}, part]}
+    run = only_run([chat(1, 0, prompt, "A test card.")], media_dir=tmp_path)
+    [media] = run.media
+    assert (run.input, media.media_type, media.digest) == ("What is this?", "image/png", sha256(PNG).hexdigest())
+    assert (tmp_path / media.digest).read_bytes() == PNG
+
+
+@pytest.mark.parametrize(
+    "returned",
+    [
+        {"screenshot": ENCODED},
+        f"data:image/png;base64,{ENCODED}",
+        [{"type": "image", "mimeType": "image/png", "data": ENCODED}],
+    ],
+)
+def test_media_in_a_tool_result_does_not_swell_the_case(returned):
+    case = to_case(only_run([agent(1, 0, "Look", "Seen"), tool(2, 1, "shoot", {}, json.dumps(returned))]))
+    assert len(repr(case)) < 3000
+    assert case.run.media[0].size == len(PNG)
+
+
+def test_a_link_is_listed_and_not_fetched():
+    prompt = {"role": "user", "parts": [{"type": "uri", "uri": "http://127.0.0.1:9/cat.png"}]}
+    run = only_run([chat(1, 0, prompt, "A cat.")])
+    assert (run.input, run.media[0].uri, run.media[0].digest) == ("", "http://127.0.0.1:9/cat.png", None)
+
+
+def test_retrieved_documents_are_the_context():
+    documents = json.dumps([{"id": "1", "content": "Returns take 30 days."}, {"id": "2", "score": 0.2}])
+    retrieval = span(2, 1, {"gen_ai.operation.name": "retrieval", "gen_ai.retrieval.documents": documents})
+    assert to_case(only_run([agent(1, 0, "Hi", "Hello"), retrieval])).context == ["Returns take 30 days."]
+
+
+def test_labels():
+    more = {"gen_ai.conversation.id": "c7", "tracegrade.case.id": "refund-1", "tracegrade.tags": ["vip"], "tier": 2}
+    case = to_case(only_run([agent(1, 0, "Hi", "Hello", more=more)], tags=("tier", "service.name", "absent")))
+    assert (case.source_id, case.run.case_id, case.tags) == ("c7", "refund-1", ["vip", "tier=2", "service.name=shop"])

@@ -1,0 +1,139 @@
+"""Real instrumentations against the truth of each recorded run."""
+
+import ast
+import json
+from contextlib import suppress
+
+import pytest
+
+from tests.support.corpus import CORPUS
+from tests.support.optional import need_shared
+from tracegrade import OTLPImporter
+from tracegrade.model.gaps import REMEDIES
+
+FOLDERS = sorted([*CORPUS.iterdir(), *(CORPUS.parent / "recorded").iterdir()])
+
+# The value is somewhere in the trace, and the importer does not take it from there.
+ALIAS_ON_THE_CALL = {"models"}  # the dated name is only inside another span's copy of the state
+LEFT_BEHIND = {"input", "tool_calls.arguments", "tool_calls.result"}  # capture was off, yet one attribute kept it
+KNOWN_MISSES = {
+    ("langfuse-langgraph", "streamed"): ALIAS_ON_THE_CALL,
+    ("mlflow-langgraph", None): ALIAS_ON_THE_CALL,
+    ("openinference-llama-index", None): ALIAS_ON_THE_CALL,
+    ("openlit-langgraph", "streamed"): ALIAS_ON_THE_CALL,
+    ("openinference-agno", "content_off"): LEFT_BEHIND,
+    ("openinference-autogen", "content_off"): LEFT_BEHIND,
+    ("openlit-langgraph", "content_off"): LEFT_BEHIND,
+    ("openinference-smolagents", "model_error"): {"input"},  # the root is lost, and the prompt has a prefix
+}
+
+
+def value_of(result):
+    for parse in (json.loads, ast.literal_eval) if isinstance(result, str) else ():
+        with suppress(ValueError, SyntaxError):
+            return parse(result)
+    return result
+
+
+def tool_rows(calls, truth, skip):
+    rows = []
+    for call in calls:
+        failed = bool(call.get("failed") or call.get("error"))
+        row = {"name": call["name"], "arguments": call["arguments"], "failed": failed}
+        if not failed and "tool_calls.failed" not in skip:
+            row["result"] = value_of(call["result"])
+        rows.append({key: value for key, value in row.items() if f"tool_calls.{key}" not in skip})
+    return rows if truth["ordered"] else sorted(rows, key=lambda row: json.dumps(row, sort_keys=True))
+
+
+def check(run, truth, skip):
+    for field in ("input", "output"):
+        if field not in skip:
+            assert (run[field] and run[field].strip()) == (truth[field] and truth[field].strip())
+        elif truth["scenario"] == "content_off" and field in truth["unrecorded"]:
+            assert run[field] is None
+    if "tool_calls" not in skip:
+        # The truth leaves out handoffs, which are calls to a tool that the framework provides.
+        calls = [call for call in run["tool_calls"] or [] if not call["name"].startswith("transfer_to_")]
+        assert tool_rows(calls, truth, skip) == tool_rows(truth["tool_calls"], truth, skip)
+    elif truth["tool_calls"]:
+        assert run["tool_calls"] != []
+    for name in ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"):
+        if not skip & {"usage", f"usage.{name}"}:
+            assert (run["usage"][name] or 0) == ((truth["usage"] or {}).get(name) or 0), name
+    assert (run["error"] is not None) == truth["failed"]
+    if "llm_calls" not in skip:
+        assert len(run["llm_calls"]) == truth["llm_calls"]
+    if "models" not in skip and not truth["failed"]:
+        assert {call["model"] for call in run["llm_calls"]} == set(truth["models"])
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_every_recorded_run_is_right(folder):
+    truths = json.loads((folder / "expected.json").read_text("utf-8"))["runs"]
+    records = [case.metadata["_run"] for case in OTLPImporter(folder / "traces.jsonl.gz")]
+    assert sorted(run["trace_id"] for run in records) == sorted(truth["trace_id"] for truth in truths)
+    runs = {run["trace_id"]: run for run in records}
+    for truth in truths:
+        run = runs[truth["trace_id"]]
+        missed = KNOWN_MISSES.get((folder.name, truth["scenario"]), KNOWN_MISSES.get((folder.name, None), ()))
+        check(run, truth, {*truth["unrecorded"], *missed})
+        assert set(run["gaps"]) <= REMEDIES.keys() - {"unreadable_span", "invalid_tool_arguments", "unfinished"}
+        if not truth["failed"]:
+            assert "missing_spans" not in run["gaps"]
+            assert (run["output"] is None or run["input"] is None) == ("content_not_recorded" in run["gaps"])
+        if "content_not_recorded" in run["gaps"]:
+            assert run["capture_hint"]
+
+
+@pytest.mark.parametrize(
+    ("file", "question", "tools", "calls", "usage"),
+    [
+        ("agent-prism/rag_earnings_agent.json", "what was meta's revenue in Q4 2023", [], 1, (629, 19)),
+        ("agentevals/helm.json", "list all Helm releases", ["helm_list_releases"], 2, (3776, 130, 1792)),
+        ("agentevals/helm_3.json", "I need all the Helm releases", ["helm_list_releases"], 2, (4047, 803, 1792)),
+        ("agentevals/tempo_export_with_batches.json", "list all helm releases", ["helm_list_releases"], 2, (4648, 129)),
+        (
+            "jaeger-ui/genaiTestTrace.json",
+            "Why did the checkout latency regress",
+            ["list_dashboards", "search_traces"] * 3 + ["summarize_findings"],
+            5,
+            (8280, 1180, 4140),
+        ),
+        ("plumbline/claude-code.request.otlp.json", None, None, 2, (None, None)),
+        ("plumbline/dotnet-agent.request.otlp.json", None, ["lookup_lease"], 1, (983, 146)),
+        ("plumbline/dotnet-agent.request.pb", None, ["lookup_lease"], 1, (983, 146)),
+    ],
+)
+def test_other_peoples_files(file, question, tools, calls, usage):
+    [run] = OTLPImporter(need_shared(f"public/{file}")).runs()
+    assert run.input.strip().startswith(question) if question else run.input is None
+    assert (run.tool_calls and [use.name for use in run.tool_calls]) == tools
+    assert len(run.llm_calls) == calls
+    assert (run.usage.input_tokens, run.usage.output_tokens, run.usage.cache_read_tokens)[: len(usage)] == usage
+
+
+def test_a_public_retrieval_chain_has_its_documents_and_answer():
+    [case] = OTLPImporter(need_shared("public/agent-prism/rag_earnings_agent.json")).load()
+    assert "Q4 2023 Earnings Report" in case.context[0]
+    assert case.metadata["_output"] == "Meta Platforms Inc.'s revenue in Q4 2023 was $40.1 billion."
+
+
+@pytest.mark.parametrize(
+    "file",
+    ["jaeger-ui/otlp2jaeger-multi-in.json.txt", "jaeger/GetTrace.json", "otel-proto/trace.json", "zipkin/yelp.json"],
+)
+def test_other_peoples_files_without_an_agent(file):
+    assert OTLPImporter(need_shared(f"public/{file}")).load() == []
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+def test_earlier_turns_and_documents_reach_the_case(folder):
+    truths = {run["scenario"]: run for run in json.loads((folder / "expected.json").read_text("utf-8"))["runs"]}
+    cases = {case.run.trace_id: case for case in OTLPImporter(folder / "traces.jsonl.gz")}
+    assert all(isinstance(case.metadata["_output"], str) for case in cases.values())
+    if "conversation_turn2" in truths and folder.name != "openinference-llama-index":  # recorded without a memory
+        earlier = cases[truths["conversation_turn2"]["trace_id"]].conversation
+        assert truths["conversation_turn1"]["input"] in earlier[0]["content"]
+    if "retrieval" in truths and folder.name != "openlit-langgraph":  # its retriever starts a trace of its own
+        assert cases[truths["retrieval"]["trace_id"]].context
