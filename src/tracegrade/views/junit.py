@@ -59,7 +59,7 @@ class JUnitView:
 
 
 def _attributes(values: Mapping[str, object]) -> str:
-    return "".join(f' {name}="{escape(one_line(str(value)))}"' for name, value in values.items())
+    return "".join(f' {name}="{escape(one_line(str(value), _TEXT_LIMIT))}"' for name, value in values.items())
 
 
 def _element(tag: str, attributes: dict[str, str], lines: list[str]) -> str:

@@ -15,11 +15,13 @@ from tracegrade.views.words import count, one_line
 
 _ICONS = {"accept": "✅", "reject": "❌", "indeterminate": "⚠️"}
 _ITEMS_SHOWN = 10
+_FLIPS_SHOWN = 5
 _ROWS_SHOWN = 30
 _COMMENT_LIMIT = 60_000  # GitHub takes 65,536 characters.
 
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
 _AUTOMATIC_LINK = re.compile(r"@|#(?=\d)|:(?=//)|\bwww(?=\.)|\bgh-(?=\d)", re.IGNORECASE)
+_PLAIN_ID = re.compile(r"[\w:.-]{1,200}")
 _TRACE_ID = re.compile("[0-9a-f]{32}")
 
 
@@ -41,7 +43,7 @@ class MarkdownView:
         if verdict := verdicts.verdict(decision, self._comparison):
             yield f"## {_ICONS[verdict.decision]} {verdict.decision.capitalize()}: {_text(header.suite)}"
             yield verdict.meaning
-            yield _items([_text(finding.message, 600) for finding in verdict.findings])
+            yield _items([_text(finding.message, 600) for finding in verdict.leading], len(verdict.findings))
         else:
             yield f"## {_text(header.suite)}"
         sources = tables.sources(header)
@@ -67,7 +69,7 @@ class MarkdownView:
         flips = [
             f"**{flip.direction.capitalize()}** {self._linked(flip.case_id, flip.trace_id)}, "
             + _text(f"{flip.check}: {flip.reason}".removesuffix(": "))
-            for flip in comparison.flips
+            for flip in comparison.flips[:_FLIPS_SHOWN]
         ]
         yield _items(flips, sum(verdicts.flip_totals(comparison)))
 
@@ -79,8 +81,9 @@ class MarkdownView:
         ]
 
     def _linked(self, name: str, trace_id: str | None) -> str:
+        label = f"`{name}`" if _PLAIN_ID.fullmatch(name) else _text(name)
         address = trace_id and _TRACE_ID.fullmatch(trace_id) and self._links.to(trace_id)
-        return f"[{_text(name)}]({quote(address, safe=':/?#@&=+,;%')})" if address else f"_{_text(name or 'no id')}_"
+        return f"[{label}]({quote(address, safe=':/?#@&=+,;%')})" if address else label
 
 
 def _text(text: str, limit: int = 200) -> str:

@@ -31,7 +31,8 @@ def reasons(graded: CaseResult | Trial) -> list[str]:
         return found
     if isinstance(graded, CaseResult) and graded.status == "failed_quality" and graded.runs > 1:
         return [f"Passed {graded.pass_count} of {graded.runs} runs."]
-    return explained(graded.results, "skipped") or ["No check measured this case."]
+    skips = dict.fromkeys(result.reason for result in graded.results if result.outcome == "skipped" and result.reason)
+    return list(skips) or ["No check measured this case."]
 
 
 def explained(results: list[EvalResult], outcome: str) -> list[str]:

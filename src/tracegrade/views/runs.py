@@ -20,11 +20,18 @@ class _Column(NamedTuple):
     """The narrowest screen that has room for it."""
 
 
+def _sum(run: AgentRun, figure: str) -> str:
+    """A plus says that more calls may have happened than were recorded."""
+    return figure if run.all_calls_seen or figure == UNKNOWN else f"{figure}+"
+
+
+def _tools(run: AgentRun) -> str:
+    return _sum(run, whole(None if run.tool_calls is None else len(run.tool_calls)))
+
+
 def _tokens(run: AgentRun) -> str:
-    used = run.usage
-    return whole(
-        None if used.input_tokens is None or used.output_tokens is None else used.input_tokens + used.output_tokens
-    )
+    read, written = run.usage.input_tokens, run.usage.output_tokens
+    return UNKNOWN if read is None or written is None else _sum(run, whole(read + written))
 
 
 def _answer(run: AgentRun) -> str:
@@ -42,9 +49,9 @@ _COLUMNS = (
     ),
     _Column("Agent", 14, lambda run: run.agent or run.service or UNKNOWN, needs=140),
     _Column("Time", 8, lambda run: duration(run.latency_ms), figure=True),
-    _Column("Tools", 7, lambda run: whole(None if run.tool_calls is None else len(run.tool_calls)), figure=True),
+    _Column("Tools", 7, _tools, figure=True),
     _Column("Tokens", 7, _tokens, figure=True, needs=95),
-    _Column("Cost", 10, lambda run: dollars(run.cost_usd), figure=True),
+    _Column("Cost", 10, lambda run: _sum(run, dollars(run.cost_usd)), figure=True),
     _Column("Gaps", 4, lambda run: str(len(run.gaps) or ""), figure=True),
 )
 

@@ -43,10 +43,15 @@ class Screen:
 
         return set_cell_size(text, width) if cell_len(text) <= width else set_cell_size(text, width - 3) + "..."
 
-    def wrap(self, text: str, lead: str = "") -> None:
+    def wrap(self, text: str, lead: str = "", max_lines: int | None = None) -> None:
         """Long words stay whole, so that ids and settings can be copied."""
         lines = textwrap.wrap(
-            one_line(text, 2000), self.width - len(lead), break_long_words=False, break_on_hyphens=False
+            one_line(text, 2000),
+            self.width - len(lead),
+            break_long_words=False,
+            break_on_hyphens=False,
+            max_lines=max_lines,
+            placeholder=" ...",
         )
         for index, line in enumerate(lines):
             self.line((" " * len(lead) if index else lead) + line)

@@ -34,7 +34,8 @@ def sources(header: Header) -> str:
     counts = header.tracegrade.get("sources")
     if not isinstance(counts, dict):
         return ""
-    stated = ((name.replace("_", " "), number) for name, number in counts.items() if isinstance(number, int) and number)
+    ordered = sorted(counts.items(), key=lambda item: (item[0] != "runs", item[0]))
+    stated = ((name.replace("_", " "), number) for name, number in ordered if isinstance(number, int) and number)
     return ", ".join(f"{number:,} {name.removesuffix('s') if number == 1 else name}" for name, number in stated)
 
 

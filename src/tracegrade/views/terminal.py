@@ -4,13 +4,12 @@ from tracegrade.acceptance import AcceptanceResult, Comparison
 from tracegrade.report import Header, Summary
 from tracegrade.views import tables, verdicts
 from tracegrade.views.screen import Screen
-from tracegrade.views.words import count, one_line
+from tracegrade.views.words import count
 
 _COLOURS = {"accept": "green", "reject": "red", "indeterminate": "yellow"}
-_FINDINGS_SHOWN = 6
 _FAILURES_SHOWN = 4
 _EXAMPLES_SHOWN = 2
-_FLIPS_SHOWN = 8
+_FLIPS_SHOWN = 5
 
 
 def print_summary(
@@ -18,7 +17,7 @@ def print_summary(
 ) -> None:
     screen = Screen()
     if verdict := verdicts.verdict(decision, comparison):
-        _print_verdict(screen, verdict, _FINDINGS_SHOWN)
+        _print_verdict(screen, verdict, brief=True)
         screen.line()
     screen.wrap(f"Suite {header.suite}, {tables.totals(summary)}")
     if sources := tables.sources(header):
@@ -46,14 +45,14 @@ def print_comparison(comparison: Comparison) -> None:
         regressed, fixed = verdicts.flip_totals(comparison)
         screen.heading(f"Flipped: {regressed:,} regressed, {fixed:,} fixed")
         for flip in comparison.flips[:_FLIPS_SHOWN]:
-            _print_example(screen, f"{flip.direction} {flip.case_id}", f"{flip.check}: {flip.reason or flip.input}")
+            screen.wrap(f"{flip.direction} {flip.case_id} {flip.check}: {flip.reason or flip.input}", "  - ", 3)
         screen.more(regressed + fixed, _FLIPS_SHOWN, "flip")
 
 
-def _print_verdict(screen: Screen, verdict: verdicts.Verdict | None, limit: int | None = None) -> None:
+def _print_verdict(screen: Screen, verdict: verdicts.Verdict | None, *, brief: bool = False) -> None:
     assert verdict
     screen.line(f"{screen.paint(verdict.decision.upper(), _COLOURS[verdict.decision], bold=True)}  {verdict.meaning}")
-    shown = verdict.findings[:limit]
+    shown = verdict.leading if brief else verdict.findings
     for finding in shown:
         screen.wrap(finding.message, "  - ")
     screen.more(len(verdict.findings), len(shown), "finding")
@@ -80,10 +79,5 @@ def _print_failures(screen: Screen, summary: Summary) -> None:
     for failure in failures[:_FAILURES_SHOWN]:
         screen.wrap(f"{count(failure.cases, 'case')}: {tables.problem(failure.problem)}", "  ")
         for example in failure.examples[:_EXAMPLES_SHOWN]:
-            _print_example(screen, example.id, example.reason)
+            screen.wrap(f"{example.id} {example.reason}", "  - ", max_lines=3)
     screen.more(len(failures), _FAILURES_SHOWN, "kind")
-
-
-def _print_example(screen: Screen, name: str, reason: str) -> None:
-    lead = f"  - {one_line(name, 90)}  " if name else "  - "
-    screen.line(lead + screen.fit(reason, max(20, screen.width - len(lead))))

@@ -21,6 +21,7 @@ _OF_COMPARISON = {
     "reject": "A pass rate fell by more than {} from the baseline.",
     "indeterminate": "A fall of more than {} from the baseline is neither shown nor ruled out.",
 }
+_LEADING_FINDINGS = 6
 _WORST_FIRST: tuple[Decision, ...] = ("reject", "indeterminate", "accept")
 _MEASURES: dict[str, Callable[[Side], str]] = {
     "Cases": lambda side: whole(side.cases),
@@ -36,6 +37,12 @@ class Verdict(NamedTuple):
     meaning: str
     findings: list[Finding]
     """Those that reject come first."""
+
+    @property
+    def leading(self) -> list[Finding]:
+        """The first few of those that made the decision."""
+        deciding = [found for found in self.findings if found.kind == "quality"] or self.findings
+        return deciding[:_LEADING_FINDINGS]
 
 
 def verdict(decision: AcceptanceResult | None, comparison: Comparison | None = None) -> Verdict | None:
@@ -57,7 +64,7 @@ def margin(comparison: Comparison) -> str:
 
 
 def points(change: float | None) -> str:
-    return UNKNOWN if change is None else f"{change * 100:+.1f}"
+    return UNKNOWN if change is None else f"{change * 100:+.1f}" if change else "0.0"
 
 
 def change_interval(check: CheckComparison) -> str:

@@ -48,6 +48,8 @@ def dollars(usd: float | None) -> str:
 def duration(ms: float | None) -> str:
     if ms is None:
         return UNKNOWN
+    if 0 < ms < 0.1:
+        return "<0.1 ms"
     if ms < 999.5:
         return f"{ms:.{1 if ms < 10 else 0}f} ms"
     return f"{ms / 1000:.1f} s" if ms < 120_000 else f"{ms / 60_000:,.1f} min"

@@ -77,6 +77,8 @@ class Periods:
             started = int(datetime.fromisoformat((run.started_at or "").replace("Z", "+00:00")).timestamp())
         except (ValueError, OverflowError):
             return
+        if started <= 0:  # A clock that was never set.
+            return
         self._tallies[started // self.seconds].add(status, run.cost_usd if run.all_calls_seen else None)
         while max(self._tallies) - min(self._tallies) >= _MAX_PERIODS:
             self._lengthen()

@@ -66,7 +66,7 @@ class HTMLView:
     def _show(self, result: CaseResult, state: str, flip: str | None) -> Shown:
         own = Summary.of([result])
         html = self._case_macro(result, self._cases, state, flip, own, self._links, self._thumbnail)
-        problems = {failure.problem: failure.examples[0].reason[:300] for failure in own.failures}
+        problems = {failure.problem: words.clip(failure.examples[0].reason, 240) for failure in own.failures}
         return Shown(self._cases, result.case_id, result.case_input[:200], state, problems, html)
 
     def finish(self, overview: Overview) -> None:

@@ -7,6 +7,7 @@ from math import inf
 from typing import Any, NamedTuple
 
 from tracegrade.model.cases import AgentStep, EvalCase
+from tracegrade.model.results import NOT_RUN_KEY, CaseResult, Trial
 from tracegrade.model.runs import AgentRun, ModelCall, ToolUse
 from tracegrade.views.words import clip
 
@@ -35,6 +36,17 @@ class Difference(NamedTuple):
 
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=repr)
+
+
+def answer(graded: Trial | CaseResult) -> str | None:
+    """None where an empty output stands in for an answer that was never given or recorded."""
+    if isinstance(graded, CaseResult):
+        return graded.actual_output
+    if graded.output:
+        return graded.output
+    if run := graded.run:
+        return run.output
+    return None if graded.model_error is not None or NOT_RUN_KEY in graded.evaluation_case.metadata else ""
 
 
 def tool_calls(run: AgentRun | None, steps: list[AgentStep] | None) -> list[ToolUse] | None:
