@@ -28,13 +28,15 @@ def compare(
     for name in sorted(old.keys() | new.keys()):
         sides = old.get(name, CheckSide()), new.get(name, CheckSide())
         evidence = Evidence(pairing, name)
-        obstacles = [*_evaluator_changes(pairing, name), *_coverage_losses(pairing, name, *sides, evidence, max_drop)]
+        obstacles = [*_evaluator_changes(pairing, name), *_coverage_losses(name, *sides, evidence, max_drop)]
         findings += [Finding("evidence", code, f"check:{name}", message) for code, message in obstacles]
         decidable = comparable and not obstacles
         checks.append(check := _compare_check(name, *sides, evidence, max_drop if decidable else None))
         if decidable and check.decision != "accept":
             findings.append(_finding(check, max_drop))
-    findings.sort(key=lambda finding: finding.kind != "quality")
+    if any(finding.code in ("coverage_fell", "not_measured") for finding in findings):
+        findings += [*_gaps(pairing.candidate, "candidate"), *_gaps(pairing.baseline, "baseline")]
+    findings.sort(key=lambda finding: (finding.kind != "quality", finding.code == "inconclusive"))
     flips = (*pairing.regressed, *pairing.fixed)
     totals = pairing.baseline.side(), pairing.candidate.side()
     return Comparison(max_drop, *totals, pairing.paired_cases, tuple(checks), tuple(findings), flips)
@@ -130,17 +132,17 @@ def _fingerprint(tally: Tally, name: str) -> dict[str, object]:
 
 
 def _coverage_losses(
-    pairing: Pairing, name: str, old: CheckSide, new: CheckSide, evidence: Evidence, max_drop: float
+    name: str, old: CheckSide, new: CheckSide, evidence: Evidence, max_drop: float
 ) -> Iterator[tuple[str, str]]:
     if old.coverage - new.coverage > max_drop + _ROUNDING:
-        message = f"The share of cases that {name} measured fell from {old.coverage:.1%} to {new.coverage:.1%}."
-        yield "coverage_fell", " ".join([message, *_remedies(pairing.candidate)])
+        yield "coverage_fell", f"The coverage of {name} fell from {old.coverage:.1%} to {new.coverage:.1%} of cases."
     elif not evidence.cases:
-        lacking = pairing.candidate if old.measured else pairing.baseline
-        yield "not_measured", " ".join([f"{name} measured nothing that can be compared.", *_remedies(lacking)])
+        yield "not_measured", f"{name} measured nothing that can be compared."
 
 
-def _remedies(tally: Tally) -> list[str]:
-    """For the report's commonest gap."""
-    remedies = [REMEDIES[gap] for gap, _ in tally.summary.gaps.most_common(1) if gap in REMEDIES]
-    return remedies + sorted(tally.summary.capture_hints)
+def _gaps(tally: Tally, role: str) -> Iterator[Finding]:
+    """The likely reasons why a check measured too little, each with its remedy."""
+    for gap, runs in tally.summary.gaps.most_common():
+        hints = sorted(tally.summary.capture_hints) if gap == "content_not_recorded" else []
+        message = " ".join([f"In the {role}, {gap} ({runs:,} runs).", REMEDIES.get(gap, ""), *hints])
+        yield Finding("evidence", "trace_gap", "all", message.strip())

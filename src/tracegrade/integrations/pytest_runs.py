@@ -1,0 +1,128 @@
+"""What the `agent_runs` fixture gives a test."""
+
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from time import perf_counter
+
+from tracegrade.acceptance import AcceptancePolicy, NotAccepted
+from tracegrade.evaluators import EvaluatorLike
+from tracegrade.evaluators.evidence import tool_history
+from tracegrade.evaluators.wording import excerpt
+from tracegrade.model.cases import EvalCase
+from tracegrade.model.results import Trial
+from tracegrade.model.runs import AgentRun
+from tracegrade.model.tracer import AgentTracer
+from tracegrade.pricing import PriceList
+from tracegrade.report import EvalReport, case_result, snapshot
+from tracegrade.suite import Execution, Grader
+from tracegrade.suite.adapters import collect_model_calls
+from tracegrade.suite.live_case import live_case
+from tracegrade.suite.targets import Outcome
+
+_RUNS_SHOWN = 5
+_WORDS = {"fail": "failed", "skipped": "could not be measured", "error": "broke"}
+
+
+class TracedRun:
+    def __init__(self, execution: Execution) -> None:
+        self.execution = execution
+        self.output = execution.output
+
+    @property
+    def record(self) -> AgentRun | None:
+        """Tool calls, model calls, tokens and cost. None when the tracer could not see the whole run."""
+        return self.execution.case.run
+
+    def assert_passes(self, *evaluators: EvaluatorLike) -> None:
+        """A check that could not be measured does not pass."""
+        __tracebackhide__ = True
+        [trial] = Grader(evaluators).grade_all([self.execution])
+        if missed := sum(result.outcome != "pass" for result in trial.results):
+            raise AssertionError(f"{missed} of {len(trial.results)} checks did not pass.\n{_explain(trial)}")
+
+
+class AgentRuns:
+    """The runs of one test. An exception in the agent reaches the test as it is."""
+
+    def __init__(self, tracer: AgentTracer, prices: PriceList) -> None:
+        self._tracer = tracer
+        self._prices = prices
+        self._runs: list[TracedRun] = []
+
+    def run(self, agent: Callable[[str], str], case: str | EvalCase) -> TracedRun:
+        __tracebackhide__ = True
+        case = EvalCase(case) if isinstance(case, str) else case
+        with self._observing() as outcome:
+            outcome.set_output(self._tracer.instrument(agent)(case.input))
+        return self._keep(case, outcome)
+
+    async def run_async(self, agent: Callable[[str], Awaitable[str]], case: str | EvalCase) -> TracedRun:
+        __tracebackhide__ = True
+        case = EvalCase(case) if isinstance(case, str) else case
+        with self._observing() as outcome:
+            outcome.set_output(await self._tracer.instrument(agent)(case.input))
+        return self._keep(case, outcome)
+
+    @contextmanager
+    def _observing(self) -> Iterator[Outcome]:
+        self._tracer.reset()
+        with collect_model_calls() as calls:
+            outcome, started = Outcome(adapter_calls=calls), perf_counter()
+            yield outcome
+            outcome.latency_ms = (perf_counter() - started) * 1000
+        outcome.steps, outcome.run = deepcopy(self._tracer.get_trace()), self._tracer.get_run()
+
+    def _keep(self, case: EvalCase, outcome: Outcome) -> TracedRun:
+        defined, seen = snapshot(case), live_case(case, outcome, self._prices)
+        run_index = 1 + sum(run.execution.defined == defined for run in self._runs)
+        execution = Execution.of(
+            seen,
+            outcome.output,
+            defined=defined,
+            latency_ms=outcome.latency_ms,
+            origin="execution",
+            run_index=run_index,
+        )
+        self._runs.append(run := TracedRun(execution))
+        return run
+
+    def report(self, *evaluators: EvaluatorLike) -> EvalReport:
+        """Grade every run so far. Runs of one case are its trials."""
+        grader = Grader(evaluators)
+        additions = {"evaluators": grader.fingerprints()}
+        by_case: dict[tuple[str, str], list[Trial]] = {}
+        for trial in grader.grade_all(run.execution for run in self._runs):
+            by_case.setdefault((trial.case_id, trial.case_digest), []).append(trial)
+        return EvalReport("pytest", list(map(case_result, by_case.values())), tracegrade=additions)
+
+    def assert_accepted(self, policy: AcceptancePolicy, *evaluators: EvaluatorLike) -> None:
+        """Both a rejection and an indeterminate decision fail the test."""
+        __tracebackhide__ = True
+        report = self.report(*evaluators)
+        decision = policy.evaluate(report)
+        if decision.findings:
+            trials = (trial for result in report for trial in result.trials)
+            raise AssertionError("\n\n".join([str(NotAccepted(decision)), *_explain_some(trials)]))
+
+
+def _explain_some(trials: Iterable[Trial]) -> Iterator[str]:
+    """Failures come before what was only unmeasured."""
+    missed = [trial for trial in trials if any(result.outcome != "pass" for result in trial.results)]
+    missed.sort(key=lambda trial: trial.status != "failed_quality")
+    yield from map(_explain, missed[:_RUNS_SHOWN])
+    if len(missed) > _RUNS_SHOWN:
+        yield f"And {len(missed) - _RUNS_SHOWN} more."
+
+
+def _explain(trial: Trial) -> str:
+    history = tool_history(trial.evaluation_case)
+    calls = [f"{call.name}({call.arguments or ''})" for call in history.calls] if history else ["not recorded"]
+    missed = (result for result in trial.results if result.outcome != "pass")
+    lines = [f"{it.name} {_WORDS[it.outcome]}: {it.reason}".removesuffix(": ") for it in missed]
+    lines += [
+        f"  input:  {excerpt(trial.case.input, 300)!r}",
+        f"  tools:  {excerpt(', '.join(calls), 600) or 'none'}",
+        f"  output: {excerpt(trial.output, 300)!r}",
+    ]
+    return "\n".join(lines)
