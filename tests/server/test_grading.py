@@ -1,5 +1,6 @@
 """When runs are graded, and that each is counted once."""
 
+import json
 import time
 
 import pytest
@@ -61,6 +62,17 @@ def test_a_trace_that_never_goes_quiet_is_graded_at_the_deadline(tmp_path):
             return server.results()
 
         assert len(eventually(graded_while_growing)) == 1
+
+
+@pytest.mark.parametrize(("unmatched", "others"), [("grade", ["skipped"]), ("skip", [])])
+def test_runs_are_checked_against_their_golden_cases(tmp_path, unmatched, others):
+    cases = [{"input": f"Where is order {number}?", "expected_output": "It ships today."} for number in (1, 2, 9)]
+    (tmp_path / "golden.json").write_text(json.dumps(cases))
+    config = f"cases: golden.json\nunmatched_runs: {unmatched}\nevaluators: [exact_match]"
+    with Server(tmp_path, config=config) as server:
+        server.send(*agent_run(1), *agent_run(2, answer="No idea."), *agent_run(3))
+        server.wait_for("server_graded_total", 9)
+        assert [result.status for result in server.results()] == ["passed", "failed_quality", *others]
 
 
 CHECKS = """

@@ -14,6 +14,7 @@ from tracegrade.server.settings import Rules, ServerSettings
 from tracegrade.server.store.backlog import Graded, Job
 from tracegrade.server.store.results import StoredResult
 from tracegrade.suite import Execution, Grader
+from tracegrade.suite.golden.matching import Golden, _executions
 from tracegrade.suite.grading import run_evaluator
 from tracegrade.telemetry.evaluation.metrics import Tally
 from tracegrade.telemetry.evaluation.signals import Disclosure, Verdict, verdict_of
@@ -31,6 +32,14 @@ class Batch(Struct):
 class _Earlier(Struct):
     row: StoredResult
     trial: Trial
+
+
+class _LiveGolden(Golden):
+    def execution(self, run: AgentRun) -> Execution | None:
+        """One run by itself, as a trial of the case that it matches."""
+        if self._cases and (index := self._match(run)) is not None:
+            return next(_executions(self._cases[index], [run]))
+        return Execution.of(to_case(run), run.output or "") if self._keep_unmatched else None
 
 
 class _Stage:
@@ -53,6 +62,9 @@ class Checks(_Stage):
     def __init__(self, rules: Rules, settings: ServerSettings) -> None:
         super().__init__(rules, settings, remote=False)
         has_judges = len(self._evaluators) < len(rules.evaluators)
+        self._golden = _LiveGolden(
+            rules.golden_cases or [], keep_unmatched=rules.keep_unmatched or not rules.golden_cases
+        )
         self._for_judges = Selection(sample=settings.judge_sample) if has_judges else None
 
     def __call__(self, jobs: list[Job]) -> Batch:
@@ -68,11 +80,13 @@ class Checks(_Stage):
             trace = Trace.read(traces[0], self._rules.importing)
         if job.kind == "trace" and (piece := trace.piece()):
             return Graded(piece=piece)
-        return Graded([self._grade_run(run, earlier, batch) for run, earlier in _paired(trace.runs(), job.earlier)])
+        results = [self._grade_run(run, earlier, batch) for run, earlier in _paired(trace.runs(), job.earlier)]
+        return Graded([result for result in results if result])
 
-    def _grade_run(self, run: AgentRun, earlier: _Earlier | None, batch: Batch) -> StoredResult:
+    def _grade_run(self, run: AgentRun, earlier: _Earlier | None, batch: Batch) -> StoredResult | None:
         self._rules.prices.price_run(run)
-        execution = self._execution(run)
+        if (execution := self._golden.execution(run)) is None:
+            return None
         if earlier and snapshot(earlier.trial.evaluation_case).digest == execution.seen.digest:
             return earlier.row
         trial = execution.record([run_evaluator(evaluator, execution) for evaluator in self._evaluators])
@@ -92,9 +106,6 @@ class Checks(_Stage):
         if not counted:
             self._conclude(run, trial, batch)
         return StoredResult.of(trial, awaits_judges=False, counted=True)
-
-    def _execution(self, run: AgentRun) -> Execution:
-        return Execution.of(to_case(run), run.output or "")
 
 
 class Judges(_Stage):

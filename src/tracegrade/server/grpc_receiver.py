@@ -31,7 +31,7 @@ async def start_grpc(address: Address, intake: Intake) -> tuple[Any, Address]:
     server = grpc.aio.server(options=[("grpc.max_receive_message_length", limit), ("grpc.so_reuseport", 0)])
     for signal, service in _SERVICES.items():
         # The same as unary on the wire, but it lets us refuse a request before reading it.
-        export = grpc.stream_unary_rpc_method_handler(partial(_export, intake, signal))
+        export: Any = grpc.stream_unary_rpc_method_handler(partial(_export, intake, signal))
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, {"Export": export})])
     try:
         port = server.add_insecure_port(str(address))

@@ -131,7 +131,7 @@ class Intake:
     def _store(self, db: sqlite3.Connection, requests: list[Request]) -> list[_Receipt | Refusal]:
         # Decoding belongs in the store's thread: SQLite lets go of the GIL for each row, and would wait to get it back.
         if used_bytes(db) > self._settings.max_store_bytes:
-            raise sqlite3.OperationalError("it has reached --max-size, and holds traces that are not yet graded")
+            raise sqlite3.OperationalError("it has reached --max-size")
         receipts: list[_Receipt | Refusal] = []
         for request in requests:
             problems: list[Problem] = []

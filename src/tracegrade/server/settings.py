@@ -86,4 +86,5 @@ class Rules:
     evaluators: list[Evaluator]
     prices: PriceList
     importing: ImportSettings
-    golden_cases: list[EvalCase] | None = None
+    golden_cases: list[EvalCase] | None
+    keep_unmatched: bool

@@ -8,9 +8,9 @@ from msgspec import Struct
 
 _TRIM_TO = 0.9
 """The share of the size limit above which the oldest traces go. The rest is room for what arrives meanwhile."""
-_STEP = 100
+_STEP = 500
 _OLDEST = """
-SELECT id FROM traces WHERE last_seen < ? AND due IS NULL
+SELECT id, last_seen FROM traces WHERE last_seen < ? AND due IS NULL
 AND NOT EXISTS (SELECT 1 FROM pieces WHERE trace = id AND waiting_since IS NOT NULL) ORDER BY last_seen LIMIT ?
 """
 
@@ -43,8 +43,16 @@ def used_bytes(db: Connection) -> int:
 
 
 def trim(db: Connection, retention_s: float, max_bytes: int, claimed: Set[int]) -> int:
-    """Delete a few of the oldest traces if they must go, and say how many. One that is not yet graded stays."""
-    cutoff = time() - (0 if used_bytes(db) > _TRIM_TO * max_bytes else retention_s)
-    oldest = [row for row in db.execute(_OLDEST, (cutoff, _STEP + len(claimed))) if row[0] not in claimed][:_STEP]
-    db.executemany("DELETE FROM traces WHERE id = ?", oldest)
-    return len(oldest)
+    """Delete some of the oldest traces if they must go, and say how many. One that is not yet graded stays."""
+
+    def is_crowded() -> bool:
+        return used_bytes(db) > _TRIM_TO * max_bytes
+
+    now, deleted = time(), 0
+    cutoff = now - retention_s
+    for trace, last_seen in db.execute(_OLDEST, (now if is_crowded() else cutoff, _STEP + len(claimed))).fetchall():
+        if last_seen >= cutoff and not is_crowded():
+            break
+        if trace not in claimed:
+            deleted += db.execute("DELETE FROM traces WHERE id = ?", (trace,)).rowcount
+    return deleted

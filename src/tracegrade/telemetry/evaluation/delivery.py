@@ -2,8 +2,8 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from time import monotonic
 
@@ -27,7 +27,7 @@ class Route:
         self._send = send
         self._patience_s = PATIENCE_S
 
-    def attempt(self, verdicts: Sequence[Verdict], items: int, complaints: list[str]) -> None:
+    def attempt(self, verdicts: Sequence[Verdict], items: int, complaints: Sequence[str] = ()) -> None:
         self.offered += items
         if self._patience_s <= 0:
             return
@@ -40,15 +40,27 @@ class Route:
         self._patience_s = patience_s - (0 if arrived else monotonic() - started)
 
 
-class _Complaints(logging.Handler):
-    """A provider's flush claims success whatever happened: a failed export shows only in the SDK's log."""
+@contextmanager
+def _overhearing_exporters() -> Iterator[list[str]]:
+    """A provider's flush claims success whatever happened: a failed export shows only as an error in the SDK's log."""
+    complaints: list[str] = []
 
-    def __init__(self) -> None:
-        super().__init__(logging.ERROR)
-        self.messages: list[str] = []
+    def overhear(record: logging.LogRecord) -> bool:
+        if record.levelno >= logging.ERROR:
+            complaints.append(record.name)
+        return True
 
-    def emit(self, record: logging.LogRecord) -> None:
-        self.messages.append(record.name)
+    names = [name for name in list(logging.root.manager.loggerDict) if name.startswith("opentelemetry.exporter.")]
+    logs, mute = [logging.getLogger(name) for name in names], logging.NullHandler()
+    for log in logs:
+        log.filters.insert(0, overhear)  # ahead of the SDK's filter, which hides repeats
+        log.addHandler(mute)  # where logging is not set up, each retry would be printed
+    try:
+        yield complaints
+    finally:
+        for log in logs:
+            log.removeFilter(overhear)
+            log.removeHandler(mute)
 
 
 class Delivery:
@@ -90,15 +102,11 @@ class Delivery:
 
     def _send_batch(self, suite_spans: int = 0) -> None:
         items = {"spans": len(self._batch) + self._results + suite_spans, "events": self._results, "metrics": 1}
-        # While it is attached, the exporters' warnings about each retry stay off stderr too.
-        complaints, log = _Complaints(), logging.getLogger("opentelemetry")
-        heard = complaints.messages if self._through_providers else []
-        jobs = [partial(route.attempt, self._batch, items[signal], heard) for signal, route in self._routes.items()]
-        log.addHandler(complaints)
-        try:
-            # A complaint does not say which signal it is about, so providers take turns.
-            for together in [[job] for job in jobs] if self._through_providers else [jobs]:
-                finish_within(self._timeout_s, *together)
-        finally:
-            log.removeHandler(complaints)
+        jobs = [partial(route.attempt, self._batch, items[signal]) for signal, route in self._routes.items()]
+        with _overhearing_exporters() as complaints:
+            if self._through_providers:  # a complaint does not say which signal it is about, so they take turns
+                for job in jobs:
+                    finish_within(self._timeout_s, partial(job, complaints))
+            else:
+                finish_within(self._timeout_s, *jobs)
         self._batch, self._results = [], 0

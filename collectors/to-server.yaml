@@ -1,0 +1,65 @@
+# Everything goes to `tracegrade serve`, through a queue on disk. The tracing backend gets the spans without content,
+# and no log records.
+extensions:
+  file_storage:
+    directory: ${env:QUEUE_DIR:-./queue}
+    create_directory: true
+
+receivers:
+  otlp:
+    protocols:
+      grpc: {endpoint: "${env:COLLECTOR_HOST:-127.0.0.1}:4317"}
+      http: {endpoint: "${env:COLLECTOR_HOST:-127.0.0.1}:4318"}
+
+processors:
+  memory_limiter: {check_interval: 1s, limit_mib: 512, spike_limit_mib: 128}
+  batch: {timeout: 1s, send_batch_size: 256, send_batch_max_size: 512}
+
+  # An allow-list, because frameworks keep content under names as plain as "input", "response" and "events", and add
+  # new ones with each release. To keep an attribute of your own, add a line to the first pattern.
+  transform/strip:
+    error_mode: propagate  # the default forwards a span whose statement failed
+    trace_statements:
+      - "keep_matching_keys(span.attributes, \"^(\
+        gen_ai[.](system|(operation|provider|workflow)[.]name|agent[.](name|id|version)|(conversation|data_source)[.]id)|\
+        gen_ai[.]request[.](model|max_tokens|temperature|top_p|top_k|seed|stream)|\
+        gen_ai[.]response[.](id|model|finish_reasons?|time_to_first_chunk)|\
+        gen_ai[.]tool[.](name|type|call[.]id)|\
+        (gen_ai[.](aggregated_)?usage|llm[.]usage)[.][a-z_.]*tokens|\
+        llm[.](model_name|provider|system|request[.]type|token_count[.][a-z_.]+)|\
+        ai[.](operationId|model[.](id|provider)|response[.](id|model|finishReason)|toolCall[.](id|name))|\
+        ai[.](telemetry[.]functionId|usage[.][A-Za-z.]*Tokens)|\
+        (openinference|traceloop|langsmith)[.]span[.]kind|traceloop[.](entity|workflow)[.]name|(agent|tool)[.]name|\
+        langfuse[.]observation[.](type|level|model[.]name|usage_details)|\
+        mlflow[.](spanType|llm[.](model|provider)|chat[.]tokenUsage)|\
+        openai[.](request|response)[.]service_tier|mcp[.](method[.]name|protocol[.]version)|\
+        http[.](route|method|status_code|request[.]method|response[.]status_code)|\
+        (server|network[.]peer)[.](address|port)|url[.]scheme|rpc[.](system|service|method|grpc[.]status_code)|\
+        db[.](system([.]name)?|namespace|(operation|collection)[.]name)|messaging[.](system|(operation|destination)[.]name)|\
+        error[.]type|session[.]id|tracegrade[.](ignore|case[.]id)\
+        )$$\")"
+      # Exceptions and stream chunks quote prompts, arguments and answers.
+      - 'keep_matching_keys(spanevent.attributes, "^exception[.]type$$")'
+      - 'set(span.status.message, "")'
+      - 'delete_matching_keys(resource.attributes, "^process[.]command_(args|line)$$")'
+
+exporters:
+  otlp_http/tracegrade:
+    endpoint: ${env:TRACEGRADE_ENDPOINT:-http://127.0.0.1:4319}
+    headers: {Authorization: "Bearer ${env:TRACEGRADE_SERVER_TOKEN:-none}"}
+    sending_queue: {storage: file_storage, queue_size: 100000}
+    retry_on_failure: {max_elapsed_time: 0s}  # the default gives up after five minutes
+  otlp_grpc/backend:
+    endpoint: ${env:TRACING_BACKEND:-127.0.0.1:14317}
+    tls: {insecure: true}
+
+service:
+  extensions: [file_storage]
+  pipelines:
+    # No batch processor here: it would hold acknowledged data in memory, ahead of the queue.
+    traces/tracegrade: {receivers: [otlp], processors: [memory_limiter], exporters: [otlp_http/tracegrade]}
+    logs/tracegrade: {receivers: [otlp], processors: [memory_limiter], exporters: [otlp_http/tracegrade]}
+    traces/backend:
+      receivers: [otlp]
+      processors: [memory_limiter, transform/strip, batch]
+      exporters: [otlp_grpc/backend]
