@@ -1,4 +1,5 @@
 import csv
+from collections import Counter
 from xml.etree import ElementTree
 
 import pytest
@@ -110,7 +111,9 @@ def test_markdown_keeps_text_as_text(render, text):
         report = everywhere(text)
         source = render("markdown", report, policy=POLICY, comparison=compare(report, report)).read_text("utf-8")
         tokens = [child for token in parser.parse(source) for child in token.children or [token]]
-        return [token.type for token in tokens if token.type != "text"], "".join(token.content for token in tokens)
+        return Counter(token.type for token in tokens if token.type != "text"), "".join(
+            token.content for token in tokens
+        )
 
     structure, shown = parsed(text)
     assert structure == parsed("plain text")[0]

@@ -46,7 +46,7 @@ class Screen:
     def wrap(self, text: str, lead: str = "", max_lines: int | None = None) -> None:
         """Long words stay whole, so that ids and settings can be copied."""
         lines = textwrap.wrap(
-            one_line(text, 2000),
+            one_line(text, self.width * (max_lines or 25)),
             self.width - len(lead),
             break_long_words=False,
             break_on_hyphens=False,

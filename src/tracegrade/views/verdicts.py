@@ -40,7 +40,9 @@ class Verdict(NamedTuple):
 
     @property
     def leading(self) -> list[Finding]:
-        """The first few of those that made the decision."""
+        """All of a few; of many, the first that made the decision."""
+        if len(self.findings) <= _LEADING_FINDINGS:
+            return self.findings
         deciding = [found for found in self.findings if found.kind == "quality"] or self.findings
         return deciding[:_LEADING_FINDINGS]
 
