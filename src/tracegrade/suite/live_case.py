@@ -7,9 +7,10 @@ import msgspec
 
 from tracegrade.evaluators.evidence import LATENCY_KEY
 from tracegrade.importing import to_case
+from tracegrade.importing.usage import _total as total_usage
 from tracegrade.model.cases import EvalCase
 from tracegrade.model.results import NOT_RUN_KEY
-from tracegrade.model.runs import AgentRun, ModelCall, ToolUse, Usage
+from tracegrade.model.runs import AgentRun, ModelCall, ToolUse
 from tracegrade.pricing import PriceList
 from tracegrade.suite.targets import Outcome
 
@@ -33,7 +34,7 @@ def _run_record(case: EvalCase, outcome: Outcome) -> AgentRun | None:
     run = outcome.run or AgentRun("", "", input=case.input, tool_calls=_tool_uses(outcome))
     if untraced := _untraced(outcome.adapter_calls, run.llm_calls):
         calls = [*run.llm_calls, *untraced]
-        run = msgspec.structs.replace(run, llm_calls=calls, usage=_total(calls))
+        run = msgspec.structs.replace(run, llm_calls=calls, usage=total_usage(calls))
     # We saw the answer, the error and the time ourselves.
     output = outcome.output if outcome.error is None else None
     return msgspec.structs.replace(run, output=output, error=outcome.error, latency_ms=outcome.latency_ms)
@@ -58,9 +59,3 @@ def _untraced(recorded: list[ModelCall], traced: list[ModelCall]) -> list[ModelC
         if seen[call.input_tokens, call.output_tokens] < 0:
             untraced.append(call)
     return untraced
-
-
-def _total(calls: list[ModelCall]) -> Usage:
-    answered = [call for call in calls if call.error is None]
-    counts = {name: [getattr(call, name) for call in answered] for name in Usage.__struct_fields__}
-    return Usage(**{name: sum(each) if each and None not in each else None for name, each in counts.items()})

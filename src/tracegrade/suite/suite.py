@@ -2,13 +2,16 @@
 
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import Any
 
 from tracegrade.evaluators import Evaluator, EvaluatorLike, as_evaluator
 from tracegrade.model.cases import EVIDENCE_ISSUES_KEY, EvalCase
 from tracegrade.model.errors import InputError
+from tracegrade.model.tracer import AgentTracer
 from tracegrade.report import EvalReport, case_result
 from tracegrade.suite.grading import Execution, Grader
+from tracegrade.suite.retry import JudgeRetry
 
 
 class EvalSuite:
@@ -55,11 +58,62 @@ class EvalSuite:
             for (case, output), latency in zip(pairs, latencies, strict=True)
         )
         results = [case_result([trial]) for trial in grader.grade_all(executions)]
-        issues = {issue: None for case, _ in pairs for issue in case.metadata.get(EVIDENCE_ISSUES_KEY, ())}
-        report = EvalReport(self.name, results, self.model_id, evidence_issues=list(issues), tracegrade=additions)
-        if verbose:
-            print_totals(report)
-        return report
+        report = EvalReport(self.name, results, self.model_id, tracegrade=additions)
+        return _finished(report, (case for case, _ in pairs), verbose)
+
+    def run(
+        self,
+        fn: Callable[[str], str],
+        *,
+        workers: int = 1,
+        runs: int = 1,
+        tracer: AgentTracer | None = None,
+        judge_retry: JudgeRetry | None = None,
+        timeout_s: float | None = None,
+        prices: Mapping[str, Mapping[str, Any]] | None = None,
+        verbose: bool = True,
+    ) -> EvalReport:
+        """Call `fn` with each case's input, `runs` times, and grade what it returns. Ctrl-C keeps what finished."""
+        from tracegrade.suite.live import LiveRun
+        from tracegrade.suite.scheduling import Schedule
+        from tracegrade.suite.targets import Target
+
+        target = Target(fn, tracer, timeout_s)
+        live = LiveRun(fn, self.cases, self.evaluators, runs, prices)
+        interrupted = Schedule(live, target, workers, "workers", judge_retry, verbose).run()
+        return _finished(live.report(self.name, self.model_id, interrupted=interrupted), self.cases, verbose)
+
+    async def run_async(
+        self,
+        fn: Callable[[str], Awaitable[str] | str],
+        *,
+        concurrency: int | None = None,
+        runs: int = 1,
+        tracer: AgentTracer | None = None,
+        judge_retry: JudgeRetry | None = None,
+        timeout_s: float | None = None,
+        prices: Mapping[str, Mapping[str, Any]] | None = None,
+        verbose: bool = True,
+    ) -> EvalReport:
+        """Like `run`, in tasks: 8 at a time by default, or one with a tracer that has shared state."""
+        from tracegrade.suite.live import LiveRun
+        from tracegrade.suite.scheduling import Schedule
+        from tracegrade.suite.targets import Target
+
+        target = Target(fn, tracer, timeout_s)
+        live = LiveRun(fn, self.cases, self.evaluators, runs, prices)
+        if concurrency is None:
+            concurrency = 1 if target.shares_trace else 8
+        interrupted = await Schedule(live, target, concurrency, "concurrency", judge_retry, verbose).run_async()
+        return _finished(live.report(self.name, self.model_id, interrupted=interrupted), self.cases, verbose)
+
+
+def _finished(report: EvalReport, cases: Iterable[EvalCase], verbose: bool) -> EvalReport:
+    """Cases from a partial import pass its issues on to the report."""
+    report.evidence_issues += {issue: None for case in cases for issue in case.metadata.get(EVIDENCE_ISSUES_KEY, ())}
+    if verbose:
+        print_totals(report)
+    return report
 
 
 def print_totals(report: EvalReport) -> None:
