@@ -104,10 +104,17 @@ class Golden:
         return f"case {case.case_id!r}" if case.case_id else f"case {index + 1} ({excerpt(case.input)!r})"
 
 
+def lasting_tags(tags: list[str]) -> list[str]:
+    """A key=value tag, such as a version, describes the one run. Later runs bring their own."""
+    return [tag for tag in tags if "=" not in tag]
+
+
 def _expectations(case: EvalCase) -> EvalCase:
     """Without what an earlier run did, which must not be graded in place of a new one."""
+    if "_run" in case.metadata:
+        case = replace(case, context=None, tags=lasting_tags(case.tags))
     metadata = {key: value for key, value in case.metadata.items() if key not in _OF_A_RUN}
-    return replace(case, agent_trace=None, metadata=metadata, context=None if "_run" in case.metadata else case.context)
+    return replace(case, agent_trace=None, metadata=metadata)
 
 
 def _executions(case: EvalCase, runs: list[AgentRun]) -> Iterator[Execution]:

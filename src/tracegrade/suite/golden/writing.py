@@ -9,7 +9,7 @@ import msgspec
 from tracegrade.model.digest import digest
 from tracegrade.model.errors import InputError
 from tracegrade.model.runs import AgentRun, ToolUse
-from tracegrade.suite.golden.matching import Question
+from tracegrade.suite.golden.matching import Question, lasting_tags
 from tracegrade.suite.golden.reading import format_of
 from tracegrade.suite.golden.tables import write_table
 
@@ -41,7 +41,8 @@ def write_golden(runs: Iterable[AgentRun], file: BinaryIO, suffix: str) -> int:
 
 def _entry(case_id: str, run: AgentRun) -> dict[str, Any]:
     calls = None if run.tool_calls is None or not run.all_calls_seen else list(map(_call, run.tool_calls))
-    values = [case_id, run.input, run.output, calls, run.history or None, run.tags or None, run.conversation_id]
+    tags = lasting_tags(run.tags)
+    values = [case_id, run.input, run.output, calls, run.history or None, tags or None, run.conversation_id]
     return {column: value for column, value in zip(_COLUMNS, values, strict=True) if value is not None}
 
 
