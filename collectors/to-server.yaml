@@ -20,28 +20,35 @@ processors:
   transform/strip:
     error_mode: propagate  # the default forwards a span whose statement failed
     trace_statements:
-      - "keep_matching_keys(span.attributes, \"^(\
-        gen_ai[.](system|(operation|provider|workflow)[.]name|agent[.](name|id|version)|(conversation|data_source)[.]id)|\
-        gen_ai[.]request[.](model|max_tokens|temperature|top_p|top_k|seed|stream)|\
-        gen_ai[.]response[.](id|model|finish_reasons?|time_to_first_chunk)|\
-        gen_ai[.]tool[.](name|type|call[.]id)|\
-        (gen_ai[.](aggregated_)?usage|llm[.]usage)[.][a-z_.]*tokens|\
-        llm[.](model_name|provider|system|request[.]type|token_count[.][a-z_.]+)|\
-        ai[.](operationId|model[.](id|provider)|response[.](id|model|finishReason)|toolCall[.](id|name))|\
-        ai[.](telemetry[.]functionId|usage[.][A-Za-z.]*Tokens)|\
-        (openinference|traceloop|langsmith)[.]span[.]kind|traceloop[.](entity|workflow)[.]name|(agent|tool)[.]name|\
-        langfuse[.]observation[.](type|level|model[.]name|usage_details)|\
-        mlflow[.](spanType|llm[.](model|provider)|chat[.]tokenUsage)|\
-        openai[.](request|response)[.]service_tier|mcp[.](method[.]name|protocol[.]version)|\
-        http[.](route|method|status_code|request[.]method|response[.]status_code)|\
-        (server|network[.]peer)[.](address|port)|url[.]scheme|rpc[.](system|service|method|grpc[.]status_code)|\
-        db[.](system([.]name)?|namespace|(operation|collection)[.]name)|messaging[.](system|(operation|destination)[.]name)|\
-        error[.]type|session[.]id|tracegrade[.](ignore|case[.]id)\
-        )$$\")"
+      # One group for each context. In a shared group, a span's statements would run only if it had events.
+      - context: span
+        statements:
+          - "keep_matching_keys(span.attributes, \"^(\
+            gen_ai[.](system|(operation|provider|workflow)[.]name|agent[.](name|id|version)|(conversation|data_source)[.]id)|\
+            gen_ai[.]request[.](model|max_tokens|temperature|top_p|top_k|seed|stream)|\
+            gen_ai[.]response[.](id|model|finish_reasons?|time_to_first_chunk)|\
+            gen_ai[.]tool[.](name|type|call[.]id)|\
+            (gen_ai[.](aggregated_)?usage|llm[.]usage)[.][a-z_.]*tokens|\
+            llm[.](model_name|provider|system|request[.]type|token_count[.][a-z_.]+)|\
+            ai[.](operationId|model[.](id|provider)|response[.](id|model|finishReason)|toolCall[.](id|name))|\
+            ai[.](telemetry[.]functionId|usage[.][A-Za-z.]*Tokens)|\
+            (openinference|traceloop|langsmith)[.]span[.]kind|traceloop[.](entity|workflow)[.]name|(agent|tool)[.]name|\
+            langfuse[.]observation[.](type|level|model[.]name|usage_details)|\
+            mlflow[.](spanType|llm[.](model|provider)|chat[.]tokenUsage)|\
+            openai[.](request|response)[.]service_tier|mcp[.](method[.]name|protocol[.]version)|\
+            http[.](route|method|status_code|request[.]method|response[.]status_code)|\
+            (server|network[.]peer)[.](address|port)|url[.]scheme|rpc[.](system|service|method|grpc[.]status_code)|\
+            db[.](system([.]name)?|namespace|(operation|collection)[.]name)|messaging[.](system|(operation|destination)[.]name)|\
+            error[.]type|session[.]id|tracegrade[.](ignore|case[.]id)\
+            )$$\")"
+          - 'set(span.status.message, "")'
       # Exceptions and stream chunks quote prompts, arguments and answers.
-      - 'keep_matching_keys(spanevent.attributes, "^exception[.]type$$")'
-      - 'set(span.status.message, "")'
-      - 'delete_matching_keys(resource.attributes, "^process[.]command_(args|line)$$")'
+      - context: spanevent
+        statements:
+          - 'keep_matching_keys(spanevent.attributes, "^exception[.]type$$")'
+      - context: resource
+        statements:
+          - 'delete_matching_keys(resource.attributes, "^process[.]command_(args|line)$$")'
 
 exporters:
   otlp_http/tracegrade:

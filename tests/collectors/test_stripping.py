@@ -22,7 +22,9 @@ FILTER = re.compile(r'(keep|delete)_matching_keys\((span|spanevent|resource)\.at
 
 def strip(span):
     span = msgspec.msgpack.decode(msgspec.msgpack.encode(span), type=Span)
-    for statement in CONFIG["processors"]["transform/strip"]["trace_statements"]:
+    groups = CONFIG["processors"]["transform/strip"]["trace_statements"]
+    for context, statement in ((group["context"], each) for group in groups for each in group["statements"]):
+        assert f"({context}." in statement
         if statement == 'set(span.status.message, "")':
             span.status_message = ""
             continue

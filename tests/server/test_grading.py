@@ -136,7 +136,7 @@ def test_results_are_forwarded_and_do_not_come_back_as_runs(tmp_path, protocol):
 
         server.process.terminate()
         assert server.process.wait(60) == 0
-        assert sink.total("tracegrade.runs") == 3
+        assert sink.total("tracegrade.runs") == len(server.results()) == 3
 
 
 def test_a_failing_endpoint_is_counted_and_holds_up_nothing(tmp_path):

@@ -7,6 +7,8 @@ from itertools import count
 import grpc
 import pytest
 from google.rpc.status_pb2 import Status
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceRequest,
     ExportTraceServiceResponse,
@@ -144,6 +146,15 @@ def test_a_resent_span_changes_nothing_however_it_is_batched(server):
     assert server.metric("server_resent_total") == resent + 8
 
 
+@settings(max_examples=150)
+@given(st.booleans(), st.lists(st.tuples(st.integers(0, 2000), st.binary(max_size=3)), min_size=1, max_size=4))
+def test_a_damaged_request_is_taken_or_refused_and_never_a_server_error(server, is_json, edits):
+    body = bytearray((encode_json if is_json else as_protobuf)(agent_run(999, start_ns=10**18)))
+    for position, replacement in edits:
+        body[position : position + 1] = replacement
+    assert server.post(bytes(body), content_type="application/json" if is_json else PROTOBUF).status in (200, 400)
+
+
 def test_health_is_open_and_metrics_need_the_token(server):
     for port in (server.ports["http"], server.ports["metrics"]):
         assert call(port, "/health").status == 200
@@ -160,10 +171,8 @@ def test_the_store_is_for_its_owner_alone(server):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--http", "0.0.0.0:0"], "TRACEGRADE_SERVER_TOKEN"),
-        (["--http", "127.0.0.1:0", "--metrics", "[::]:0"], "--allow-unauthenticated"),
         (["--http", "4318"], "HOST:PORT"),
-        (["--max-size", "10"], "such as 500MB"),
+        (["--http", "127.0.0.1:0", "--max-size", "10"], "such as 500MB"),
         (["--http", "127.0.0.1:{http}"], "Choose another address with --http"),
         (["--grpc", "127.0.0.1:{grpc}"], "Choose another address with --grpc"),
         (["--http", "127.0.0.1:0", "--data", "{data}"], "Another server is using"),

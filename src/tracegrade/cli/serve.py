@@ -12,7 +12,8 @@ from tracegrade.cli.options import config_option
 if TYPE_CHECKING:
     from tracegrade.server import Rules
 
-_SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_METRICS_ADDRESS = "127.0.0.1:9464"
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _BYTES = {"b": 1} | {
     f"{prefix}{suffix}": base**power
     for power, prefix in enumerate("kmgt", 1)
@@ -61,8 +62,8 @@ def command(
 ) -> int:
     """Receive OTLP traces and logs, store them, and grade each run as it finishes.
 
-    By default it listens on 127.0.0.1: 4318 for HTTP, 4317 for gRPC and 9464 for metrics. With --http or --grpc,
-    it listens only where you say. Other hosts need a bearer token in TRACEGRADE_SERVER_TOKEN.
+    By default it listens on 127.0.0.1: 4318 for HTTP, 4317 for gRPC and 9464 for metrics. With --http, it listens
+    only where you say. Other hosts need a bearer token in TRACEGRADE_SERVER_TOKEN.
     """
     import logging
 
@@ -70,7 +71,9 @@ def command(
     from tracegrade.server.settings import TOKEN_VARIABLE
 
     if not (http or grpc):
-        http, grpc, metrics = "127.0.0.1:4318", "127.0.0.1:4317", metrics or "127.0.0.1:9464"
+        http, grpc, metrics = "127.0.0.1:4318", "127.0.0.1:4317", metrics or _METRICS_ADDRESS
+    elif not http:
+        metrics = metrics or _METRICS_ADDRESS
     settings = ServerSettings(
         data=data.expanduser(),
         http=Address.parse(http) if http else None,

@@ -13,7 +13,6 @@ from msgspec import Struct
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
-from tracegrade.model.errors import InputError
 from tracegrade.model.spans import LogRecord, Record
 from tracegrade.otlp import Problem, TooLarge, decode_json, decode_protobuf, decompress
 from tracegrade.otlp.problems import MIB, Unrecognised
@@ -136,12 +135,12 @@ class Intake:
         for request in requests:
             problems: list[Problem] = []
             try:
-                records = self._decode(request, problems)
-            except InputError as error:
+                receipts.append(_Receipt(self._inbox.add(db, self._decode(request, problems), time()), problems))
+            except sqlite3.Error:
+                raise
+            except Exception as error:  # however odd a request is, it costs only itself
                 reason: Reason = "too_large" if isinstance(error, TooLarge) else "invalid"
                 receipts.append(Refusal(reason, f"The request cannot be read: {error}."))
-            else:
-                receipts.append(_Receipt(self._inbox.add(db, records, time()), problems))
         return receipts
 
     def _decode(self, request: Request, problems: list[Problem]) -> list[Record]:

@@ -1,5 +1,6 @@
 """The data folder of `tracegrade serve`, which can be read while the server writes to it."""
 
+import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import cache
@@ -49,13 +50,10 @@ class StorePart(Part, frozen=True, kw_only=True):
 
 
 def find(source: str, selection: Selection) -> list[Part] | None:
-    named = Path(source).expanduser()
+    named = Path(os.path.expanduser(source))  # noqa: PTH111
     path = named if named.name == STORE_FILE else named / STORE_FILE
-    try:
-        if not path.is_file():
-            return None
-    except OSError:
-        return None  # the finder of local files says why
+    if not os.path.isfile(path):  # noqa: PTH113 (Path's methods raise for names that the next finder explains)
+        return None
     files = [part for part in local.find(source, selection) if not Path(part.name).name.startswith(STORE_FILE)]
     since_ns = selection.since_ns - _LOOP_MARGIN_NS if selection.since_ns else 0
     if not (parts := [*_parts(source, path.resolve(), since_ns), *files]):
