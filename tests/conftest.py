@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 os.environ.update(
     LITELLM_LOCAL_MODEL_COST_MAP="True",
     DO_NOT_TRACK="1",
+    AWS_EC2_METADATA_DISABLED="true",
     HF_HUB_DISABLE_TELEMETRY="1",
     LANGSMITH_TRACING="false",
 )

@@ -5,7 +5,7 @@ import pytest
 from tracegrade.dialects.shapes.messages import read_messages
 from tracegrade.dialects.shapes.model import Message, ToolReply
 from tracegrade.dialects.shapes.responses import read_usage
-from tracegrade.dialects.shapes.tools import read_arguments, read_result
+from tracegrade.dialects.shapes.tools import read_arguments, read_message_result, read_result
 from tracegrade.dialects.values import decode
 
 ARGUMENTS = {"id": 7}
@@ -77,7 +77,7 @@ def test_a_conversation(shape):
     [request], [reply] = asking.requests, told.replies
     assert (question.role, question.text, asking.text or None) == ("user", "Where?", None)
     assert (request.name, request.call_id, read_arguments(request.arguments)) == ("find", "c", ARGUMENTS)
-    assert (reply.call_id, read_result(reply, Message("tool")).value) == ("c", "Leeds")
+    assert (reply.call_id, read_message_result(reply, Message("tool")).value) == ("c", "Leeds")
 
 
 @pytest.mark.parametrize(

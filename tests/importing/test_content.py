@@ -85,6 +85,10 @@ def test_answers_that_look_like_something_else_stay_as_they_are(answer):
     assert (run.output, run.gaps) == (answer, [])
 
 
+def test_an_agents_empty_answer_is_an_answer_though_its_model_call_has_no_content():
+    assert only_run([agent(1, 0, "Hi", ""), chat(2, 1)]).output == ""
+
+
 def test_structured_output_is_not_unwrapped_as_an_envelope():
     answer = '{"answer": "yes", "sure": true}'
     root = span(1, 0, {"openinference.span.kind": "AGENT", "output.value": answer})

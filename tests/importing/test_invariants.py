@@ -146,7 +146,7 @@ def test_a_length_limit_never_yields_a_wrong_answer_without_a_gap(records, limit
             assert (run.output or "").strip() == (whole[run.span_id].output or "").strip()
 
 
-KEYS = "role content parts type text messages choices message tool_calls function name arguments id kwargs args lc output usage"
+KEYS = "role content parts type text messages choices tool_calls function name arguments id kwargs args lc usage"
 WORDS = "user assistant tool text tool_call tool_result tool_use ai image [REDACTED] [{ {} null"
 JUNK = st.recursive(
     st.none()

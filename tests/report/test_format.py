@@ -6,7 +6,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from tests.support.graded import grade, imported
-from tracegrade import EvalReport, NotEmpty
+from tracegrade import EvalReport, NotEmpty, compare
 from tracegrade.model.digest import digest
 from tracegrade.report import decode_case, encode_case, is_report, open_report, scanner
 from tracegrade.report_schema import report_schema, validate_report
@@ -138,3 +138,11 @@ def test_reading_holds_a_small_part_of_the_file(tmp_path):
     tracemalloc.stop()
     assert count == 200
     assert peak < (tmp_path / "large.json").stat().st_size / 8
+
+
+def test_multivon_evals_lock_serves_as_fingerprints_in_a_comparison():
+    changed = stored("all_pass")
+    baseline = EvalReport.from_dict(changed)
+    assert compare(baseline, baseline, max_drop=0.99).decision == "accept"
+    changed["suite_lock"]["evaluators"][0]["threshold"] = 0.1
+    assert compare(baseline, EvalReport.from_dict(changed), max_drop=0.99).decision == "indeterminate"

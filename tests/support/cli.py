@@ -23,3 +23,11 @@ def refused(*arguments, **options):
     assert done.returncode == 2, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done.stderr
+
+
+def without_times(path):
+    """A saved report, less what depends on when it was made."""
+    report = json.loads(path.read_bytes())
+    for trial in (trial for case in report["cases"] for trial in case["trials"]):
+        del trial["recorded_at"], trial["digest"]
+    return report

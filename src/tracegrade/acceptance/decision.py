@@ -1,6 +1,6 @@
 """The outcome of a policy: `multivon.acceptance/v1`."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 import msgspec
 from msgspec import Struct
@@ -49,8 +49,15 @@ class AcceptanceResult(Struct, frozen=True):
             raise NotAccepted(self)
 
 
+class Decided(Protocol):
+    @property
+    def decision(self) -> Decision: ...
+    @property
+    def findings(self) -> tuple[Finding, ...]: ...
+
+
 class NotAccepted(AssertionError):
-    def __init__(self, acceptance: AcceptanceResult) -> None:
+    def __init__(self, acceptance: Decided) -> None:
         super().__init__(acceptance)
         self.acceptance = acceptance
 

@@ -50,7 +50,7 @@ def run_on_cluster(
         raise InputError(f"A cluster cannot read {local.name}. Save it where the workers can.")
     try:
         client = distributed.Client(address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RuntimeError) as error:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
     with client:
         buckets = bucket_count(parts)

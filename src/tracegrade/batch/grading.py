@@ -6,9 +6,9 @@ from typing import Any, BinaryIO
 
 from msgspec import Struct
 
-from tracegrade.acceptance import AcceptancePolicy, AcceptanceResult
+from tracegrade.acceptance import AcceptancePolicy, AcceptanceResult, Gate
 from tracegrade.batch.pipeline import Batch
-from tracegrade.batch.work import Totals, Verdicts, Work
+from tracegrade.batch.work import Totals, Work
 from tracegrade.importing import to_case
 from tracegrade.model.cases import EvalCase
 from tracegrade.model.results import CaseResult
@@ -16,6 +16,21 @@ from tracegrade.model.runs import AgentRun
 from tracegrade.pricing import pricing_record
 from tracegrade.report import Header, ReportReader, ReportWriter, Summary, case_result, encode_case
 from tracegrade.suite import Execution, Grader, regrade_cases, regraded_header
+
+
+class Verdicts:
+    """A report's summary and its gate, fed together."""
+
+    def __init__(self, policy: AcceptancePolicy) -> None:
+        self.summary, self.gate = Summary(), Gate(policy)
+
+    def add(self, result: CaseResult) -> None:
+        self.summary.add(result)
+        self.gate.add(result)
+
+    def merge(self, other: "Verdicts") -> None:
+        self.summary.merge(other.summary)
+        self.gate.merge(other.gate)
 
 
 class Graded(Struct):
@@ -41,21 +56,26 @@ class Grading(Work):
             return Work(self.settings, self.prices)
         return self
 
-    def row(self, run: AgentRun, totals: Totals) -> bytes:
+    def rows(self, runs: list[AgentRun], totals: Totals) -> list[bytes]:
         if not self._prepared:
             self.grader.prepare()
             self._prepared = True
-        result = case_result([self.grader.grade(Execution.of(to_case(run), run.output or ""))])
-        totals.verdicts = totals.verdicts or Verdicts(self.policy)
-        totals.verdicts.add(result)
-        return encode_case(result) if self.writes_report else b""
+        cases = list(map(to_case, runs))
+        executions = [Execution.of(case, case.metadata["_output"]) for case in cases]
+        trials = list(map(self.grader.grade, executions))
+        results = [case_result([trial]) for trial in trials]
+        if not isinstance(totals.fold, Verdicts):
+            totals.fold = Verdicts(self.policy)
+        for result in results:
+            totals.fold.add(result)
+        return list(map(encode_case, results)) if self.writes_report else [b""] * len(results)
 
     def finish(self, batch: Batch, file: BinaryIO) -> Graded:
         """Write the report of a batch that was run with `self.work`."""
         totals, writer = batch.totals, ReportWriter(file)
         counts = {"runs": totals.runs, "ignored_traces": totals.ignored_traces}
-        if totals.verdicts:
-            verdicts = totals.verdicts
+        if isinstance(totals.fold, Verdicts):
+            verdicts = totals.fold
             for row in batch.rows() if self.writes_report else ():
                 writer.write(row)
         elif self.golden_cases is None:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
+from typing import Any, Protocol
 
 import msgspec
 from msgspec import Raw, Struct
 
-from tracegrade.acceptance import AcceptancePolicy, Gate
 from tracegrade.batch.partition import (
     MIB,
     decode_record,
@@ -20,29 +20,18 @@ from tracegrade.batch.partition import (
 )
 from tracegrade.batch.spill import Row, append_rows, in_key_order, merge_rows, read_rows
 from tracegrade.importing import ImportSettings, Piece, Trace
-from tracegrade.model.results import CaseResult
 from tracegrade.model.runs import AgentRun
 from tracegrade.model.spans import Record
 from tracegrade.pricing import PriceList, RatesUsed
-from tracegrade.report import Summary
 
 MAX_BUCKET_BYTES = 16 * MIB
 _SUB_BUCKETS = 32
+_TRACES_AT_ONCE = 32
+"""Taking several traces through each stage together keeps that stage's code in the processor's cache."""
 
 
-class Verdicts:
-    """A report's summary and its gate, fed together."""
-
-    def __init__(self, policy: AcceptancePolicy) -> None:
-        self.summary, self.gate = Summary(), Gate(policy)
-
-    def add(self, result: CaseResult) -> None:
-        self.summary.add(result)
-        self.gate.add(result)
-
-    def merge(self, other: "Verdicts") -> None:
-        self.summary.merge(other.summary)
-        self.gate.merge(other.gate)
+class Fold(Protocol):
+    def merge(self, other: Any) -> None: ...
 
 
 class Totals(Struct):
@@ -51,16 +40,17 @@ class Totals(Struct):
     """Traces with no model, tool or agent call."""
     unselected_runs: int = 0
     rates: RatesUsed = {}
-    verdicts: Verdicts | None = None
+    fold: Fold | None = None
+    """Whatever else the work sums up."""
 
     def merge(self, other: "Totals") -> None:
         self.runs += other.runs
         self.ignored_traces += other.ignored_traces
         self.unselected_runs += other.unselected_runs
         self.rates.update(other.rates)
-        if self.verdicts and other.verdicts:
-            self.verdicts.merge(other.verdicts)
-        self.verdicts = self.verdicts or other.verdicts
+        if self.fold and other.fold:
+            self.fold.merge(other.fold)
+        self.fold = self.fold or other.fold
 
 
 @dataclass
@@ -70,8 +60,8 @@ class Work:
     settings: ImportSettings = field(default_factory=ImportSettings)
     prices: PriceList = field(default_factory=PriceList)
 
-    def row(self, run: AgentRun, totals: Totals) -> bytes:
-        return msgspec.json.encode(run)
+    def rows(self, runs: list[AgentRun], totals: Totals) -> list[bytes]:
+        return list(map(msgspec.json.encode, runs))
 
 
 class Bucket(Struct):
@@ -129,22 +119,38 @@ def work_on_chunks(work: Work, chunks: Iterable[Row], totals: Totals, *, joined:
     """The rows of a bucket's whole runs, and the pieces that must wait for other buckets."""
     rows: list[Row] = []
     pieces: list[Row] = []
-    for group in groups_in(chunks):
-        records = list(map(decode_record, group))
-        trace = Trace.join(_by_trace(records), work.settings) if joined else Trace.read(records, work.settings)
-        if not joined and (piece := trace.piece()):
-            key = f"{piece.start_ns:020}{records[0].trace_id}".encode()
-            pieces.append((key, msgspec.msgpack.encode(HeldPiece(piece, group))))
-            continue
-        runs = trace.runs()
-        totals.runs += len(runs)
-        totals.ignored_traces += not trace.scopes
-        totals.unselected_runs += len(trace.scopes) - len(runs)
+    groups = iter(groups_in(chunks))
+    while some := list(islice(groups, _TRACES_AT_ONCE)):
+        runs = _runs_of(some, work.settings, totals, None if joined else pieces)
         for run in runs:
             work.prices.price_run(run)
-            rows.append((f"{run.started_at}{run.trace_id}{run.span_id}".encode(), work.row(run, totals)))
+        keys = [f"{run.started_at}{run.trace_id}{run.span_id}".encode() for run in runs]
+        rows += zip(keys, work.rows(runs, totals), strict=True)
     totals.rates.update(work.prices.rates_used)
     return in_key_order(rows), in_key_order(pieces)
+
+
+def _runs_of(
+    groups: list[list[Raw]], settings: ImportSettings, totals: Totals, pieces: list[Row] | None
+) -> list[AgentRun]:
+    """Loose pieces are set aside in `pieces`. Without that list, each group is a loop that was already joined."""
+    decoded = [list(map(decode_record, group)) for group in groups]
+    if pieces is None:
+        whole = [Trace.join(_by_trace(records), settings) for records in decoded]
+    else:
+        whole = []
+        traces = [Trace.read(records, settings) for records in decoded]
+        for group, records, trace in zip(groups, decoded, traces, strict=True):
+            if piece := trace.piece():
+                key = f"{piece.start_ns:020}{records[0].trace_id}".encode()
+                pieces.append((key, msgspec.msgpack.encode(HeldPiece(piece, group))))
+            else:
+                whole.append(trace)
+    runs = [run for trace in whole for run in trace.runs()]
+    totals.runs += len(runs)
+    totals.ignored_traces += sum(not trace.scopes for trace in whole)
+    totals.unselected_runs += sum(len(trace.scopes) for trace in whole) - len(runs)
+    return runs
 
 
 def _by_trace(records: list[Record]) -> Iterator[list[Record]]:

@@ -3,11 +3,8 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from tracegrade.acceptance import AcceptancePolicy
-from tracegrade.cli.checks import load_check
-from tracegrade.evaluators import Evaluator, as_evaluator, build_evaluator, default_evaluators
 from tracegrade.importing import ImportSettings
 from tracegrade.model.cases import EvalCase
 from tracegrade.model.errors import InputError, suggest
@@ -15,6 +12,10 @@ from tracegrade.model.files import load_settings
 from tracegrade.model.selection import Selection
 from tracegrade.model.settings import construct
 from tracegrade.pricing import PriceList
+
+if TYPE_CHECKING:
+    from tracegrade.acceptance import AcceptancePolicy
+    from tracegrade.evaluators import Evaluator
 
 DEFAULT_PATH = Path("tracegrade.yaml")
 
@@ -53,7 +54,9 @@ class Config:
         return replace(self.importing, selection=selection)
 
     @cached_property
-    def evaluators(self) -> list[Evaluator]:
+    def evaluators(self) -> list["Evaluator"]:
+        from tracegrade.evaluators import default_evaluators
+
         built: dict[str, Evaluator] = {}
         for index, entry in enumerate(self._keys.evaluators or ()):
             try:
@@ -64,7 +67,10 @@ class Config:
                 raise InputError(f"{self._place}: evaluators[{index}]: {error}") from None
         return list(built.values()) or default_evaluators()
 
-    def _evaluator(self, entry: str | dict[str, Any]) -> Evaluator:
+    def _evaluator(self, entry: str | dict[str, Any]) -> "Evaluator":
+        from tracegrade.cli.checks import load_check
+        from tracegrade.evaluators import as_evaluator, build_evaluator
+
         if isinstance(entry, str):
             return build_evaluator(entry)
         if len(entry) != 1:
@@ -77,7 +83,9 @@ class Config:
         return build_evaluator(name, settings)
 
     @cached_property
-    def policy(self) -> AcceptancePolicy:
+    def policy(self) -> "AcceptancePolicy":
+        from tracegrade.acceptance import AcceptancePolicy
+
         names, given = [evaluator.name for evaluator in self.evaluators], self._keys.policy or {}
         if isinstance(given, str):
             policy = AcceptancePolicy.load(self._folder / given)

@@ -5,7 +5,7 @@ from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 @click.option("--baseline", type=FILE, help="An earlier report. Pass rates must not have fallen from it.")
 @click.option("--max-drop", type=click.FloatRange(0, 1, max_open=True), help="The fall allowed. Default: 0.02.")
 @click.option("--emit-otlp", is_flag=True, help="Export the results as the OTEL_* variables say.")
+@click.option("--emit-reasons", is_flag=True, help="Export evaluators' reasons too. They may quote content.")
 def command(
     sources: Sources,
     config: Path | None,
@@ -36,7 +37,8 @@ def command(
     baseline: Path | None,
     max_drop: float | None,
     emit_otlp: bool,
-    **views: Path | None,
+    emit_reasons: bool,
+    **views: Any,
 ) -> int:
     """Grade traces, or a saved report again. Exits 0 to accept, 1 to reject and 2 when it cannot tell.
 
@@ -73,13 +75,11 @@ def command(
                 open_report(saved), **views, decision=decision, comparison=comparison, trace_url=settings.trace_url
             )
         with redirect_stdout(sys.stderr if Path("/dev/stdout") in outputs else sys.stdout):
-            terminal.print_summary(graded.header, graded.summary, decision)
-            if comparison:
-                terminal.print_comparison(comparison)
+            terminal.print_summary(graded.header, graded.summary, decision, comparison)
         if emit_otlp:
             from tracegrade.telemetry.evaluation import export_report
 
-            if warning := export_report(open_report(saved), decision).warning:
+            if warning := export_report(open_report(saved), decision, include_reasons=emit_reasons).warning:
                 click.echo(f"Warning: {warning}", err=True)
     return decision.exit_code
 

@@ -13,7 +13,7 @@ from tracegrade.model.spans import STATUS_ERROR, Span
 
 TEXT_FIELDS = (
     *("agent_name", "tool_name", "call_id", "conversation_id", "case_id", "provider", "request_model"),
-    *("response_model", "response_id", "service_tier", "error"),
+    *("response_model", "response_id", "service_tier", "finish_reason", "error"),
 )
 TOKEN_FIELDS = tuple(f"{name}_tokens" for name in COUNT_FIELDS)
 FIELDS = (*TEXT_FIELDS, *TOKEN_FIELDS, "inputs", "outputs")
@@ -63,9 +63,11 @@ class _Plan(NamedTuple):
     cache_apart: bool
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=1024)
 def _plan(dialects: tuple[Dialect, ...], keys: tuple[str, ...], bare_name: str) -> _Plan:
-    spoken = [d for d in dialects if bare_name in d.span_names or any(key.startswith(tuple(d.prefixes)) for key in keys)]
+    spoken = [
+        d for d in dialects if bare_name in d.span_names or any(key.startswith(tuple(d.prefixes)) for key in keys)
+    ]
     present = set(keys)
     found = [(key, name) for d in spoken for name, names in d.fields.items() for key in names if key in present]
     return _Plan(
@@ -88,9 +90,10 @@ def read_span(span: Span, dialects: tuple[Dialect, ...]) -> Operation:
     attributes = span.attributes
     plan = _plan(dialects, tuple(attributes), "" if attributes else span.name)
     kinds, texts, counts, inputs, outputs, refiners, capture_hint, cache_apart = plan
-    op = Operation(span, capture_hint=capture_hint)
+    op = Operation(span, capture_hint)
     for key, table in kinds:
-        op.kind = table.get(str(attributes[key]).strip('"').lower())
+        word = str(attributes[key])
+        op.kind = table.get(word) or table.get(word.strip('"').lower())
         if op.kind:
             break
     for key, name in texts:  # worst first, so that the best is written last

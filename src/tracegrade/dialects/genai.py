@@ -3,7 +3,6 @@
 from tracegrade.dialects.dialect import Dialect
 from tracegrade.dialects.operation import Kind, Operation
 from tracegrade.dialects.shapes.parts import gemini_outcome
-from tracegrade.dialects.values import as_text, decode
 from tracegrade.model.spans import Span
 
 OPERATIONS: dict[str, Kind] = {
@@ -19,6 +18,13 @@ OPERATIONS: dict[str, Kind] = {
 }
 
 
+# Frameworks that follow the conventions, but not their variable.
+_OWN_SWITCHES = {
+    "microsoft.agent_framework": "Set ENABLE_SENSITIVE_DATA=true.",
+    "autogen": "AutoGen records no content: add openinference-instrumentation-autogen-agentchat.",
+}
+
+
 def _usage(*names: str) -> list[str]:
     return [f"gen_ai.usage.{name}" for name in names]
 
@@ -30,12 +36,13 @@ def _refine(span: Span, op: Operation) -> None:
             op.kind = "model"
         elif op.tool_name:
             op.kind = "tool"
+    if op.kind == "agent" and op.provider in _OWN_SWITCHES:
+        op.capture_hint = _OWN_SWITCHES[op.provider]
     if op.kind == "model":
         if attributes.get("gen_ai.operation.name") == "generate_content":
             op.unwrap_result = gemini_outcome
-        reasons = decode(attributes.get("gen_ai.response.finish_reasons") or attributes.get("gen_ai.response.finish_reason"))
-        if reasons:
-            op.finish_reason = as_text(reasons[0] if type(reasons) is list else reasons)
+        if reasons := attributes.get("gen_ai.response.finish_reasons"):
+            op.finish_reason = str(reasons)
     elif op.kind == "tool":
         op.tool_name = op.tool_name or span.name.removeprefix("execute_tool ")
         op.inputs.insert(0, attributes.get("gen_ai.tool.call.arguments"))  # some model spans have it too
@@ -59,6 +66,7 @@ DIALECT = Dialect(
         "service_tier": [
             f"{prefix}openai.{side}.service_tier" for side in ("response", "request") for prefix in ("", "gen_ai.")
         ],
+        "finish_reason": ["gen_ai.response.finish_reason"],
         "input_tokens": _usage("input_tokens", "prompt_tokens"),
         "output_tokens": _usage("output_tokens", "completion_tokens"),
         "total_tokens": _usage("total_tokens"),

@@ -7,7 +7,7 @@ from tracegrade.dialects.dialect import Dialect
 from tracegrade.dialects.operation import Operation
 from tracegrade.dialects.shapes.messages import text_or_parts
 from tracegrade.dialects.shapes.model import LOST
-from tracegrade.dialects.values import as_text, in_order, unflatten
+from tracegrade.dialects.values import in_order, unflatten
 from tracegrade.model.spans import Attributes, Span
 
 
@@ -39,7 +39,11 @@ def _refine(span: Span, op: Operation) -> None:
     # Calls in this form are left out of any other form on the same span.
     position = 0 if "gen_ai.completion.0.function_call.name" in attributes else len(op.outputs)
     op.outputs.insert(position, partial(_completion, attributes))
-    op.finish_reason = op.finish_reason or as_text(attributes.get("gen_ai.completion.0.finish_reason"))
 
 
-DIALECT = Dialect("GenAI indexed attributes", prefixes=("gen_ai.prompt.", "gen_ai.completion."), refine=_refine)
+DIALECT = Dialect(
+    "GenAI indexed attributes",
+    prefixes=("gen_ai.prompt.", "gen_ai.completion."),
+    fields={"finish_reason": ["gen_ai.completion.0.finish_reason"]},
+    refine=_refine,
+)

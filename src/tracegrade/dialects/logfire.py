@@ -13,6 +13,8 @@ def _refine(span: Span, op: Operation) -> None:
     attributes = span.attributes
     if attributes.get("logfire.span_type") == "pending_span":  # a notice that a span has begun
         op.kind = "ignored"
+    elif op.kind == "workflow" and "agent_trace_id" in attributes:
+        op.capture_hint = "Set OPENAI_AGENTS_TRACE_INCLUDE_SENSITIVE_DATA=true."
     elif op.kind == "agent":
         op.agent_name = op.agent_name or as_text(attributes.get("name"))
     elif op.kind == "tool" and op.tool_name in (None, span.name) and "name" in attributes:

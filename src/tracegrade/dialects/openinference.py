@@ -11,7 +11,6 @@ from tracegrade.dialects.shapes.model import LOST
 from tracegrade.dialects.values import as_dict, as_text, decode, in_order, unflatten
 from tracegrade.model.spans import Attributes, Span
 
-
 _PRIVATE_METHOD = re.compile(r"\._[a-z]")
 
 
@@ -51,7 +50,6 @@ def _refine(span: Span, op: Operation) -> None:
         op.inputs += [partial(_api_request, given), partial(_messages, attributes, "llm.input_messages.", LOST), given]
         op.outputs.append(partial(_messages, attributes, "llm.output_messages.", "assistant"))
         op.add_response(returned)
-        op.finish_reason = op.finish_reason or as_text(attributes.get("llm.finish_reason"))
         op.request_model = op.request_model or as_text(
             as_dict(attributes.get("llm.invocation_parameters")).get("model")
         )
@@ -86,6 +84,7 @@ DIALECT = Dialect(
         "provider": ["llm.provider", "llm.system"],
         "request_model": ["llm.request.model_name"],
         "response_model": ["llm.response.model_name", "llm.model_name", "embedding.model_name"],
+        "finish_reason": ["llm.finish_reason"],
         "input_tokens": ["llm.token_count.prompt"],
         "output_tokens": ["llm.token_count.completion"],
         "total_tokens": ["llm.token_count.total"],

@@ -25,6 +25,7 @@ class Operation(Struct, gc=False):
     """
 
     span: Span
+    capture_hint: str | None = None
     kind: Kind | None = None
     agent_name: str | None = None
     tool_name: str | None = None
@@ -49,7 +50,6 @@ class Operation(Struct, gc=False):
     """Where a framework or API wraps tool results: a function from a result to (value, succeeded)."""
     ends_stream: bool = False
     """Whether this is the response to a streamed request that has an earlier span of its own."""
-    capture_hint: str | None = None
     _prompt: list[Message] | None = None
     _reply: list[Message] | None = None
 
@@ -74,10 +74,11 @@ class Operation(Struct, gc=False):
         return data
 
     def _messages(self, places: list[Any], role: str) -> list[Message]:
+        """From the first place that has them whole, or else from one that has them in part."""
         fallback: list[Message] = []
         for place in places:
             data = self.data(place)
-            messages = read_messages(data, role, from_app=self.kind != "model")
+            messages = read_messages(data, role, self.kind != "model")
             if not messages and data and self.kind == "model" and role == "assistant" and not fallback:
                 fallback = [Message(role)]  # structured output, recorded bare
                 add_text(fallback[0], place if type(place) is str else data)
@@ -88,7 +89,7 @@ class Operation(Struct, gc=False):
             else:
                 if messages:
                     return messages
-        if any(message.role == LOST for message in fallback):
+        if fallback and any(message.role == LOST for message in fallback):
             self.gaps += ("truncated_attribute",)
         return fallback
 

@@ -2,12 +2,15 @@
 
 from tracegrade.dialects.dialect import Dialect
 from tracegrade.dialects.operation import Operation
+from tracegrade.dialects.shapes.tools import bedrock_outcome
 from tracegrade.model.spans import Span
 
 
 def _refine(span: Span, op: Operation) -> None:
     if op.provider == "strands-agents":  # the framework, not whoever served the model
         op.provider = None
+    if op.kind == "tool":
+        op.unwrap_result = bedrock_outcome
     if span.attributes.get("gen_ai.tool.status") == "error":
         op.error = op.error or "error"
 

@@ -37,7 +37,7 @@ def as_count(value: Any) -> int | None:
 def settle(tokens: Tokens, *, cache_apart: bool = False, reasoning_apart: bool = False) -> Tokens | None:
     """Add what the producer left out of its counts. A stated total outranks the flags. 0 in and 0 out is no record."""
     given_input, given_output = tokens.input or 0, tokens.output or 0
-    cached, reasoning = tokens.cached, tokens.reasoning or 0
+    cached, reasoning = (tokens.cache_read or 0) + (tokens.cache_write or 0), tokens.reasoning or 0
     if not (given_input or given_output or cached):
         return None
     if tokens.total:

@@ -23,7 +23,7 @@ _OPENS_STRUCTURE = re.compile(r'\[\s*[\[{]|\{\s*"')
 
 
 def is_placeholder(text: str) -> bool:
-    return len(text) < 80 and _PLACEHOLDER.fullmatch(text) is not None
+    return text[:1] in "[<_*rR" and len(text) < 80 and _PLACEHOLDER.fullmatch(text) is not None
 
 
 def decode(value: Any) -> Any:
@@ -34,8 +34,7 @@ def decode(value: Any) -> Any:
         data = _decode_json(value)
     except (msgspec.DecodeError, RecursionError):
         data = _decode_leniently(value)
-    too_deep = len(value) > 2 * MAX_NESTING and value.count("[") + value.count("{") > MAX_NESTING and _too_deep(data)
-    return value if too_deep else data
+    return value if len(value) > 2 * MAX_NESTING and _too_deep(data, value) else data
 
 
 def _decode_leniently(text: str) -> Any:
@@ -52,7 +51,9 @@ def _decode_leniently(text: str) -> Any:
         return text
 
 
-def _too_deep(data: Any) -> bool:
+def _too_deep(data: Any, text: str) -> bool:
+    if text.count("[") + text.count("{") <= MAX_NESTING:
+        return False
     level = [data]
     for _ in range(MAX_NESTING):
         members = (item.values() if type(item) is dict else item for item in level if type(item) in (dict, list))

@@ -3,7 +3,6 @@
 from tracegrade.dialects.dialect import Dialect
 from tracegrade.dialects.operation import Kind, Operation
 from tracegrade.dialects.shapes.parts import first_of
-from tracegrade.dialects.values import as_text
 from tracegrade.model.spans import Span
 
 _KINDS: dict[str, Kind] = {"ai.toolcall": "tool", "ai.embed.doembed": "embedding", "ai.embedmany.doembed": "embedding"}
@@ -19,7 +18,6 @@ def _refine(span: Span, op: Operation) -> None:
         calls = first_of(attributes, "ai.response.toolCalls", "ai.result.toolCalls")
         if text is not None or calls is not None:
             op.outputs.append({"role": "assistant", "content": text, "tool_calls": op.data(calls)})
-        op.finish_reason = as_text(attributes.get("ai.response.finishReason"))
     elif op.kind is None:
         op.kind = "other"
 
@@ -37,6 +35,7 @@ DIALECT = Dialect(
         "request_model": ["ai.model.id"],
         "response_model": ["ai.response.model"],
         "response_id": ["ai.response.id"],
+        "finish_reason": ["ai.response.finishReason"],
         "input_tokens": ["ai.usage.inputTokens", "ai.usage.promptTokens", "ai.usage.tokens"],
         "output_tokens": ["ai.usage.outputTokens", "ai.usage.completionTokens"],
         "total_tokens": ["ai.usage.totalTokens"],

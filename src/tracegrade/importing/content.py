@@ -19,11 +19,11 @@ class Ending(Struct):
 def wrappers_of(node: Node, limit: Node | None = None) -> list[Operation]:
     """The agents, workflows and steps around a node, outermost first, up to its run's own span."""
     found = []
-    for above in node.lineage():
+    above: Node | None = node
+    while above is not None:
         if above.op.kind in WRAPPERS:
             found.append(above.op)
-        if above is limit:
-            break
+        above = None if above is limit else above.parent
     return found[::-1]
 
 
@@ -31,6 +31,8 @@ def read_question(wrappers: list[Operation], prompt: list[Message]) -> str | Non
     """The application's record comes first, because a prompt may wrap the question in a template."""
     prompted = user_text(prompt)
     for op in wrappers:
+        if not op.inputs:
+            continue
         text = user_text(op.prompt())
         if text and (op.kind == "agent" or op is wrappers[0] or prompted is None or text in prompted):
             return text
@@ -80,7 +82,7 @@ def _wrapped_answer(op: Operation, said: str | None, calls: list[Operation]) -> 
     if said is None:
         if text is None and not op.reply() and calls and awaits_tools(calls[-1].reply()):
             return _structured_answer(op, calls[-1])
-        return text or (None if calls else text)
+        return None if not text and calls and (calls[-1].error or wants_tools(calls[-1])) else text
     if text is None or text.strip() == said.strip():
         return None if text is None else said
     if said.startswith("{") and any(op.data(place) == decode(said) for place in op.outputs):

@@ -51,4 +51,7 @@ def is_selected(ops: list[Operation], trace_id: str, start_ns: int, selection: S
         return False
     if selection.service is not None and selection.service not in _values(ops, "service.name"):
         return False
-    return all(value in _values(ops, key) for key, value in selection.attributes) and selection.samples(trace_id)
+    for key, value in selection.attributes:
+        if value not in _values(ops, key):
+            return False
+    return selection.samples(trace_id)

@@ -1,6 +1,8 @@
 """Each request to a model once, however many spans describe it."""
 
 import re
+from collections.abc import Callable
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -13,19 +15,22 @@ _CONCURRENT_CALLS = 64
 _MODEL_DECORATION = re.compile(r"^.*/|[-@](\d{4}-?\d\d-?\d\d|latest)$")
 
 
-def start_of(node: Node) -> int:
-    return node.op.span.start_ns
+start_of: Callable[[Node], int] = attrgetter("op.span.start_ns")
+_host_of = attrgetter("host")
 
 
 def distinct_calls(nodes: list[Node]) -> list[Node]:
     """From model spans in tree order, one node per request in order of starting, with all their detail."""
     if len(nodes) < 2:
         return nodes
-    calls = _merge_nested(nodes) if any(node.host for node in nodes) else nodes
+    calls = _merge_nested(nodes) if any(map(_host_of, nodes)) else nodes
     calls.sort(key=start_of)
-    names = {call.op.span.name for call in calls}
-    ids = [call.op.response_id for call in calls if call.op.response_id]
-    return _merge_twins(calls) if len(names) > 1 or len(set(ids)) < len(ids) else calls
+    name, ids = calls[0].op.span.name, set()
+    for call in calls:
+        if call.op.span.name != name or call.op.response_id in ids:
+            return _merge_twins(calls)
+        ids.add(call.op.response_id or "")
+    return calls
 
 
 def _merge_nested(nodes: list[Node]) -> list[Node]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -16,6 +17,7 @@ from tracegrade.model.runs import AgentRun
 from tracegrade.model.spans import Record
 
 _DEFAULTS = ImportSettings()
+_end_of = attrgetter("op.span.end_ns")
 _EPOCH = datetime(1970, 1, 1)
 
 
@@ -63,9 +65,8 @@ def _run_of(scope: Scope, settings: ImportSettings) -> AgentRun | None:
         return None
     run = AgentRun(span.trace_id, span.span_id)
     if span.start_ns:
-        started = _EPOCH + timedelta(microseconds=span.start_ns // 1000)
-        run.started_at = f"{started.isoformat(timespec='milliseconds')}Z"
-        end_ns = max(root.op.span.end_ns for root in scope.roots)
+        run.started_at = (_EPOCH + timedelta(0, 0, span.start_ns // 1000)).isoformat("T", "milliseconds") + "Z"
+        end_ns = max(map(_end_of, scope.roots))
         root_is_missing = scope.broken and bool(span.parent_id) and len(scope.roots) > 1
         if end_ns >= span.start_ns and not root_is_missing:
             run.latency_ms = (end_ns - span.start_ns) // 1000 / 1000

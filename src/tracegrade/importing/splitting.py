@@ -28,30 +28,33 @@ class Scope(Struct):
     @property
     def main_calls(self) -> list[Node]:
         """Its model calls, less those that tools made."""
-        return [call for call in self.calls if call.tool is None] or self.calls
+        return (self.tools and [call for call in self.calls if call.tool is None]) or self.calls
 
     def has_agent(self) -> bool:
         return any(node.op.kind == "agent" for node in self.nodes)
 
 
 def split(tree: Tree) -> list[Scope]:
-    calls = distinct_calls([node for node in tree.nodes if node.op.kind == "model"])
-    tools = distinct_tools([node for node in tree.nodes if node.op.kind == "tool"])
-    whole = Scope(tree.roots, tree.nodes, calls, tools, tree.broken)
+    of_kind: dict[str | None, list[Node]] = {"model": [], "tool": [], "agent": []}
+    for node in tree.nodes:
+        if node.op.kind in of_kind:
+            of_kind[node.op.kind].append(node)
+    whole = Scope(
+        tree.roots, tree.nodes, distinct_calls(of_kind["model"]), distinct_tools(of_kind["tool"]), tree.broken
+    )
     if tree.named:
         return [scope for scope in _divide(whole, tree.named, keep_rest=True) if _is_run(scope)]
     if not _is_run(whole):
         return []
-    workers = [*calls, *tools, *(node for node in tree.nodes if node.op.kind == "agent")]
-    tops = dict.fromkeys(node.top for node in workers if not node.detached)
+    tops = {node.top: None for node in whole.calls + whole.tools + of_kind["agent"] if not node.detached}
     # Workflows whose common parent is missing are more likely the steps of a lost agent than a batch.
     kinds = ("agent",) if len(tree.roots) > 1 and tree.roots[0].op.span.parent_id else ("agent", "workflow")
-    invocations = sorted((top for top in tops if top and top.op.kind in kinds), key=start_of)
+    invocations = [top for top in tops if top and top.op.kind in kinds]
     if invocations and len(invocations) == len(tops):
         if len(invocations) == 1 and len(tree.roots) == 1:
             whole.roots = invocations
             return [whole]
-        scopes = _divide(whole, invocations, keep_rest=False)
+        scopes = _divide(whole, sorted(invocations, key=start_of), keep_rest=False)
         if len(scopes) > 1 and _independent(scopes):
             return scopes
     root = tree.roots[0].op

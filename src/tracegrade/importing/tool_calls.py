@@ -10,7 +10,7 @@ from tracegrade.dialects import Operation
 from tracegrade.dialects.dialect import MAX_ERROR_CHARS
 from tracegrade.dialects.reprs import is_repr
 from tracegrade.dialects.shapes.model import Message, ToolReply, ToolRequest
-from tracegrade.dialects.shapes.tools import read_arguments, read_result
+from tracegrade.dialects.shapes.tools import names_its_arguments, read_arguments, read_message_result, read_result
 from tracegrade.dialects.values import is_cut, to_json
 from tracegrade.importing.model_calls import absorb, overlap, start_of
 from tracegrade.importing.tool_requests import Step, replies_to
@@ -132,17 +132,17 @@ def tool_use(sighting: Sighting, calls: list[Node], failures: set[str], found: M
         reply = _span_result(op, found)
     if step and request:
         use.name, use.call_id, use.agent = request.name, request.call_id or use.call_id, use.agent or step.caller.agent
-        if type(use.arguments) is not dict or not use.arguments:
+        if not names_its_arguments(use.arguments):
             asked = {} if request.arguments == "" else read_arguments(request.arguments)
             use.arguments = use.arguments if asked is None else asked
         vague = reply is None or (type(reply.value) is str and is_repr(reply.value))
         if not use.error and (vague or use.call_id in failures):
             told = replies_to(step, calls)[sighting.position]
-            reply = read_result(told, found) if told else reply
+            reply = read_message_result(told, found) if told else reply
     if use.arguments is not None and type(use.arguments) not in (dict, str):
         use.arguments = to_json(use.arguments)
     if reply is not None:
-        _add_outcome(use, reply, node.op if node else step and step.caller.op)
+        _add_outcome(use, reply, node.op if node else step.caller.op if step else None)
     return use
 
 

@@ -36,6 +36,8 @@ def requested_steps(calls: list[Node]) -> list[Step]:
 def remembered_steps(turn: list[Message], holder: Node, known: list[Step]) -> list[Step]:
     """Steps that appear in the messages of this turn though no recorded reply asked for them."""
     asked_at = {(request.name, request.call_id): step.time_ns for step in known for request in step.requests}
+    if all(request.call_id and (request.name, request.call_id) in asked_at for request in requests_in(turn)):
+        return []
     asked = Counter(request.name for step in known for request in step.requests)
     for message in turn:
         for request in message.requests:

@@ -64,16 +64,18 @@ def build_tree(records: Iterable[Record], settings: ImportSettings) -> Tree:
     spans = _distinct_spans(records)
     ordered = sorted(spans.values(), key=_order)
     children: dict[str, list[Span]] = {}
+    orphans: list[Span] = []
+    root_parent = None
     for span in ordered:
-        children.setdefault(span.parent_id, []).append(span)
+        if span.parent_id and span.parent_id in spans:
+            children.setdefault(span.parent_id, []).append(span)
+        else:
+            orphans.append(span)
+            root_parent = span.parent_id if root_parent is None or not span.parent_id else root_parent
     tree = Tree([], [], False, [])
-    orphans = [span for span in ordered if span.parent_id not in spans or not span.parent_id]
-    root_parent = "" if "" in children else orphans[0].parent_id if orphans else None
-    children.pop("", None)
     for span in orphans:
-        detached = span.parent_id != root_parent or span.parent_id == UNKNOWN_PARENT
-        _grow(tree, span, children, settings, detached)
-    for span in ordered if children.keys() & spans.keys() else ():
+        _grow(tree, span, children, settings, span.parent_id != root_parent or span.parent_id == UNKNOWN_PARENT)
+    for span in ordered if children else ():
         if span.span_id in children and span.parent_id in children:  # a cycle, cut at its earliest span
             children[span.parent_id].remove(span)
             _grow(tree, span, children, settings, True)
@@ -84,32 +86,28 @@ def build_tree(records: Iterable[Record], settings: ImportSettings) -> Tree:
 
 def _grow(tree: Tree, root: Span, children: dict[str, list[Span]], settings: ImportSettings, detached: bool) -> None:
     dialects, run_span = settings.dialects, settings.run_span
-    above = Node(Operation(root))
-    pending = [(root, above)]
+    pending: list[tuple[Span, Node | None]] = [(root, None)]
     while pending:
         span, parent = pending.pop()
         op = read_span(span, dialects)
-        kind, parent_kind = op.kind, parent.op.kind
-        if parent_kind == "ignored":
-            kind = op.kind = "ignored"
-        node = Node(
-            op,
-            None if parent is above else parent,
-            parent.top,
-            parent if parent_kind == "tool" else parent.tool,
-            parent if parent_kind in ("model", "tool") else None if parent_kind == "agent" else parent.host,
-            op.agent_name or parent.agent,
-            detached,
-        )
+        if parent is None:
+            node = Node(op, None, None, None, None, op.agent_name, detached)
+            if op.kind != "ignored":
+                tree.broken |= detached
+                tree.roots += [] if detached else [node]
+        else:
+            above = parent.op.kind
+            op.kind = above if above == "ignored" else op.kind
+            tool = parent if above == "tool" else parent.tool
+            host = parent if above in ("model", "tool") else None if above == "agent" else parent.host
+            node = Node(op, parent, parent.top, tool, host, op.agent_name or parent.agent, detached)
         if run_span and fnmatchcase(span.name, run_span) and (not tree.named or node.top is not tree.named[-1]):
             tree.named.append(node)
             node.top = node
-        elif node.top is None and (kind in WRAPPERS or kind == "tool"):
+        elif node.top is None and (op.kind in WRAPPERS or op.kind == "tool"):
             node.top = node
-        if kind != "ignored":
+        if op.kind != "ignored":
             tree.nodes.append(node)
-            tree.broken |= detached
-            if parent is above and not detached:
-                tree.roots.append(node)
-        for child in reversed(children.pop(span.span_id, ())):
-            pending.append((child, node))
+        if span.span_id in children:
+            for child in reversed(children.pop(span.span_id)):
+                pending.append((child, node))

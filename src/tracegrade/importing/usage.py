@@ -1,5 +1,7 @@
 """A run's model calls and its token totals."""
 
+from operator import attrgetter
+
 from tracegrade.dialects.tokens import Tokens
 from tracegrade.importing.model_calls import start_of
 from tracegrade.importing.splitting import Scope
@@ -8,6 +10,7 @@ from tracegrade.model.runs import AgentRun, ModelCall, Usage
 from tracegrade.model.spans import Span
 
 _NO_TOKENS = Tokens()
+_tokens_of = attrgetter("op.tokens")
 
 
 def timing(span: Span, origin_ns: int) -> tuple[float | None, float | None]:
@@ -22,20 +25,21 @@ def add_usage(run: AgentRun, scope: Scope, origin_ns: int) -> None:
     calls = scope.calls
     # An embedding with neither provider nor usage was computed in the process, so it is no request.
     embeddings = [n for n in scope.nodes if n.op.kind == "embedding" and (n.op.tokens or n.op.provider)]
-    roll_ups = [] if any(call.op.tokens for call in calls) else _roll_ups(scope)
-    answered = [call for call in calls if not call.op.error] if roll_ups else []
-    if len(roll_ups) == 1 and len(answered) == 1:
-        answered[0].op.tokens = roll_ups.pop().op.tokens
-    elif roll_ups and not answered:
-        calls, roll_ups = calls + roll_ups, []
+    roll_ups = [] if any(map(_tokens_of, calls)) else _roll_ups(scope)
+    if roll_ups:
+        answered = [call for call in calls if not call.op.error]
+        if len(roll_ups) == len(answered) == 1:
+            answered[0].op.tokens = roll_ups.pop().op.tokens
+        elif not answered:
+            calls, roll_ups = calls + roll_ups, []
     if embeddings:
         hosts = {above for node in embeddings if node.parent for above in (node.parent, node.parent.parent)}
         calls = sorted(calls + [node for node in embeddings if node not in hosts], key=start_of)
     run.llm_calls = [_model_call(node, origin_ns) for node in calls]
-    counted = [_model_call(node, origin_ns) for node in roll_ups] or run.llm_calls
-    run.usage = _total(counted)
-    if any(call.error is None and None in (call.input_tokens, call.output_tokens) for call in run.llm_calls):
-        run.gaps.append("usage_not_recorded")
+    run.usage = total_usage([_model_call(node, origin_ns) for node in roll_ups] if roll_ups else run.llm_calls)
+    for call in run.llm_calls:
+        if call.error is None and (call.input_tokens is None or call.output_tokens is None):
+            run.gaps.append("usage_not_recorded")
 
 
 def _roll_ups(scope: Scope) -> list[Node]:
@@ -74,8 +78,8 @@ def _model_call(node: Node, origin_ns: int) -> ModelCall:
     )
 
 
-def _total(calls: list[ModelCall]) -> Usage:
-    billed = [call for call in calls if call.error is None or call.input_tokens is not None]
+def total_usage(calls: list[ModelCall]) -> Usage:
+    billed = [call for call in calls if not call.refused]
     if not billed:
         return Usage()
     usage = Usage(0, 0)

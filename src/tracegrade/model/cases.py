@@ -7,6 +7,8 @@ import msgspec
 
 from tracegrade.model.runs import AgentRun
 
+DEFINITION_KEY = "_definition"
+"""In the metadata of a case that took tags or a source from its runs: its digest without them."""
 EVIDENCE_ISSUES_KEY = "_evidence_issues"
 """In a case's metadata: what was wrong with the input that it came from. A suite copies it to its report."""
 

@@ -38,6 +38,10 @@ class ModelCall(Struct, gc=False):
     """Time from the start of the run."""
     latency_ms: float | None = None
 
+    @property
+    def refused(self) -> bool:
+        return self.error is not None and not (self.input_tokens or self.output_tokens)
+
 
 class ToolUse(Struct, gc=False):
     name: str

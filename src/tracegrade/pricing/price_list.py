@@ -34,7 +34,7 @@ class PriceList:
         total, known = 0.0, bool(run.llm_calls) and run.all_calls_seen
         for call in run.llm_calls:
             if not _has_usage(call):
-                known = known and _was_refused(call)
+                known = known and call.refused
                 continue
             call.cost_usd = cost = self._recorded_cost(run, call)
             if cost is not None:
@@ -77,9 +77,4 @@ def pricing_record(rates_used: RatesUsed) -> dict[str, Any]:
 
 def _has_usage(call: ModelCall) -> bool:
     counted = call.input_tokens is not None and (call.output_tokens is not None or call.embedding)
-    return counted and not _was_refused(call)
-
-
-def _was_refused(call: ModelCall) -> bool:
-    """Some instrumentations write zeros for such a call's usage."""
-    return call.error is not None and not call.input_tokens and not call.output_tokens
+    return counted and not call.refused

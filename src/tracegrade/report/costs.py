@@ -46,7 +46,7 @@ class Costs(Struct):
         spend.output_tokens += call.output_tokens or 0
         if call.cost_usd is not None:
             spend.fixed_cost += to_fixed(call.cost_usd)
-        elif call.error is None or call.input_tokens or call.output_tokens:
+        elif not call.refused:
             spend.unpriced_calls += 1
 
     def merge(self, other: "Costs") -> None:

@@ -33,6 +33,7 @@ class _Envelope(Struct):
     model: str
     summary: dict[str, Any]
     cases: list[Any]
+    suite_lock: Any = None
 
 
 class _Stated(Struct):
@@ -97,7 +98,10 @@ def read_header(envelope: dict[str, Any]) -> Header:
     """From JSON data of a report whose `cases` need not be filled."""
     check_version(envelope.get("schema", LEGACY_SCHEMA))
     header = _convert(envelope, Header, "report")
-    _convert(envelope, _Envelope, "report")
+    lock = _convert(envelope, _Envelope, "report").suite_lock
+    if isinstance(lock, dict) and isinstance(lock.get("evaluators"), list):  # multivon-eval's fingerprints
+        locked = {str(entry.get("name")): entry for entry in lock["evaluators"] if isinstance(entry, dict)}
+        header.tracegrade.setdefault("evaluators", locked)
     return header
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct, field
 
-from tracegrade.importing import Trace, to_case
+from tracegrade.importing import Trace
 from tracegrade.model.results import EvalResult, Trial
 from tracegrade.model.runs import AgentRun
 from tracegrade.model.selection import Selection
@@ -14,7 +14,7 @@ from tracegrade.server.settings import Rules, ServerSettings
 from tracegrade.server.store.backlog import Graded, Job
 from tracegrade.server.store.results import StoredResult
 from tracegrade.suite import Execution, Grader
-from tracegrade.suite.golden.matching import Golden, _executions
+from tracegrade.suite.golden import Golden
 from tracegrade.suite.grading import run_evaluator
 from tracegrade.telemetry.evaluation.metrics import Tally
 from tracegrade.telemetry.evaluation.signals import Disclosure, Verdict, verdict_of
@@ -32,14 +32,6 @@ class Batch(Struct):
 class _Earlier(Struct):
     row: StoredResult
     trial: Trial
-
-
-class _LiveGolden(Golden):
-    def execution(self, run: AgentRun) -> Execution | None:
-        """One run by itself, as a trial of the case that it matches."""
-        if self._cases and (index := self._match(run)) is not None:
-            return next(_executions(self._cases[index], [run]))
-        return Execution.of(to_case(run), run.output or "") if self._keep_unmatched else None
 
 
 class _Stage:
@@ -62,9 +54,7 @@ class Checks(_Stage):
     def __init__(self, rules: Rules, settings: ServerSettings) -> None:
         super().__init__(rules, settings, remote=False)
         has_judges = len(self._evaluators) < len(rules.evaluators)
-        self._golden = _LiveGolden(
-            rules.golden_cases or [], keep_unmatched=rules.keep_unmatched or not rules.golden_cases
-        )
+        self._golden = Golden(rules.golden_cases or [], keep_unmatched=rules.keep_unmatched or not rules.golden_cases)
         self._for_judges = Selection(sample=settings.judge_sample) if has_judges else None
 
     def __call__(self, jobs: list[Job]) -> Batch:

@@ -7,7 +7,7 @@ import msgspec
 
 from tracegrade.evaluators.evidence import LATENCY_KEY
 from tracegrade.importing import to_case
-from tracegrade.importing.usage import _total as total_usage
+from tracegrade.importing.usage import total_usage
 from tracegrade.model.cases import EvalCase
 from tracegrade.model.results import NOT_RUN_KEY
 from tracegrade.model.runs import AgentRun, ModelCall, ToolUse

@@ -2,11 +2,11 @@
 
 import codecs
 import csv
-import re
 from typing import IO, TypeAlias
 
 import msgspec
 
+from tracegrade.model.cells import quote_formula
 from tracegrade.model.results import CaseResult, Trial
 from tracegrade.views.overview import Overview
 from tracegrade.views.reasons import executions, reasons
@@ -19,7 +19,6 @@ _COLUMNS = (
     *("trace_id", "started_at", "cost_usd", "input_tokens", "output_tokens", "gaps"),
 )
 _CELL_LIMIT = 32_000  # Excel holds 32,767 characters.
-_FORMULA = re.compile(r"\t|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
 
 
 class CSVView:
@@ -39,12 +38,12 @@ class CSVView:
         # The byte order mark is what makes Excel read UTF-8.
         writer = csv.writer(codecs.getwriter("utf-8-sig")(self._file))
         names = sorted(self._checks)
-        writer.writerow(map(_inert, [*_COLUMNS, *(title for name in names for title in (name, f"{name} score"))]))
+        writer.writerow(map(inert, [*_COLUMNS, *(title for name in names for title in (name, f"{name} score"))]))
         self._spool.seek(0)
         for line in self._spool:
             cells, checks = msgspec.json.decode(line)
             row = [cells.get(column) for column in _COLUMNS]
-            writer.writerow(map(_inert, row + [cell for name in names for cell in checks.get(name, (None, None))]))
+            writer.writerow(map(inert, row + [cell for name in names for cell in checks.get(name, (None, None))]))
 
 
 def _cells(result: CaseResult, graded: Trial | CaseResult) -> dict[str, Cell]:
@@ -67,9 +66,5 @@ def _cells(result: CaseResult, graded: Trial | CaseResult) -> dict[str, Cell]:
     return cells
 
 
-def _inert(cell: Cell) -> Cell:
-    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
-    if not isinstance(cell, str):
-        return cell
-    text = clip(visible(cell), _CELL_LIMIT)
-    return f"'{text}" if _FORMULA.match(text) else text
+def inert(cell: Cell) -> Cell:
+    return quote_formula(clip(visible(cell), _CELL_LIMIT)) if isinstance(cell, str) else cell

@@ -65,21 +65,18 @@ def test_the_captured_trace_equals_the_import_of_the_exported_bytes(application,
     assert sum(name.startswith("invoke_agent") for name in app.spans) == 1
 
 
-UNWRAPPED = pytest.mark.xfail(strict=True, reason="the importer takes it for another producer's encoding")
-
-
 @pytest.mark.parametrize(
     "value",
     [
         {"result": 1, "error": "none"},
         {"content": "text"},
-        pytest.param({"args": [1], "kwargs": {}}, marks=UNWRAPPED),
+        {"args": [1], "kwargs": {}},
         "",
         "plain",
         7,
         [1.5, None],
-        pytest.param("94103", marks=UNWRAPPED),
-        pytest.param([{"text": "a page"}], marks=UNWRAPPED),
+        "94103",
+        [{"text": "a page"}],
     ],
     ids=repr,
 )

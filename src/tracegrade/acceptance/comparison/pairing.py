@@ -10,9 +10,9 @@ from msgspec import Struct
 
 from tracegrade.acceptance.comparison.intervals import Sample
 from tracegrade.acceptance.comparison.result import Flip, Side
+from tracegrade.model.cases import DEFINITION_KEY
 from tracegrade.model.results import CaseResult, Trial, check_outcome
 from tracegrade.report import EvalReport, ReportReader, Summary
-from tracegrade.suite.golden import DEFINITION_KEY
 
 FLIPS_KEPT = 1000
 _TEXT_KEPT = 300

@@ -92,4 +92,4 @@ class Comparison(Struct, frozen=True):
     def assert_accepted(self) -> None:
         __tracebackhide__ = True
         if self.findings:
-            raise NotAccepted(self)  # type: ignore[arg-type]  # It reads only the decision and the findings.
+            raise NotAccepted(self)

@@ -35,10 +35,11 @@ _APP_KEYS = {
     ),
 }
 _ALTERNATIVES = ("choices", "candidates", "generations")
+_CALL_LISTS = frozenset(("tool_calls", "toolCalls", "invalid_tool_calls", "function_call", "additional_kwargs"))
 _BLOCKS = re.compile(r'\[\s*\{\s*"(type|text|id|tool)')
 
 
-def read_messages(data: Any, role: str, *, from_app: bool = False) -> list[Message]:
+def read_messages(data: Any, role: str, from_app: bool = False) -> list[Message]:
     """The messages in decoded data; none when its shape is unknown. `role` is that of text which names none.
 
     An application's own input and output is searched more widely than a model's, where any JSON may be the answer.
@@ -55,13 +56,17 @@ def read_messages(data: Any, role: str, *, from_app: bool = False) -> list[Messa
 
 
 def _from_list(items: list[Any], role: str, from_app: bool) -> list[Message]:
-    if len(items) == 2 and type(items[0]) is str and items[0] in _ROLES:
-        return _message(_ROLES[items[0]], {"content": items[1]})
-    if items and type(items[0]) is dict and "role" not in items[0] and is_part_list(items):
-        return _message(role, {"content": items})
+    first = items[0] if items else None
+    if type(first) is dict:
+        if "role" not in first and is_part_list(items):
+            return _message(role, {"content": items})
+    elif type(first) is str and first in _ROLES and len(items) == 2:
+        return _message(_ROLES[first], {"content": items[1]})
     messages: list[Message] = []
     for item in items:
-        if type(item) is not str or (len(items) == 1 and not is_repr(item)):
+        if type(item) is dict:
+            messages += _from_object(item, role, from_app)
+        elif type(item) is not str or (len(items) == 1 and not is_repr(item)):
             messages += read_messages(item, role, from_app=from_app)
     return messages
 
@@ -123,7 +128,7 @@ def _message(role: str, data: dict[str, Any]) -> list[Message]:
         if not message.replies:
             add_reply(message, {**data, "content": message.text if "parts" in data else content})
         message.text = None
-    elif role == "assistant" and not message.requests:
+    elif role == "assistant" and not message.requests and not _CALL_LISTS.isdisjoint(data):
         for call in _listed_calls(data):
             add_request(message, as_dict(call))
     elif content is None and role == "user":

@@ -46,18 +46,20 @@ def add_request(message: Message, part: Part) -> None:
     if name is None:
         message.withheld = True
         return
-    call_id = as_text(first_of(part, "call_id", "id", "toolCallId", "toolUseId", "tool_call_id"))
-    message.requests.append(ToolRequest(name, call_id, first_of(call, "arguments", "input", "args", "tool_kwargs")))
+    call_id = part.get("call_id") or part.get("id") or first_of(part, "toolCallId", "toolUseId", "tool_call_id")
+    arguments = call.get("arguments") or first_of(call, "arguments", "input", "args", "tool_kwargs")
+    message.requests.append(ToolRequest(name, as_text(call_id), arguments))
 
 
 def add_reply(message: Message, part: Part, succeeded: bool | None = None) -> None:
-    call_id = as_text(first_of(part, "tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "id"))
-    flag = first_of(part, "is_error", "isError")
+    call_id = part.get("tool_call_id") or part.get("call_id") or part.get("tool_use_id") or part.get("id")
+    flag = part.get("is_error", part.get("isError"))
     if flag is not None:
         succeeded = not flag
     elif part.get("status") in ("success", "error"):
         succeeded = part["status"] == "success"
-    message.replies.append(ToolReply(call_id, first_of(part, "response", "result", "content", "output"), succeeded))
+    value = part.get("response") or first_of(part, "response", "result", "content", "output")
+    message.replies.append(ToolReply(as_text(call_id or first_of(part, "toolCallId", "toolUseId")), value, succeeded))
 
 
 def _flagged_reply(message: Message, part: Part) -> None:

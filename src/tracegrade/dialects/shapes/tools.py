@@ -28,15 +28,34 @@ def read_arguments(value: Any) -> Any:
             positional = data.get("args")
             if not positional:
                 return data["kwargs"]
-            return positional[0] if len(positional) == 1 and not data["kwargs"] else [*positional, data["kwargs"]]
+            if type(positional) is list and len(positional) == 1 and type(positional[0]) is dict and not data["kwargs"]:
+                return positional[0]
         if data.get("type") == "tool_call" and "args" in data:
             return data["args"]
     return data
 
 
+def names_its_arguments(arguments: Any) -> bool:
+    return type(arguments) is dict and bool(arguments) and not ("args" in arguments and "kwargs" in arguments)
+
+
+def bedrock_outcome(result: Any) -> tuple[Any, None]:
+    """Bedrock's results are lists of blocks without a type, which only the producer tells from a tool's own data."""
+    if (
+        type(result) is list
+        and len(result) == 1
+        and type(result[0]) is dict
+        and result[0].keys() in ({"text"}, {"json"})
+    ):
+        return decode(first_of(result[0], "text", "json")), None
+    return result, None
+
+
 def read_result(reply: ToolReply, found: Message) -> ToolReply:
     """Unwrap a result down to what the tool returned. Attachments on the way are added to `found`."""
     value, succeeded = reply.value, reply.succeeded
+    if type(value) is str and len(value) < 18 and _SCALAR.fullmatch(value):
+        return ToolReply(reply.call_id, decode(f"[{value}]")[0], succeeded)
     for _ in range(6):
         inner, verdict = _unwrap(value, found)
         if verdict is not None and succeeded is not False:
@@ -49,8 +68,6 @@ def read_result(reply: ToolReply, found: Message) -> ToolReply:
 
 def _unwrap(value: Any, found: Message) -> tuple[Any, bool | None]:
     if type(value) is str:
-        if len(value) < 18 and _SCALAR.fullmatch(value):
-            return decode(f"[{value}]")[0], None
         if printed := _PRINTED_TOOL_MESSAGE.match(value):
             return read_repr(printed[1]), None
         return None if is_placeholder(value) else decode(value), None
@@ -77,8 +94,6 @@ def _unwrap(value: Any, found: Message) -> tuple[Any, bool | None]:
 
 
 def _unwrap_blocks(items: list[Any], found: Message) -> Any:
-    if len(items) == 1 and type(items[0]) is dict and items[0].keys() in ({"text"}, {"json"}):  # Bedrock
-        return first_of(items[0], "text", "json")
     blocks = Message("tool")
     for item in items:
         is_block = type(item) is dict and "type" in item and (item.keys() <= _BLOCK_KEYS or item.keys() & _BINARY_KEYS)
@@ -86,6 +101,11 @@ def _unwrap_blocks(items: list[Any], found: Message) -> Any:
             return items
     found.attachments += blocks.attachments
     return items if blocks.text is None and not blocks.attachments else blocks.text or ""
+
+
+def read_message_result(reply: ToolReply, found: Message) -> ToolReply:
+    """In a message a result is content, so a list of blocks is never the tool's own data."""
+    return read_result(ToolReply(reply.call_id, bedrock_outcome(reply.value)[0], reply.succeeded), found)
 
 
 def read_documents(value: Any) -> list[str]:

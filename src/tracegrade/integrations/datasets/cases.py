@@ -1,7 +1,7 @@
 """Cases as rows. Fields of no fixed shape are JSON text, since Arrow would fill and coerce them and so change ids."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import fields
 from math import isnan
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -102,7 +102,7 @@ def _case(row: Row, mapping: Columns, place: str) -> EvalCase:
             except (TypeError, ValueError):
                 raise InputError(f"{place}: {column} is not JSON text.") from None
     case: EvalCase = typed(values, EvalCase, place)
-    return replace(case)  # msgspec leaves defaults unset, and a digest must cover them.
+    return case
 
 
 def _present(value: Any) -> Any:

@@ -14,7 +14,7 @@ from tracegrade.model.digest import digest
 from tracegrade.model.errors import InputError, suggest
 from tracegrade.model.files import atomic_write
 from tracegrade.model.results import CaseResult, EvalResult, Trial, check_outcome
-from tracegrade.views.spreadsheet import _inert
+from tracegrade.views.spreadsheet import inert
 
 _COLUMNS = ("id", "label", "notes", "input", "output", "expected_output", "earlier", "sources", "actions", "media")
 
@@ -32,7 +32,7 @@ def export_sample(
     with atomic_write(path) as file:
         writer = csv.writer(codecs.getwriter("utf-8-sig")(file))
         writer.writerow(_COLUMNS)
-        writer.writerows([item, "", "", *map(_inert, _evidence(trial))] for item, trial in rows.items())
+        writer.writerows([item, "", "", *map(inert, _evidence(trial))] for item, trial in rows.items())
     return len(rows)
 
 

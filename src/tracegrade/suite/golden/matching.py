@@ -9,17 +9,13 @@ from unicodedata import normalize
 
 from tracegrade.evaluators.wording import excerpt
 from tracegrade.importing import to_case
-from tracegrade.model.cases import EVIDENCE_ISSUES_KEY, EvalCase
+from tracegrade.model.cases import DEFINITION_KEY, EVIDENCE_ISSUES_KEY, EvalCase
 from tracegrade.model.errors import InputError
 from tracegrade.model.results import CaseResult
 from tracegrade.model.runs import AgentRun
 from tracegrade.report import case_result, snapshot
 from tracegrade.report.trials import Snapshot
 from tracegrade.suite.grading import Execution, Grader
-
-DEFINITION_KEY = "_definition"
-"""In the metadata of a case that took tags or a source from its runs: its digest without them."""
-
 
 _OF_A_RUN = ("_run", "_output", EVIDENCE_ISSUES_KEY)
 
@@ -63,6 +59,12 @@ class Golden:
         trials = grader.grade_all(execution for pair in matched for execution in _executions(*pair))
         for _, its_runs in matched:
             yield case_result(list(islice(trials, len(its_runs) or 1)))
+
+    def execution(self, run: AgentRun) -> Execution | None:
+        """One run by itself, as a trial of the case that it matches."""
+        if self._cases and (index := self._match(run)) is not None:
+            return next(_executions(self._cases[index], [run]))
+        return Execution.of(to_case(run), run.output or "") if self._keep_unmatched else None
 
     def counts(self) -> dict[str, int]:
         """Of the last `grade`, once it has been read to its end."""

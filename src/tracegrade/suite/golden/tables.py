@@ -3,11 +3,11 @@
 import csv
 import io
 import json
-import re
 from collections.abc import Iterable, Iterator
 from itertools import islice, zip_longest
 from typing import Any
 
+from tracegrade.model.cells import quote_formula, unquote_formula
 from tracegrade.model.errors import InputError
 from tracegrade.suite.golden.fields import ARGUMENTS_KEY, field_name
 
@@ -15,8 +15,6 @@ _DELIMITERS = ",;\t|"
 _MOST_TITLE_ROWS = 20
 _JSON_FIELDS = ("conversation", "agent_trace", "metadata", ARGUMENTS_KEY)
 _LIST_FIELDS = ("tags", "expected_tool_calls")
-_FORMULA = re.compile(r"'*\s*[=+\-@]")
-"""What a spreadsheet would run. A quote in front keeps it text."""
 
 
 def read_table(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -68,7 +66,7 @@ def _entry(headings: list[str], names: list[str | None], cells: list[str], place
 def _value(name: str | None, cell: str, place: str) -> Any:
     is_list = (name in _LIST_FIELDS and cell[0] in "[{") or (name == "context" and cell.startswith('["'))
     if not is_list and name not in _JSON_FIELDS:
-        return cell.removeprefix("'") if _FORMULA.match(cell) else cell
+        return unquote_formula(cell)
     try:
         value = json.loads(cell)
     except json.JSONDecodeError as error:
@@ -85,6 +83,4 @@ def write_table(entries: Iterable[dict[str, Any]], columns: list[str], delimiter
 
 
 def _cell(value: object) -> str:
-    if not isinstance(value, str):
-        return json.dumps(value, ensure_ascii=False)
-    return f"'{value}" if _FORMULA.match(value) else value
+    return quote_formula(value) if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -93,7 +93,7 @@ class Tally(Struct):
                     self._add(tokens, "tokens", service, model, kind)
             if call.cost_usd is not None:
                 self._add(call.cost_usd, "cost", service, model)
-            elif call.error is None or call.input_tokens or call.output_tokens:
+            elif not call.refused:
                 self._add(1, "unpriced_calls", service, model)
         for use in run.tool_calls or ():
             outcome = "error" if use.error is not None else "ok" if use.succeeded else UNKNOWN

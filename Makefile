@@ -1,0 +1,31 @@
+PYTHON ?= python3
+VENV ?= .venv
+READY := $(VENV)/.installed
+
+.PHONY: demo test check bench clean
+
+demo: $(READY)
+	$(VENV)/bin/tracegrade grade examples/support/yesterday.jsonl --config examples/support/tracegrade.yaml \
+		--report out/report.json --html out/report.html
+	@echo "Open out/report.html to see every run."
+
+test: $(READY)
+	$(VENV)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+check:
+	.ci/run
+
+bench: $(READY)
+	bash .ci/tools/agentevals.sh
+	bash .ci/tools/multivon.sh
+	$(VENV)/bin/python -m benchmarks.peers
+	$(VENV)/bin/python -m benchmarks.inputs
+	$(VENV)/bin/python benchmarks/reports.py
+
+clean:
+	rm -rf $(VENV) .venv-ci out
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --editable '.[test]'
+	touch $@

@@ -1,0 +1,78 @@
+"""The root names as type checkers see them. At run time each loads on first use."""
+
+from tracegrade.acceptance import AcceptancePolicy, CheckRequirement, SliceRequirement, compare
+from tracegrade.batch.importer import OTLPImporter
+from tracegrade.evaluators import (
+    Contains,
+    Evaluator,
+    ExactMatch,
+    ForbiddenTools,
+    JSONSchemaEval,
+    JudgeUnavailable,
+    MaxCost,
+    MaxLatency,
+    MaxTokens,
+    MaxToolCalls,
+    NoLeaks,
+    NotEmpty,
+    NoToolErrors,
+    NoToolLoops,
+    RegexMatch,
+    RequiredTools,
+    ToolCallAccuracy,
+    declare_dependencies,
+)
+from tracegrade.evaluators.judges import ConversationQuality, Faithfulness, Relevance, Rubric, TaskCompletion
+from tracegrade.importing import CaseImporter
+from tracegrade.model.cases import AgentStep, EvalCase, ToolCall
+from tracegrade.model.results import EvalResult
+from tracegrade.model.tracer import AgentTracer
+from tracegrade.report import EvalReport
+from tracegrade.suite import EvalSuite, JudgeRetry, LiteLLMAdapter, ModelAdapter, declare_target, regrade
+from tracegrade.telemetry.tracer import OTelTracer
+
+__version__: str
+__all__ = [
+    "AcceptancePolicy",
+    "AgentStep",
+    "AgentTracer",
+    "CaseImporter",
+    "CheckRequirement",
+    "Contains",
+    "ConversationQuality",
+    "EvalCase",
+    "EvalReport",
+    "EvalResult",
+    "EvalSuite",
+    "Evaluator",
+    "ExactMatch",
+    "Faithfulness",
+    "ForbiddenTools",
+    "JSONSchemaEval",
+    "JudgeRetry",
+    "JudgeUnavailable",
+    "LiteLLMAdapter",
+    "MaxCost",
+    "MaxLatency",
+    "MaxTokens",
+    "MaxToolCalls",
+    "ModelAdapter",
+    "NoLeaks",
+    "NoToolErrors",
+    "NoToolLoops",
+    "NotEmpty",
+    "OTLPImporter",
+    "OTelTracer",
+    "RegexMatch",
+    "Relevance",
+    "RequiredTools",
+    "Rubric",
+    "SliceRequirement",
+    "TaskCompletion",
+    "ToolCall",
+    "ToolCallAccuracy",
+    "compare",
+    "declare_dependencies",
+    "declare_target",
+    "regrade",
+]

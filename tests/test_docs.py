@@ -1,0 +1,78 @@
+"""Every example in the manual runs, in a copy of the bundled example, with a loopback model server.
+
+A block whose first line is `# name.ext` is saved as that file. A page's other Python blocks run as one program.
+In a console block each `$ command` must exit 0, or N when its line ends in `# exits N`. Shell blocks are not run.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.model_server import ModelServer
+from tests.support.optional import ROOT, need_module
+from tests.support.otlp_sink import Sink
+from tracegrade.dialects import DIALECTS
+from tracegrade.model.gaps import REMEDIES
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+EXTRAS = {"integrations.md": ["inspect_ai", "gymnasium", "datasets", "sklearn", "PIL", "pypdfium2", "av", "duckdb"]}
+
+
+def steps_of(page, folder):
+    """Save the page's files, and yield each command with its exit code."""
+    program = []
+    for language, text in BLOCK.findall(page.read_text("utf-8")):
+        if named := re.match(r"# ([\w/-]+\.\w+)\n", text):
+            (folder / named[1]).parent.mkdir(exist_ok=True)
+            (folder / named[1]).write_text(text, "utf-8")
+        elif language == "python":
+            program.append(text)
+        elif language == "console":
+            for command in re.findall(r"^\$ (.*)", text.replace("\\\n", ""), re.MULTILINE):
+                if program:
+                    yield run_program(program, folder)
+                yield command, int(code[1]) if (code := re.search(r"# exits (\d)$", command)) else 0
+    if program:
+        yield run_program(program, folder)
+
+
+def run_program(program, folder):
+    (folder / "page.py").write_text("\n".join(program), "utf-8")
+    return "python page.py", 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples(page, tmp_path):
+    for module in EXTRAS.get(page.name, ()):
+        need_module(module)
+    folder = shutil.copytree(ROOT / "examples/support", tmp_path / "example")
+    with ModelServer() as model, Sink() as sink:
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        variables = {**os.environ, **model.env, **sink.env(), "PATH": path, "XDG_CACHE_HOME": str(tmp_path / "cache")}
+        for command, code in steps_of(page, folder):
+            done = subprocess.run(command, shell=True, cwd=folder, env=variables, capture_output=True, text=True)
+            assert done.returncode == code, f"{command}\n{done.stdout}{done.stderr}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", BLOCK.sub("", page.read_text("utf-8"))):
+        assert (page.parent / target).exists(), target
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text("utf-8")] == []
+
+
+def test_the_manual_gives_the_advice_that_the_command_gives():
+    producers, importing = (
+        (ROOT / "docs" / name).read_text("utf-8").replace("`", "") for name in ("producers.md", "importing.md")
+    )
+    assert [d.name for d in DIALECTS if d.capture_hint and d.capture_hint not in producers] == []
+    assert [code for code in REMEDIES if code not in importing] == []
