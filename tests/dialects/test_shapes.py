@@ -1,6 +1,8 @@
 """One conversation in every API's shape."""
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from tracegrade.dialects.shapes.messages import read_messages
 from tracegrade.dialects.shapes.model import Message, ToolReply
@@ -126,3 +128,18 @@ def test_a_tools_own_data_is_not_unwrapped(value):
 )
 def test_decoding(recorded, data):
     assert decode(recorded) == data
+
+
+TEXTS = st.lists(st.sampled_from(["a", "'", '"', "\\", "\n", "None", "é", "\x00", "/", "u0041"]), max_size=4).map(
+    "".join
+)
+DATA = st.recursive(
+    st.none() | st.booleans() | st.integers(-9, 9) | TEXTS,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TEXTS, inner, max_size=3),
+)
+
+
+@settings(max_examples=500)
+@given(DATA)
+def test_any_python_literal_reads_back(data):
+    assert decode(repr({"key": data})) == {"key": data}

@@ -22,13 +22,15 @@ from tracegrade.dialects import (
     openllmetry,
     own,
     pydantic_ai,
+    semantic_kernel,
     strands,
     vercel,
 )
 from tracegrade.dialects.dialect import Dialect, read_span
+from tracegrade.dialects.genai import STANDARD_CAPTURE_HINT
 from tracegrade.dialects.operation import Kind, Operation
 
-__all__ = ["DIALECTS", "Dialect", "Kind", "Operation", "read_span"]
+__all__ = ["DIALECTS", "STANDARD_CAPTURE_HINT", "Dialect", "Kind", "Operation", "read_span"]
 
 # In order of precedence: a producer's own attributes outrank the general ones that it also writes.
 DIALECTS = (
@@ -45,6 +47,7 @@ DIALECTS = (
     mlflow.DIALECT,
     pydantic_ai.DIALECT,
     strands.DIALECT,
+    semantic_kernel.DIALECT,
     openlit.DIALECT,
     litellm.DIALECT,
     litellm.RAW_DIALECT,

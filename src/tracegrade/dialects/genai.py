@@ -18,6 +18,10 @@ OPERATIONS: dict[str, Kind] = {
 }
 
 
+STANDARD_CAPTURE_HINT = (
+    "Set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY "
+    "(true for older instrumentations, which also need their logs exported)."
+)
 # Frameworks that follow the conventions, but not their variable.
 _OWN_SWITCHES = {
     "microsoft.agent_framework": "Set ENABLE_SENSITIVE_DATA=true.",
@@ -87,8 +91,4 @@ DIALECT = Dialect(
         ],
     },
     refine=_refine,
-    capture_hint=(
-        "Set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY "
-        "(true for older instrumentations, which also need their logs exported)."
-    ),
 )

@@ -1,6 +1,6 @@
 """The operations of one run to its record."""
 
-from tracegrade.dialects import Operation
+from tracegrade.dialects import STANDARD_CAPTURE_HINT, Operation
 from tracegrade.dialects.shapes.model import Message
 from tracegrade.dialects.shapes.tools import read_documents
 from tracegrade.importing.content import Ending, read_ending, read_question, wants_tools, wrappers_of
@@ -166,4 +166,4 @@ def _add_content_gaps(run: AgentRun, scope: Scope, ending: Ending) -> None:
     no_answer = run.output is None and run.error is None and not ending.unfinished
     if no_answer or (run.input is None and run.error is None and (scope.calls or not ending.unfinished)):
         run.gaps.append("content_not_recorded")
-        run.capture_hint = next((op.capture_hint for op in ops if op.capture_hint and op.kind), None)
+        run.capture_hint = next((op.capture_hint for op in ops if op.capture_hint and op.kind), STANDARD_CAPTURE_HINT)
