@@ -137,3 +137,20 @@ def test_earlier_turns_and_documents_reach_the_case(folder):
         assert truths["conversation_turn1"]["input"] in earlier[0]["content"]
     if "retrieval" in truths and folder.name != "openlit-langgraph":  # its retriever starts a trace of its own
         assert cases[truths["retrieval"]["trace_id"]].context
+
+
+@pytest.mark.parametrize(
+    ("producer", "setting"),
+    [
+        ("agent-framework", "ENABLE_SENSITIVE_DATA"),
+        ("openinference-autogen", "OPENINFERENCE_HIDE_INPUTS"),
+        ("openllmetry-openai-off", "TRACELOOP_TRACE_CONTENT"),
+        ("otel-openai-off", "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"),
+        ("pydantic-ai-off", "include_content"),
+        ("vercel-ai-off", "recordInputs"),
+    ],
+)
+def test_the_advice_is_the_producers_own(producer, setting):
+    runs = OTLPImporter(CORPUS.parent / "recorded" / producer / "traces.jsonl.gz").runs()
+    [hint] = {run.capture_hint for run in runs if run.capture_hint}
+    assert setting in hint

@@ -3,6 +3,7 @@
 from tracegrade.dialects.dialect import Dialect
 from tracegrade.dialects.operation import Kind, Operation
 from tracegrade.dialects.shapes.parts import gemini_outcome
+from tracegrade.dialects.vercel import DIALECT as VERCEL
 from tracegrade.model.spans import Span
 
 OPERATIONS: dict[str, Kind] = {
@@ -22,9 +23,10 @@ STANDARD_CAPTURE_HINT = (
     "Set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY "
     "(true for older instrumentations, which also need their logs exported)."
 )
-# Frameworks that follow the conventions, but not their variable.
+# Frameworks that follow the conventions but not their variable, by the provider or operation that gives them away.
 _OWN_SWITCHES = {
     "microsoft.agent_framework": "Set ENABLE_SENSITIVE_DATA=true.",
+    "agent_step": VERCEL.capture_hint,
     "autogen": "AutoGen records no content: add openinference-instrumentation-autogen-agentchat.",
 }
 
@@ -40,8 +42,8 @@ def _refine(span: Span, op: Operation) -> None:
             op.kind = "model"
         elif op.tool_name:
             op.kind = "tool"
-    if op.kind == "agent" and op.provider in _OWN_SWITCHES:
-        op.capture_hint = _OWN_SWITCHES[op.provider]
+    if op.kind in ("agent", "step") and not op.capture_hint:
+        op.capture_hint = _OWN_SWITCHES.get(op.provider or str(attributes.get("gen_ai.operation.name")))
     if op.kind == "model":
         if attributes.get("gen_ai.operation.name") == "generate_content":
             op.unwrap_result = gemini_outcome

@@ -16,7 +16,7 @@ def _refine(span: Span, op: Operation) -> None:
 
 DIALECT = Dialect(
     "OpenLLMetry",
-    prefixes=("traceloop.", "llm.request.type", "llm.usage."),
+    prefixes=("traceloop.", "llm.request.type", "llm.usage.", "gen_ai.is_streaming"),
     kinds={
         "llm.request.type": {"chat": "model", "completion": "model", "embedding": "embedding", "rerank": "other"},
         "traceloop.span.kind": {"agent": "agent", "workflow": "workflow", "task": "step", "tool": "tool"},

@@ -166,4 +166,5 @@ def _add_content_gaps(run: AgentRun, scope: Scope, ending: Ending) -> None:
     no_answer = run.output is None and run.error is None and not ending.unfinished
     if no_answer or (run.input is None and run.error is None and (scope.calls or not ending.unfinished)):
         run.gaps.append("content_not_recorded")
-        run.capture_hint = next((op.capture_hint for op in ops if op.capture_hint and op.kind), STANDARD_CAPTURE_HINT)
+        hints = (node.op.capture_hint for node in scope.calls + scope.nodes if node.op.kind)
+        run.capture_hint = next(filter(None, hints), STANDARD_CAPTURE_HINT)
