@@ -98,6 +98,7 @@ def test_structured_output_is_not_unwrapped_as_an_envelope():
 def test_with_content_off_no_tools_is_claimed_only_where_the_trace_can_tell():
     assert only_run([agent(1), chat(2, 1)]).tool_calls == []
     assert only_run([span(1), chat(2, 1), chat(3, 1)]).tool_calls is None
+    assert only_run([agent(1, 0, "Hi", "Hello", more={"server.address": "agents.example"})]).tool_calls is None
     stopped = only_run([agent(1), chat(2, 1, more={"gen_ai.response.finish_reasons": ["tool_calls"]})])
     assert (stopped.tool_calls, "unfinished" in stopped.gaps) == (None, True)
 

@@ -106,6 +106,11 @@ def test_a_sub_agents_answer_is_not_the_runs():
     assert (run.output, run.gaps) == (None, ["unfinished"])
 
 
+def test_a_span_that_never_ended_is_unfinished():
+    run = only_run([replace(agent(1, 0, "Hi"), end_ns=0)])
+    assert (run.latency_ms, run.gaps) == (None, ["unfinished"])
+
+
 def test_a_handled_model_error_is_no_failed_run():
     refused = chat(2, 1, "Hi", tokens=None, error="overloaded")
     assert only_run([agent(1, 0, "Hi", "Please try later."), refused]).error is None

@@ -1,0 +1,91 @@
+"""A run's list of tool calls, and whether the trace can tell that it is whole."""
+
+from tracegrade.dialects import Operation
+from tracegrade.dialects.shapes.model import Message
+from tracegrade.importing.content import wants_tools
+from tracegrade.importing.splitting import Scope
+from tracegrade.importing.tool_calls import sightings, tool_use
+from tracegrade.importing.tool_requests import Step, remembered_steps, requested_steps
+from tracegrade.importing.tree import WRAPPERS, Node
+from tracegrade.importing.turns import requests_in, this_turn
+from tracegrade.importing.usage import timing
+from tracegrade.model.runs import AgentRun, ToolUse
+
+
+def add_tools(run: AgentRun, scope: Scope, origin_ns: int, found: Message) -> None:
+    """The run's output must be set already. Attachments in results are added to `found`."""
+    main = scope.main_calls
+    steps, turn = _steps(run, scope, main)
+    uses = _uses(run, scope, steps, turn, origin_ns, found) if steps or scope.tools else []
+    if scope.tools or _messages_tell(run, scope, main, turn):
+        run.tool_calls = uses
+    elif uses:
+        run.tool_calls = uses
+        run.gaps.append("missing_spans")
+    else:
+        run.gaps.append("tool_calls_not_recorded")
+    for use in uses:
+        if use.succeeded is None and "unfinished" not in run.gaps:
+            run.gaps.append("tool_status_not_recorded")
+        if type(use.arguments) is str:
+            run.gaps.append("invalid_tool_arguments")
+
+
+def _steps(run: AgentRun, scope: Scope, main: list[Node]) -> tuple[list[Step], list[Message]]:
+    """Every step that the messages show, and this turn's messages as the last call saw them."""
+    steps = requested_steps(scope.calls)
+    if main:
+        holder = next((call for call in reversed(main) if call.op.inputs), main[-1])
+        turn = this_turn(holder.op.prompt())
+    else:
+        holder = next((node for node in scope.nodes if node.op.kind in WRAPPERS and node.op.outputs), scope.roots[0])
+        turn = this_turn(holder.op.reply()) if holder.op.kind in WRAPPERS else []
+    if turn and (remembered := remembered_steps(turn, holder, steps)):
+        steps = sorted(steps + remembered, key=lambda step: step.time_ns)
+        unread = sum(not call.op.error and not _reply_recorded(call.op) for call in main[:-1])
+        if main and len(remembered) > unread:
+            run.gaps.append("missing_spans")
+    return steps, turn
+
+
+def _uses(
+    run: AgentRun, scope: Scope, steps: list[Step], turn: list[Message], origin_ns: int, found: Message
+) -> list[ToolUse]:
+    failures = {reply.call_id or "" for message in turn for reply in message.replies if reply.succeeded is False}
+    uses: list[ToolUse] = []
+    previous, number = None, -1
+    for seen in sightings(steps, scope.tools):
+        use = tool_use(seen, scope.calls, failures, found)
+        never_ran = seen.node is None and use.result is None and use.succeeded is None
+        if never_ran and run.output is not None and seen.step and seen.step.index == len(scope.calls) - 1:
+            continue  # the way in which the model handed over its answer
+        if seen.step is None or seen.step is not previous:
+            previous, number = seen.step, number + 1
+            use.thought = (seen.step and seen.step.thought) or None
+        use.step = number
+        if seen.node:
+            use.start_ms, use.latency_ms = timing(seen.node.op.span, origin_ns)
+        uses.append(use)
+    return uses
+
+
+def _reply_recorded(op: Operation) -> bool:
+    reply = op.reply()
+    return bool(requests_in(reply)) or (not wants_tools(op) and any(message.text is not None for message in reply))
+
+
+def _messages_tell(run: AgentRun, scope: Scope, main: list[Node], turn: list[Message]) -> bool:
+    """With no tool spans: whether the trace shows every call that was asked for."""
+    if not scope.calls:  # an agent that runs on another server works out of sight
+        return bool(requests_in(turn)) or not (scope.broken or "server.address" in scope.roots[0].op.span.attributes)
+    answered = [call.op for call in scope.calls if not call.op.error]
+    unread = [op for op in answered if not _reply_recorded(op)]
+    if not unread:
+        return not scope.broken or bool(answered)
+    last = main[-1].op
+    if requests_in(turn):  # the last prompt shows every call before it
+        return unread[-1] is not last or run.output is not None or bool(last.finish_reason and not wants_tools(last))
+    # One call that did not stop for tools, and nothing after it. Finish reasons alone say "stop" too often.
+    only = answered[0]
+    enclosed = scope.has_agent() or (only.finish_reason is not None and scope.roots[0].op is not only)
+    return len(scope.calls) == 1 and not wants_tools(only) and not scope.broken and (enclosed or run.output is not None)
