@@ -141,6 +141,42 @@ def test_filters(tmp_path):
     assert "left out 40" in refused("runs", "many.gz", "--service", "nobody")
 
 
+def test_a_dash_is_standard_output_and_holds_nothing_else(tmp_path):
+    (tmp_path / "report.json").write_text(tracegrade("grade", "good.jsonl", "--report", "-").stdout)
+    (tmp_path / "policy.yaml").write_text("checks: [evaluator: not_empty]")
+    gated = tracegrade("gate", "report.json", "--policy", "policy.yaml", "--output", "-")
+    assert (json.loads(gated.stdout)["decision"], gated.stderr.split()[0]) == ("accept", "ACCEPT")
+    compared = tracegrade("compare", "report.json", "report.json", "--max-drop", "5%", "--output", "-")
+    assert json.loads(compared.stdout)["max_drop"] == 0.05
+    assert not (tmp_path / "-").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        ("grad good.jsonl", "Did you mean 'grade'"),
+        ("grade good.jsonl --max-drop 0.1", "--max-drop needs --baseline"),
+        ("grade good.jsonl --emit-reasons", "--emit-reasons needs --emit-otlp"),
+        ("grade good.jsonl --baseline absent.json", "Cannot read absent.json"),
+        ("grade good.jsonl --report - --junit -", "two outputs"),
+        ("grade absent.jsonl --html good.jsonl/report.html", "Cannot write good.jsonl/report.html"),
+        ("runs good.jsonl --sample nan", "from 0 to 1"),
+        ("runs good.jsonl --since 1d --until 2d", "must be earlier"),
+        ("import good.jsonl -o cases.csv", "add --as-golden"),
+        ("compare good.jsonl good.jsonl --max-drop 1", "write 0.01 or 1%"),
+        ("compare good.jsonl good.jsonl", "tracegrade grade SOURCE --report FILE"),
+        ("view good.jsonl", "tracegrade grade SOURCE --report FILE"),
+    ],
+)
+def test_a_slip_is_refused_with_a_next_step(arguments, advice):
+    assert advice in refused(*arguments.split())
+
+
+def test_a_check_that_needs_golden_cases_says_so(tmp_path):
+    (tmp_path / "tracegrade.yaml").write_text("evaluators: [exact_match]")
+    assert "under cases: in the config" in refused("grade", "good.jsonl")
+
+
 def test_a_closed_pipe_is_neither_a_rejection_nor_a_traceback():
     process = subprocess.Popen([*COMMAND, "grade", "good.jsonl"], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     process.stdout.close()

@@ -12,7 +12,7 @@ evaluators:
   - max_cost: {max_usd: 0.01}
   - forbidden_tools: {tools: [delete_account]}
   - python: shop_checks.py:is_polite
-tags: [service.name]
+tags: service.name
 prices:
   our-finetune: {input_cost_per_token: 3e-7, output_cost_per_token: 1.2e-6}
 policy:
@@ -52,11 +52,18 @@ def test_every_key_takes_effect_with_paths_relative_to_the_file(tmp_path):
         ("policy: {max_errors_rate: 0}", "Did you mean 'max_error_rate'"),
         ("prices: {m: {input_cost_per_tokens: 1}}", "Did you mean 'input_cost_per_token'"),
         ("name: [", "line 1"),
+        ("evaluators:\n\t- not_empty", "Indent with spaces"),
+        ("tags: []\nname:\u00a0shop\ncases: a.csv", "no-break space on line 2"),
+        ("evaluators: not_empty", "Write a list"),
+        ("evaluators: [max_cost: 0.01]", "as in {max_usd: ...}"),
+        ("policy: {checks: [{evaluator: not_empty, critical: yes}]}", "Write true or false"),
+        ("policy: {max_error_rate: 2%}", "Write a plain number"),
+        ("trace_url: jaeger.example", "{trace_id}"),
         ("- not_empty", "key: value"),
     ],
 )
 def test_a_mistake_fails_before_any_trace_is_read(tmp_path, text, message):
-    (tmp_path / "tracegrade.yaml").write_text(text)
+    (tmp_path / "tracegrade.yaml").write_text(text, "utf-8")
     (tmp_path / "broken.py").write_text("1 / 0")
     error = refused("grade", "absent.jsonl", cwd=tmp_path)
     assert "tracegrade.yaml" in error

@@ -43,6 +43,16 @@ def test_summary_leads_with_the_decision_and_fits_a_screen(capsys):
     assert len(lines) < 30
 
 
+@pytest.mark.parametrize(("height", "times"), [(10, 2), (60, 1)])
+def test_a_decision_that_scrolls_away_is_repeated(capsys, monkeypatch, height, times):
+    monkeypatch.setenv("LINES", str(height))
+    monkeypatch.setenv("NO_COLOR", "1")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    report = mixed()
+    print_summary(report.header, report.summary, POLICY.evaluate(report))
+    assert rows(capsys).count("REJECT The policy is not met.") == times
+
+
 def test_decision_lists_every_finding(capsys):
     decision = AcceptancePolicy.requiring(f"absent_{n}" for n in range(9)).evaluate(mixed())
     print_decision(decision)

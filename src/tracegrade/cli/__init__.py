@@ -10,7 +10,7 @@ from typing import NoReturn
 import click
 
 from tracegrade import __version__
-from tracegrade.model.errors import InputError, MissingExtra
+from tracegrade.model.errors import InputError, MissingExtra, suggest
 
 _MODULES = {
     "runs": "runs",
@@ -27,8 +27,11 @@ class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"{__name__}.{_MODULES[cmd_name]}").command if cmd_name in _MODULES else None
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in _MODULES:
+            ctx.fail(f"No such command {cmd_name!r}. {suggest(cmd_name, _MODULES)}")
+        command: click.Command = import_module(f"{__name__}.{_MODULES[cmd_name]}").command
+        return command
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

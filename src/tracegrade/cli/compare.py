@@ -2,32 +2,35 @@ from pathlib import Path
 
 import click
 
-from tracegrade.cli.options import FILE, check_outputs
+from tracegrade.cli.options import FILE, OUTPUT, html_option, markdown_option, max_drop_option
+from tracegrade.cli.outputs import check_outputs, summary_apart
 
 
-@click.command("compare")
+@click.command("compare", short_help="Look for a regression between two saved reports.")
 @click.argument("baseline", type=FILE)
 @click.argument("candidate", type=FILE)
-@click.option("--max-drop", type=float, default=0.02, show_default=True, help="The fall in pass rate to tolerate.")
-@click.option("--output", type=FILE, help="Write the comparison as JSON.")
-@click.option("--html", type=FILE, help="Write the candidate's HTML report, with the comparison.")
-@click.option("--markdown", type=FILE, help="Write a Markdown summary for a pull request.")
+@max_drop_option
+@click.option("--output", type=OUTPUT, help="Write the comparison as JSON.")
+@html_option
+@markdown_option
 def command(
     baseline: Path, candidate: Path, max_drop: float, output: Path | None, html: Path | None, markdown: Path | None
 ) -> int:
     """Look for a regression between two saved reports. Exits 0 to accept, 1 to reject and 2 when it cannot tell."""
     from tracegrade.acceptance import compare
+    from tracegrade.cli.reports import SavedReport
     from tracegrade.model.files import write_json
-    from tracegrade.report import open_report
     from tracegrade.views.terminal import print_comparison
 
-    check_outputs([baseline, candidate], [output, html, markdown])
-    comparison = compare(open_report(baseline), open_report(candidate), max_drop=max_drop)
+    outputs = [output, html, markdown]
+    check_outputs([baseline, candidate], outputs)
+    comparison = compare(SavedReport(baseline), SavedReport(candidate), max_drop=max_drop)
     if output:
         write_json(output, comparison.to_dict())
     if html or markdown:
         from tracegrade.views.outputs import write_views
 
-        write_views(open_report(candidate), html=html, markdown=markdown, comparison=comparison)
-    print_comparison(comparison)
+        write_views(SavedReport(candidate), html=html, markdown=markdown, comparison=comparison)
+    with summary_apart(outputs):
+        print_comparison(comparison)
     return comparison.exit_code

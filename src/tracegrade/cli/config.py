@@ -12,6 +12,7 @@ from tracegrade.model.files import load_settings
 from tracegrade.model.selection import Selection
 from tracegrade.model.settings import construct
 from tracegrade.pricing import PriceList
+from tracegrade.views.links import TraceLinks
 
 if TYPE_CHECKING:
     from tracegrade.acceptance import AcceptancePolicy
@@ -26,7 +27,7 @@ class _Keys:
     cases: str | None = None
     unmatched_runs: Literal["grade", "skip"] = "grade"
     evaluators: list[str | dict[str, Any]] | None = None
-    tags: list[str] | None = None
+    tags: list[str] | str | None = None
     run_span: str | None = None
     prices: dict[str, dict[str, Any]] | None = None
     policy: dict[str, Any] | str | None = None
@@ -41,8 +42,10 @@ class Config:
         self._folder = path.parent if path else Path()
         self._keys = keys = construct(_Keys, (path and load_settings(path)) or {}, self._place)
         self.name, self.trace_url, self.keep_unmatched = keys.name, keys.trace_url, keys.unmatched_runs == "grade"
-        self.importing = ImportSettings(run_span=keys.run_span, tags=tuple(keys.tags or ()))
+        tags = [keys.tags] if isinstance(keys.tags, str) else keys.tags or []
+        self.importing = ImportSettings(run_span=keys.run_span, tags=tuple(tags))
         try:
+            TraceLinks(keys.trace_url)
             self.prices = PriceList(keys.prices)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None

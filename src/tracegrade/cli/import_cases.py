@@ -2,25 +2,34 @@ from pathlib import Path
 
 import click
 
-from tracegrade.cli.options import FILE, check_outputs
+from tracegrade.cli.options import OUTPUT
+from tracegrade.cli.outputs import check_outputs
 from tracegrade.cli.sources import Sources, source_options
+from tracegrade.model.errors import InputError
+from tracegrade.model.files import atomic_write
+
+_NOT_JSON = (".csv", ".tsv", ".yaml", ".yml", ".xlsx", ".parquet")
 
 
-@click.command("import")
+@click.command("import", short_help="Turn traces into a dataset of cases.")
 @source_options
-@click.option("-o", "--output", type=FILE, default="/dev/stdout", help="The file to write. Default: standard output.")
+@click.option("-o", "--output", type=OUTPUT, default="-", help="The file to write. Default: standard output.")
 @click.option("--as-golden", is_flag=True, help="Write each run's answer and tools as what is expected.")
 def command(sources: Sources, config: Path | None, output: Path, as_golden: bool) -> int:
-    """Turn traces into a dataset of cases, as JSON Lines."""
+    """Turn traces into a dataset of cases, as JSON Lines.
+
+    A SOURCE is as for `tracegrade runs`. With --as-golden, the file may also be JSON, YAML or CSV, by its suffix.
+    """
     import msgspec
 
     from tracegrade.batch.work import Work
     from tracegrade.cli.config import load_config
     from tracegrade.importing import to_case
-    from tracegrade.model.files import atomic_write
 
     settings = load_config(config)
     check_outputs(settings.files, [output])
+    if not as_golden and output.suffix.lower() in _NOT_JSON:
+        raise InputError(f"{output}: cases are written as JSON Lines. End the name in .jsonl, or add --as-golden.")
     work = Work(settings.selecting(sources.selection), settings.prices)
     with sources.read(work, [output]) as batch, atomic_write(output) as file:
         if as_golden:

@@ -1,18 +1,42 @@
 """Options that several commands share."""
 
-import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
 from tracegrade.model.errors import InputError
+from tracegrade.model.files import STDOUT
 
 F = TypeVar("F", bound=Callable[..., Any])
-Location = str | os.PathLike[str] | None
+
+
+class _Output(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return STDOUT if value == "-" else super().convert(value, param, ctx)
+
 
 FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
+OUTPUT = _Output(dir_okay=False, readable=False, path_type=Path)
+
+
+def share(text: str) -> float:
+    """A part of the whole, as 0.05 or as 5%."""
+    number = text.strip()
+    try:
+        value = float(number.removesuffix("%")) / (100 if number.endswith("%") else 1)
+    except ValueError:
+        value = -1
+    if not 0 <= value <= 1:
+        raise ValueError(f"{text!r} is not a share. Write a number from 0 to 1, such as 0.05, or 5%.")
+    return value
+
+
+def _margin(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
+    if value == 1:
+        raise click.BadParameter("1 would allow any fall. For one percentage point, write 0.01 or 1%.")
+    return value
 
 
 def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -25,32 +49,36 @@ def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
 
 
 config_option = click.option("--config", type=FILE, help="The config file. Default: tracegrade.yaml, if there is one.")
+html_option = click.option("--html", type=OUTPUT, help="Write a self-contained HTML report.")
+markdown_option = click.option("--markdown", type=OUTPUT, help="Write a Markdown summary for a pull request.")
 view_options = together(
-    click.option("--html", type=FILE, help="Write a self-contained HTML report."),
-    click.option("--junit", type=FILE, help="Write JUnit XML."),
-    click.option("--markdown", type=FILE, help="Write a Markdown summary for a pull request."),
-    click.option("--csv", type=FILE, help="Write every result as CSV."),
+    html_option,
+    click.option("--junit", type=OUTPUT, help="Write JUnit XML."),
+    markdown_option,
+    click.option("--csv", type=OUTPUT, help="Write every result as CSV."),
+)
+max_drop_option = click.option(
+    "--max-drop",
+    type=share,
+    default="0.02",
+    callback=_margin,
+    help="The fall in a pass rate to tolerate. Default: 0.02, which is two points.",
+)
+baseline_options = together(
+    click.option("--baseline", type=FILE, help="An earlier report, to look for a regression from."), max_drop_option
+)
+emit_options = together(
+    click.option("--emit-otlp", is_flag=True, help="Export the results to OTEL_EXPORTER_OTLP_ENDPOINT."),
+    click.option("--emit-reasons", is_flag=True, help="Export evaluators' reasons too. They may quote content."),
 )
 
-
-def check_outputs(inputs: Iterable[Location], outputs: Iterable[Location]) -> None:
-    """Refuse, before any work is done, an output that would replace an input or another output."""
-    read = {_identity(path) for path in inputs if path}
-    written = set()
-    for path in filter(None, outputs):
-        if Path(path).exists() and not Path(path).is_file():  # a device or a pipe loses nothing
-            continue
-        identity = _identity(path)
-        if identity in read:
-            raise InputError(f"{path} is an input, so it cannot be an output too. Choose another name.")
-        if identity in written:
-            raise InputError(f"{path} is named for two outputs. Give each its own file.")
-        written.add(identity)
+_NEEDS = {"max_drop": "baseline", "emit_reasons": "emit_otlp"}
 
 
-def _identity(path: str | os.PathLike[str]) -> object:
-    try:
-        status = Path(path).stat()
-    except OSError:
-        return os.path.realpath(path)
-    return status.st_dev, status.st_ino
+def check_companions() -> None:
+    """Refuse an option that would do nothing without another."""
+    context = click.get_current_context()
+    for option, needed in _NEEDS.items():
+        given = context.get_parameter_source(option) == click.core.ParameterSource.COMMANDLINE
+        if given and not context.params[needed]:
+            raise InputError(f"--{option} needs --{needed}.".replace("_", "-"))

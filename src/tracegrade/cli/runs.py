@@ -6,7 +6,7 @@ import click
 from tracegrade.cli.sources import Sources, source_options
 
 
-@click.command("runs")
+@click.command("runs", short_help="Show what traces hold, what it cost and what is missing.")
 @source_options
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON record per run, in place of the table.")
 def command(sources: Sources, config: Path | None, as_json: bool) -> int:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tracegrade.cli.options import config_option
+from tracegrade.cli.options import check_companions, config_option, emit_options, share
 
 if TYPE_CHECKING:
     from tracegrade.server import Rules
@@ -40,7 +40,7 @@ def _option(*names: str, **settings: Any) -> Callable[[Any], Any]:
     return click.option(*names, show_default=True, **settings)
 
 
-@click.command("serve")
+@click.command("serve", short_help="Receive live traces over OTLP, and grade them.")
 @config_option
 @click.option("--data", required=True, type=click.Path(file_okay=False, path_type=Path), help="The store's folder.")
 @click.option("--http", metavar="HOST:PORT", help="OTLP/HTTP, with /metrics and /health.")
@@ -50,13 +50,12 @@ def _option(*names: str, **settings: Any) -> Callable[[Any], Any]:
 @_option("--quiet-time", "quiet_s", type=duration, default="10s", help="Grade an ended trace after this silence.")
 @_option("--deadline", "deadline_s", type=duration, default="10m", help="Grade any trace after this long.")
 @_option("--retention", "retention_s", type=duration, default="7d", help="Delete traces this long after they came.")
-@_option("--max-size", "max_store_bytes", type=size, default="10GiB", help="Delete the oldest to stay within this.")
+@_option("--max-size", "max_store_bytes", type=size, default="10GiB", help="The store's limit. Old traces make room.")
 @_option("--max-body", "max_body_bytes", type=size, default="64MiB", help="The largest request, once decompressed.")
-@_option("--max-backlog", type=click.IntRange(0), default=100_000, help="Refuse data while more traces are due.")
-@_option("--judge-sample", type=click.FloatRange(0, 1), default=1.0, help="The share of traces that judges see.")
-@_option("--workers", type=click.IntRange(1), default=1, help="Processes that grade.")
-@click.option("--emit-otlp", is_flag=True, help="Forward the results as the OTEL_* variables say.")
-@click.option("--emit-reasons", is_flag=True, help="Forward evaluators' reasons too. They may quote content.")
+@_option("--max-backlog", metavar="N", type=click.IntRange(0), default=100_000, help="The most traces due for grading.")
+@_option("--judge-sample", type=share, default="1", help="The share of traces that judges see.")
+@_option("--workers", metavar="N", type=click.IntRange(1), default=1, help="Processes that grade.")
+@emit_options
 def command(
     config: Path | None, data: Path, http: str | None, grpc: str | None, metrics: str | None, **flags: Any
 ) -> int:
@@ -70,6 +69,7 @@ def command(
     from tracegrade.server import Address, ServerSettings, serve
     from tracegrade.server.settings import TOKEN_VARIABLE
 
+    check_companions()
     if not (http or grpc):
         http, grpc, metrics = "127.0.0.1:4318", "127.0.0.1:4317", metrics or _METRICS_ADDRESS
     elif not http:

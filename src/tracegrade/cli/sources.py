@@ -1,8 +1,7 @@
 """The arguments of every command that reads traces, and the reading itself."""
 
-import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from functools import wraps
@@ -11,7 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tracegrade.cli.options import Location, check_outputs, config_option, together
+from tracegrade.cli.options import config_option, share, together
+from tracegrade.cli.outputs import check_outputs
+from tracegrade.cli.progress import status_line
 from tracegrade.cli.times import parse_moment
 from tracegrade.model.errors import InputError
 from tracegrade.model.selection import Selection
@@ -40,15 +41,13 @@ def _pairs(context: click.Context, option: click.Parameter, texts: tuple[str, ..
 _options = together(
     click.argument("names", metavar="SOURCE...", nargs=-1, required=True),
     config_option,
-    click.option("--since", metavar="TIME", callback=_nanoseconds, help="From this time (UTC) or age, such as 12h."),
-    click.option("--until", metavar="TIME", callback=_nanoseconds, help="Before this time (UTC) or age."),
+    click.option("--since", metavar="TIME", callback=_nanoseconds, help="From a UTC time or an age: 2027-01-02, 12h."),
+    click.option("--until", metavar="TIME", callback=_nanoseconds, help="Before a UTC time or an age."),
     click.option("--service", metavar="NAME", help="Only runs with a span from this service."),
     click.option("--where", metavar="KEY=VALUE", multiple=True, callback=_pairs, help="Only runs with this attribute."),
-    click.option(
-        "--sample", type=click.FloatRange(0, 1, min_open=True), default=1.0, help="The share of traces to keep."
-    ),
-    click.option("--seed", default=0, help="Which sample to draw. Default: 0."),
-    click.option("--workers", type=click.IntRange(1), help="Processes to use. Default: every core, for large inputs."),
+    click.option("--sample", type=share, default="1", help="The share of traces to keep, such as 0.1 or 10%."),
+    click.option("--seed", metavar="N", default=0, help="Which sample to draw. Default: 0."),
+    click.option("--workers", metavar="N", type=click.IntRange(1), help="Processes. Default: one for each core."),
     click.option("--cluster", metavar="ADDRESS", help="Work on the Dask cluster with this scheduler."),
 )
 
@@ -61,18 +60,19 @@ class Sources:
     cluster: str | None
 
     @contextmanager
-    def read(self, work: "Work", outputs: Sequence[Location]) -> Iterator["Batch"]:
+    def read(self, work: "Work", outputs: Sequence[Path | None]) -> Iterator["Batch"]:
         """Raises InputError when there is no run, and before any work when an output would replace traces."""
         from tracegrade.batch.pipeline import Machines, run_batch
-        from tracegrade.cli.progress import progress_line
         from tracegrade.otlp import find_parts
 
         parts = find_parts(self.names, self.selection)
         check_outputs([*self.names, *_trace_files_among(outputs, parts)], outputs)
-        with (
-            progress_line(sys.stderr) as progress,
-            run_batch(parts, work, Machines(self.workers, self.cluster, progress)) as batch,
-        ):
+        with ExitStack() as stack:
+            with status_line() as show:
+                machines = Machines(
+                    self.workers, self.cluster, lambda stage, done, total: show(f"{stage}: {done / (total or 1):.0%}")
+                )
+                batch = stack.enter_context(run_batch(parts, work, machines))
             for sentence in batch.losses.sentences():
                 click.echo(f"Warning: {sentence}", err=True)
             if not batch.totals.runs:
@@ -89,11 +89,11 @@ class Sources:
         return f"No agent run in {source}: no spans were found."
 
 
-def _trace_files_among(outputs: Sequence[Location], parts: list["Part"]) -> Iterator[str]:
+def _trace_files_among(outputs: Sequence[Path | None], parts: list["Part"]) -> Iterator[str]:
     """An earlier report may lie in a folder of traces. Only a file that holds spans is an input."""
     from tracegrade.otlp import Problem, read_part
 
-    locations = {str(Path(output).resolve()) for output in outputs if output}
+    locations = {str(output.resolve()) for output in outputs if output}
     for part in parts:
         problems: list[Problem] = []
         location = getattr(part, "location", "")
@@ -108,6 +108,8 @@ def source_options(command: "Callable[..., int]") -> "Callable[..., int]":
     @wraps(command)
     def with_sources(**given: Any) -> int:
         selection = Selection(*(given.pop(name) for name in ("since", "until", "service", "where", "sample", "seed")))
+        if selection.since_ns and selection.until_ns and selection.since_ns >= selection.until_ns:
+            raise InputError("--since must be earlier than --until, as in --since 2d --until 1d.")
         return command(
             sources=Sources(given.pop("names"), selection, given.pop("workers"), given.pop("cluster")), **given
         )

@@ -18,9 +18,7 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
-        raise MissingExtra(
-            f"This needs {module}: run pip install '.[{extra}]' in your copy of tracegrade to install it."
-        ) from error
+        raise MissingExtra(f"This needs the {extra} extra: run pip install 'tracegrade[{extra}]'.") from error
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:
@@ -28,5 +26,5 @@ def suggest(name: str, valid: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     names = sorted(valid)
-    nearest = get_close_matches(name.lower(), names, n=1)
+    nearest = get_close_matches(name.lower(), names, n=1, cutoff=0.7)
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."

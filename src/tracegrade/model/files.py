@@ -13,16 +13,23 @@ from typing import Any, BinaryIO
 
 from tracegrade.model.errors import InputError
 
+STDOUT = Path("/dev/stdout")
+
+
+def is_stream(path: Path) -> bool:
+    """Whether writing goes to a device or a pipe, which can be neither replaced nor read back."""
+    return path == STDOUT or (path.exists() and not path.is_file())
+
 
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` only when the block ends without an error."""
     path = Path(path)
-    if str(path) == "/dev/stdout":  # Reopening it would truncate a file that the shell redirected to.
+    if path == STDOUT:  # Reopening it would truncate a file that the shell redirected to.
         sys.stdout.flush()
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
-    elif path.exists() and not path.is_file():
+    elif is_stream(path):
         with _create(path, "wb", path) as device:
             yield device
     else:
@@ -83,9 +90,18 @@ def _load_yaml(data: bytes) -> Any:
         return yaml.load(data, _yaml_loader())
     except yaml.MarkedYAMLError as error:
         place = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise ValueError(f"{place}not valid YAML: {error.problem}.") from None
+        raise ValueError(f"{place}not valid YAML: {error.problem}. {_yaml_advice(data, str(error.problem))}") from None
     except yaml.YAMLError:
         raise ValueError("not YAML text in UTF-8.") from None
+
+
+def _yaml_advice(data: bytes, problem: str) -> str:
+    before, hard_space, _ = data.partition("\N{NO-BREAK SPACE}".encode())
+    if hard_space:
+        return f"Replace the no-break space on line {len((before + b'.').splitlines())} with a plain one."
+    if "\\t" in problem:
+        return "Indent with spaces, not tabs."
+    return "Check the indentation, and put quotes around text that holds a colon or starts with a symbol."
 
 
 @cache

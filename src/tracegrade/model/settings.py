@@ -1,6 +1,7 @@
 """Building an object from a user's settings: the arguments of its constructor are the format."""
 
 import inspect
+import re
 from collections.abc import Mapping
 from typing import Any, TypeVar, get_type_hints
 
@@ -10,12 +11,22 @@ from tracegrade.model.errors import InputError, suggest
 
 T = TypeVar("T")
 
+_HOW_TO_WRITE = {
+    "array": "Write a list, as [a, b] or with a dash before each item.",
+    "bool": "Write true or false, without quotes.",
+    "float": "Write a plain number, such as 0.95, without quotes or a unit.",
+    "int": "Write a whole number, without quotes or a unit.",
+    "object": "Write its settings as key: value.",
+    "str": "Write text, in quotes if it looks like something else.",
+}
+
 
 def construct(cls: type[T], settings: object, place: str) -> T:
     """Call `cls(**settings)`. A wrong key, type or value is an InputError that starts with `place`."""
-    if not isinstance(settings, Mapping):
-        raise InputError(f"{place}: expected settings as key: value, not {type(settings).__name__}.")
     parameters = _parameters(cls)
+    if not isinstance(settings, Mapping):
+        example = f", as in {{{next(iter(parameters))}: ...}}" if parameters else ""
+        raise InputError(f"{place}: expected settings as key: value{example}, not {type(settings).__name__}.")
     for key in settings:
         if key not in parameters:
             hint = suggest(str(key), parameters) if parameters else "It takes no settings."
@@ -35,9 +46,14 @@ def typed(value: object, kind: Any, place: str) -> Any:
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:
-        choices = getattr(msgspec.inspect.type_info(kind), "values", None)
-        hint = f" {suggest(str(value), map(str, choices))}" if choices else ""
-        raise InputError(f"{place}: {error}.{hint}") from None
+        raise InputError(f"{place}: {error}. {_advice(value, kind, str(error))}".rstrip()) from None
+
+
+def _advice(value: object, kind: Any, problem: str) -> str:
+    if choices := getattr(msgspec.inspect.type_info(kind), "values", None):
+        return suggest(str(value), map(str, choices))
+    expected = re.match(r"Expected `(.*?)`, got", problem)
+    return next((how for name, how in _HOW_TO_WRITE.items() if expected and name in expected[1]), "")
 
 
 def _parameters(cls: type) -> dict[str, tuple[Any, bool]]:

@@ -6,7 +6,8 @@ from html import escape
 from typing import IO
 
 from tracegrade.model.results import CaseResult
-from tracegrade.views.overview import Overview, TraceLinks
+from tracegrade.views.links import TraceLinks
+from tracegrade.views.overview import Overview
 from tracegrade.views.reasons import STATES, explained, reasons
 from tracegrade.views.words import clip, one_line, visible
 

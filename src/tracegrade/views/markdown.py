@@ -10,7 +10,8 @@ from tracegrade.acceptance import Comparison
 from tracegrade.model.results import CaseResult
 from tracegrade.report import Summary
 from tracegrade.views import tables, verdicts
-from tracegrade.views.overview import Overview, TraceLinks
+from tracegrade.views.links import TraceLinks
+from tracegrade.views.overview import Overview
 from tracegrade.views.words import count, one_line
 
 _ICONS = {"accept": "✅", "reject": "❌", "indeterminate": "⚠️"}

@@ -10,8 +10,9 @@ from tracegrade.media import folder_beside
 from tracegrade.model.files import atomic_write
 from tracegrade.report import EvalReport, ReportReader, Summary
 from tracegrade.views.junit import JUnitView
+from tracegrade.views.links import TraceLinks
 from tracegrade.views.markdown import MarkdownView
-from tracegrade.views.overview import Overview, TraceLinks, View
+from tracegrade.views.overview import Overview, View
 from tracegrade.views.spreadsheet import CSVView
 
 Path: TypeAlias = str | os.PathLike[str] | None

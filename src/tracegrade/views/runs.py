@@ -102,5 +102,5 @@ def print_runs(runs: Iterable[AgentRun]) -> None:
         return
     screen.models(tables.models(costs))
     errored = f", {errors:,} ended in an error" if errors else ""
-    screen.heading(f"{count(costs.runs, 'run')}{errored}. Total cost: {tables.total_cost(costs)}")
+    screen.heading(f"{count(costs.runs, 'run')}{errored}. Total cost: {tables.total_cost_explained(costs)}")
     screen.gaps(tables.gaps(gaps, capture_hints))

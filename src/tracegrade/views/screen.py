@@ -22,9 +22,13 @@ class Screen:
         self._out = sys.stdout
         self._encoding = self._out.encoding or "utf-8"
         self._coloured = self._out.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-        self.width = max(60, shutil.get_terminal_size((_PIPE_WIDTH, 0)).columns) - 1
+        size = shutil.get_terminal_size((_PIPE_WIDTH, 0))
+        self.width = max(60, size.columns) - 1
+        self.lines_left = size.lines - 1 if size.lines and self._out.isatty() else sys.maxsize
+        """Below zero, the first line has scrolled out of sight."""
 
     def line(self, text: str = "") -> None:
+        self.lines_left -= 1
         click.echo(self._encodable(text.rstrip()), self._out)
 
     def paint(self, text: str, colour: str | None = None, *, bold: bool = False) -> str:
@@ -45,16 +49,17 @@ class Screen:
 
     def wrap(self, text: str, lead: str = "", max_lines: int | None = None) -> None:
         """Long words stay whole, so that ids and settings can be copied."""
+        indent = len(click.unstyle(lead))
         lines = textwrap.wrap(
             one_line(text, self.width * (max_lines or 25)),
-            self.width - len(lead),
+            self.width - indent,
             break_long_words=False,
             break_on_hyphens=False,
             max_lines=max_lines,
             placeholder=" ...",
         )
         for index, line in enumerate(lines):
-            self.line((" " * len(lead) if index else lead) + line)
+            self.line((" " * indent if index else lead) + line)
 
     def table(self, table: tables.Table, colours: Sequence[str | None] = ()) -> None:
         rows = [table.headings, *table.rows]

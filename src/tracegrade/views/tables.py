@@ -9,6 +9,16 @@ from tracegrade.report.format import Header
 from tracegrade.report.summary import CheckSummary, Problem, Summary
 from tracegrade.views.words import UNKNOWN, count, dollars, percent
 
+_NO_MODEL_CALL = " (no model call was recorded)"
+_SOURCE_COUNTS = {
+    "runs": "run",
+    "ignored_traces": "ignored trace",
+    "matched_runs": "matched run",
+    "unmatched_runs": "unmatched run",
+    "golden_cases": "golden case",
+    "cases_without_runs": "unmatched golden case",
+}
+
 
 class Table(NamedTuple):
     """The first column is a name; the others are figures."""
@@ -34,9 +44,8 @@ def sources(header: Header) -> str:
     counts = header.tracegrade.get("sources")
     if not isinstance(counts, dict):
         return ""
-    ordered = sorted(counts.items(), key=lambda item: (item[0] != "runs", item[0]))
-    stated = ((name.replace("_", " "), number) for name, number in ordered if isinstance(number, int) and number)
-    return ", ".join(f"{number:,} {name.removesuffix('s') if number == 1 else name}" for name, number in stated)
+    stated = ((counts.get(key), noun) for key, noun in _SOURCE_COUNTS.items())
+    return ", ".join(count(number, noun) for number, noun in stated if isinstance(number, int) and number)
 
 
 def interval(check: CheckSummary) -> str:
@@ -55,6 +64,11 @@ def total_cost(costs: Costs) -> str:
     if costs.total_cost_usd is None and costs.recorded_cost_usd:
         return f"{UNKNOWN} (at least {dollars(costs.recorded_cost_usd)})"
     return dollars(costs.total_cost_usd)
+
+
+def total_cost_explained(costs: Costs) -> str:
+    """No gap says why, when the traces hold no model call."""
+    return total_cost(costs) + ("" if costs.models or costs.total_cost_usd is not None else _NO_MODEL_CALL)
 
 
 def models(costs: Costs) -> Table:

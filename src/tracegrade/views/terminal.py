@@ -30,6 +30,7 @@ def print_summary(
     _print_costs(screen, summary)
     _print_failures(screen, summary)
     screen.gaps(tables.gaps(summary.gaps, summary.capture_hints))
+    _keep_in_sight(screen, verdict)
 
 
 def print_decision(decision: AcceptanceResult) -> None:
@@ -38,7 +39,8 @@ def print_decision(decision: AcceptanceResult) -> None:
 
 def print_comparison(comparison: Comparison) -> None:
     screen = Screen()
-    _print_verdict(screen, verdicts.verdict(None, comparison))
+    verdict = verdicts.verdict(None, comparison)
+    _print_verdict(screen, verdict)
     _print_changes(screen, comparison)
     screen.table(verdicts.measures(comparison))
     if comparison.flips:
@@ -47,11 +49,22 @@ def print_comparison(comparison: Comparison) -> None:
         for flip in comparison.flips[:_FLIPS_SHOWN]:
             screen.wrap(f"{flip.direction} {flip.case_id} {flip.check}: {flip.reason or flip.input}", "  - ", 3)
         screen.more(regressed + fixed, _FLIPS_SHOWN, "flip")
+    _keep_in_sight(screen, verdict)
+
+
+def _print_headline(screen: Screen, verdict: verdicts.Verdict) -> None:
+    screen.wrap(verdict.meaning, screen.paint(verdict.decision.upper(), _COLOURS[verdict.decision], bold=True) + "  ")
+
+
+def _keep_in_sight(screen: Screen, verdict: verdicts.Verdict | None) -> None:
+    if verdict and screen.lines_left < 0:
+        screen.line()
+        _print_headline(screen, verdict)
 
 
 def _print_verdict(screen: Screen, verdict: verdicts.Verdict | None, *, brief: bool = False) -> None:
     assert verdict
-    screen.line(f"{screen.paint(verdict.decision.upper(), _COLOURS[verdict.decision], bold=True)}  {verdict.meaning}")
+    _print_headline(screen, verdict)
     shown = verdict.leading if brief else verdict.findings
     for finding in shown:
         screen.wrap(finding.message, "  - ")
@@ -67,7 +80,9 @@ def _print_changes(screen: Screen, comparison: Comparison) -> None:
 def _print_costs(screen: Screen, summary: Summary) -> None:
     screen.models(tables.models(summary.costs))
     if summary.costs.recorded:
-        screen.line(f"Total cost: {tables.total_cost(summary.costs)}")
+        if not summary.costs.models:
+            screen.line()
+        screen.line(f"Total cost: {tables.total_cost_explained(summary.costs)}")
     if summary.judge_costs.recorded:
         screen.line(f"Cost of judging: {tables.total_cost(summary.judge_costs)}")
 
@@ -76,8 +91,9 @@ def _print_failures(screen: Screen, summary: Summary) -> None:
     failures = summary.failures
     if failures:
         screen.heading("Commonest failures")
+    examples = _EXAMPLES_SHOWN if screen.lines_left > 7 * len(failures[:_FAILURES_SHOWN]) else 1
     for failure in failures[:_FAILURES_SHOWN]:
         screen.wrap(f"{count(failure.cases, 'case')}: {tables.problem(failure.problem)}", "  ")
-        for example in failure.examples[:_EXAMPLES_SHOWN]:
+        for example in failure.examples[:examples]:
             screen.wrap(f"{example.id} {example.reason}", "  - ", max_lines=3)
     screen.more(len(failures), _FAILURES_SHOWN, "kind")

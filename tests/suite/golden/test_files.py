@@ -11,7 +11,7 @@ from tracegrade.suite import Grader
 from tracegrade.suite.golden import Golden, load_cases, write_golden
 
 CASE = EvalCase("Café, order 7?", "42", expected_tool_calls=["find", "pay"], tags=["vip"], case_id="1", source_id="s")
-ONE = '{"id": 1, "input": "Café, order 7?", "expected_output": 42, "expected_tools": ["find", "pay"], "tags": "vip", "source": "s"}'  # noqa: E501
+ONE = '{"id": 1, "input": "Café, order 7?", "expected_output": 42, "expected_tools": ["find ", "pay"], "tags": "vip", "source": "s"}'  # noqa: E501
 
 
 def load(folder, name, text):
@@ -67,6 +67,7 @@ def test_an_imported_dataset_loads(tmp_path):
         ),
         ("a.jsonl", '{"id": "x", "input": "a"}\n{"id": "x", "input": "b"}', "line 1 and line 2 have the same id"),
         ("a.jsonl", '{"input": "a", "expected_tools": ["f"], "expected_tool_arguments": []}', "one entry"),
+        ("a.json", '{"input": "a", "expected_tools": [" "]}', "a tool has no name"),
         ("a.json", "[]", "holds no cases"),
         ("a.json", '["a"]', "case 1: Expected `object`"),
         ("a.yaml", "- {input: a, expected_output: 4.50}", "case 1: expected_output: .*in quotes"),

@@ -31,9 +31,9 @@ def statuses(report):
     return {result.case_id: result.status for result in report}
 
 
-def test_input_matches_without_regard_to_case_spacing_or_accent_form():
+def test_input_matches_without_regard_to_case_spacing_quotes_or_accent_form():
     report, _ = graded(
-        [EvalCase("Café  open?", "It ships today.", case_id="a")], [run(input=" CAFE\u0301\u00a0open?\n")]
+        [EvalCase("Café\u2019s  open?", "It ships today.", case_id="a")], [run(input=" CAFE\u0301's\u00a0open?\n")]
     )
     assert statuses(report) == {"a": "passed"}
 

@@ -89,4 +89,7 @@ def _tool_names(value: object, metadata: dict[str, Any], place: str) -> list[str
         if metadata.get(ARGUMENTS_KEY) is not None:
             raise InputError(f"{place}: arguments are given both here and in {ARGUMENTS_KEY}.")
         metadata[ARGUMENTS_KEY] = [call.arguments for call in calls]
-    return [call.name for call in calls]
+    names = [call.name.strip() for call in calls]
+    if not all(names):
+        raise InputError(f"{place}: a tool has no name.")
+    return names

@@ -18,10 +18,11 @@ from tracegrade.report.trials import Snapshot
 from tracegrade.suite.grading import Execution, Grader
 
 _OF_A_RUN = ("_run", "_output", EVIDENCE_ISSUES_KEY)
+_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")  # editors curl them as people type
 
 
 class Question(NamedTuple):
-    """What the user said, without regard to case or spacing."""
+    """What the user said, without regard to case, spacing or the shape of quotes."""
 
     input: str
     earlier: tuple[str, ...]
@@ -35,7 +36,7 @@ class Question(NamedTuple):
 
 
 def _plain(text: str) -> str:
-    return " ".join(normalize("NFC", text).casefold().split())
+    return " ".join(normalize("NFC", text).translate(_STRAIGHT_QUOTES).casefold().split())
 
 
 class Golden:

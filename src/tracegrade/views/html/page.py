@@ -21,7 +21,8 @@ from tracegrade.views import reasons, tables, verdicts, words
 from tracegrade.views.html import runs
 from tracegrade.views.html.breakdown import Breakdown
 from tracegrade.views.html.selection import Selection
-from tracegrade.views.overview import Overview, TraceLinks
+from tracegrade.views.links import TraceLinks
+from tracegrade.views.overview import Overview
 
 _RANKS = {"failed": 1, "error": 1, "unmeasured": 3, "passed": 4}
 _FLIP_RANKS = {"regressed": 0, "fixed": 2}
