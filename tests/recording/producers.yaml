@@ -5,6 +5,7 @@ variables:
   GEMINI_API_KEY: test-key
   AWS_ACCESS_KEY_ID: test
   AWS_SECRET_ACCESS_KEY: test
+  AWS_DEFAULT_REGION: us-east-1
   AWS_EC2_METADATA_DISABLED: "true"
   DO_NOT_TRACK: "1"
   AGNO_TELEMETRY: "false"
@@ -19,6 +20,7 @@ variables:
   LITELLM_LOCAL_MODEL_COST_MAP: "true"
   MASTRA_TELEMETRY_DISABLED: "1"
   MLFLOW_DISABLE_TELEMETRY: "true"
+  PYDANTIC_AI_NO_BANNER: "1"
   TRACELOOP_TELEMETRY: "false"
 
 environments:
@@ -44,6 +46,34 @@ environments:
          "@opentelemetry/sdk-trace-node", "@opentelemetry/resources",
          "@opentelemetry/exporter-trace-otlp-proto", "@mastra/core", "@mastra/observability", "@mastra/otel-exporter",
          langchain, "@langchain/core", "@langchain/openai", "@arizeai/openinference-instrumentation-langchain"]
+  node-ai4: [ai@4, "@ai-sdk/openai@1", "@ai-sdk/anthropic@1", zod@3, "@opentelemetry/api", "@opentelemetry/sdk-trace-node",
+             "@opentelemetry/resources", "@opentelemetry/exporter-trace-otlp-proto"]
+  node-ai5: [ai@5, "@ai-sdk/openai@2", "@ai-sdk/anthropic@2", zod, "@opentelemetry/api", "@opentelemetry/sdk-trace-node",
+             "@opentelemetry/resources", "@opentelemetry/exporter-trace-otlp-proto"]
+  mixed: ["google-adk>=2", litellm, "strands-agents[openai]", "pydantic-ai-slim[openai]", anthropic, boto3, google-genai,
+          openinference-instrumentation-google-adk, openinference-instrumentation-litellm,
+          openinference-instrumentation-pydantic-ai, openinference-instrumentation-strands-agents]
+  vendors: [openai, anthropic, boto3, google-genai, openai-agents, pydantic-ai-slim, langfuse, langsmith, mlflow-tracing,
+            sqlparse, llama-index-core, llama-index-llms-openai, langchain, langgraph, langchain-openai, langchain-anthropic,
+            openinference-instrumentation-openai, openinference-instrumentation-openai-agents,
+            openinference-instrumentation-langchain, opentelemetry-instrumentation-openai,
+            opentelemetry-instrumentation-langchain, opentelemetry-instrumentation-bedrock,
+            opentelemetry-instrumentation-google-generativeai, opentelemetry-instrumentation-llamaindex,
+            opentelemetry-instrumentation-genai-openai]
+  crew-traceloop: [crewai, openai, opentelemetry-instrumentation-crewai, opentelemetry-instrumentation-openai]
+  2024-11: [--exclude-newer=2024-11-15, openai, anthropic, langchain, langchain-openai, langgraph, traceloop-sdk,
+            langchain-community, opentelemetry-instrumentation-openai, opentelemetry-instrumentation-langchain]
+  2025-04: [--exclude-newer=2025-04-30, openai, anthropic, langchain, langchain-openai, langgraph, openai-agents, mlflow-skinny,
+            pandas, openinference-instrumentation-openai, openinference-instrumentation-anthropic,
+            openinference-instrumentation-langchain, openinference-instrumentation-openai-agents, "openlit==1.33.*"]
+  2025-07: [--exclude-newer=2025-07-22, openai, anthropic, pydantic-ai-slim, "strands-agents[openai]", langfuse,
+            langchain, langchain-openai, langgraph]
+  2025-07-litellm: [--exclude-newer=2025-07-22, "litellm[proxy]", openai, opentelemetry-exporter-otlp]
+  2025-10: [--exclude-newer=2025-11-01, "openai<2", anthropic, "pydantic-ai-slim==1.0.*",
+            "openai-agents<0.4", "langchain<1", langchain-openai, langgraph, mcp, "traceloop-sdk==0.47.*",
+            opentelemetry-instrumentation-openai, opentelemetry-instrumentation-langchain, opentelemetry-instrumentation-mcp]
+  v2: [--exclude-newer=2025-12-31, openai, openai-agents, pydantic-ai-slim, opentelemetry-instrumentation-openai-v2,
+       opentelemetry-instrumentation-openai-agents-v2]
 
 shared:
   - &openinference
@@ -57,6 +87,7 @@ shared:
     content_off: {}
   - &langfuse
     LANGFUSE_BASE_URL: "{collector}"
+    LANGFUSE_HOST: "{collector}"
     LANGFUSE_PUBLIC_KEY: pk-test
     LANGFUSE_SECRET_KEY: sk-test
   - &langsmith
@@ -67,6 +98,19 @@ shared:
   - &mlflow
     OTEL_EXPORTER_OTLP_ENDPOINT: ""  # or it exports metrics too, which fails without a tracking server
     OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: "{collector}/v1/traces"
+  - &mlflow2
+    <<: *mlflow
+    OTEL_BSP_SCHEDULE_DELAY: "50"
+  - &cut
+    OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT: "256"
+  - &output_tool
+    runs: structured/on
+    note: "The answer is the arguments of the output tool final_result, which is never run. Compare it as JSON."
+  - &handoff
+    runs: handoff/on
+    note: "The model calls transfer_to_warehouse, which is a handoff and is not counted as a tool."
+  - &stray
+    note: "The Anthropic SDK's own spans repeat the calls in other traces, which are no runs."
 
 producers:
   openinference-llama-index:
@@ -204,7 +248,7 @@ producers:
     <<: *in_code
     environment: lang
     app: langgraph
-    setup: [mlflow, mlflow_langchain]
+    setup: [mlflow, mlflow_autolog langchain]
     also: [sub_agent, retrieval]
     variables: *mlflow
   mlflow-anthropic:
@@ -212,7 +256,7 @@ producers:
     environment: lang
     app: anthropic_loop
     model: claude-haiku-4-5
-    setup: [mlflow, mlflow_anthropic]
+    setup: [mlflow, mlflow_autolog anthropic, mlflow_decorators]
     labels:
       - {runs: streamed/.*, unrecorded: [llm_calls], note: "messages.stream() leaves no model span."}
     variables: *mlflow
@@ -342,3 +386,460 @@ producers:
     setup: [otel, langsmith]
     variables: *langsmith
     content_off: {LANGSMITH_HIDE_INPUTS: "true", LANGSMITH_HIDE_OUTPUTS: "true"}
+
+  # Older versions.
+  openllmetry-0.33-openai:
+    environment: 2024-11
+    app: openai_loop
+    setup: [traceloop]
+    only: [sequential_tools, streamed, tool_error, repeated_tool, long_conversation, image]
+    content_on: {}
+  openllmetry-0.33-anthropic:
+    environment: 2024-11
+    app: anthropic_loop
+    setup: [traceloop]
+    only: [sequential_tools, parallel_tools, tool_error, no_arguments]
+    model: claude-haiku-4-5
+    content_on: {}
+  openllmetry-0.33-langgraph:
+    environment: 2024-11
+    app: react_graph
+    setup: [otel, "opentelemetry.instrumentation.langchain:LangchainInstrumentor"]
+    only: [sequential_tools, parallel_tools, tool_error, workflow]
+    content_on: {}
+  openllmetry-0.47-responses:
+    environment: 2025-10
+    app: responses_loop
+    setup: [traceloop]
+    only: [sequential_tools, parallel_tools, thinking, structured, conversation_turn1, conversation_turn2]
+    content_on: {}
+  openllmetry-0.47-langgraph:
+    environment: 2025-10
+    app: react_graph
+    setup: [otel, "opentelemetry.instrumentation.langchain:LangchainInstrumentor", "opentelemetry.instrumentation.openai:OpenAIInstrumentor"]
+    only: [odd_results, long_conversation, batch]
+    content_on: {}
+  openllmetry-0.47-openai-agents:
+    environment: 2025-10
+    app: openai_agents
+    setup: [no_openai_upload, traceloop]
+    only: [sequential_tools, tool_error, handoff, workflow]
+    content_on: {}
+    labels: [*handoff]
+  openllmetry-0.47-mcp:
+    environment: 2025-10
+    app: mcp_client
+    setup: [traceloop]
+    only: [sequential_tools, tool_error, repeated_tool, no_arguments]
+    variables: {TRACELOOP_MCP: "1"}
+    content_on: {}
+  openinference-2025-openai:
+    environment: 2025-04
+    app: openai_loop
+    setup: [otel, parent_span, "openinference.instrumentation.openai:OpenAIInstrumentor"]
+    only: [long_conversation, image, malformed_arguments, app_retry, odd_results, structured]
+    content_on: {}
+  openinference-2025-anthropic:
+    environment: 2025-04
+    app: anthropic_loop
+    setup: [otel, parent_span, "openinference.instrumentation.anthropic:AnthropicInstrumentor"]
+    only: [sequential_tools, parallel_tools, thinking, image, tool_error]
+    model: claude-haiku-4-5
+    content_on: {}
+  openinference-2025-langgraph:
+    environment: 2025-04
+    app: react_graph
+    setup: [otel, "openinference.instrumentation.langchain:LangChainInstrumentor"]
+    only: [repeated_tool, tool_error, long_conversation, workflow, odd_results, no_arguments]
+    content_on: {}
+  openinference-2025-openai-agents:
+    environment: 2025-04
+    app: openai_agents
+    setup: [otel, no_openai_upload, "openinference.instrumentation.openai_agents:OpenAIAgentsInstrumentor"]
+    only: [sequential_tools, thinking, malformed_arguments, workflow, handoff]
+    content_on: {}
+    labels: [*handoff]
+  openlit-1.33-openai:
+    environment: 2025-04
+    app: openai_loop
+    setup: [openlit, parent_span]
+    only: [plain, sequential_tools, parallel_tools, conversation_turn1, conversation_turn2]
+    content_on: {}
+  openlit-1.33-anthropic:
+    environment: 2025-04
+    app: anthropic_loop
+    setup: [openlit, parent_span]
+    only: [plain, sequential_tools, model_error]
+    model: claude-haiku-4-5
+    content_on: {}
+  mlflow-2-openai:
+    environment: 2025-04
+    app: openai_loop
+    setup: [wait_for_export, mlflow_autolog openai, mlflow_decorators]
+    only: [sequential_tools, tool_error, streamed, odd_results, app_retry, image]
+    variables: *mlflow2
+    content_on: {}
+  mlflow-2-langgraph:
+    environment: 2025-04
+    app: react_graph
+    setup: [wait_for_export, mlflow_autolog langchain]
+    only: [parallel_tools, tool_error, model_error, workflow]
+    variables: *mlflow2
+    content_on: {}
+  pydantic-ai-0.4:
+    environment: 2025-07
+    app: pydantic_ai
+    setup: [otel]
+    only: [sequential_tools, tool_error, structured, conversation_turn1, conversation_turn2, streamed, model_error]
+    style: output_tool
+    content_on: {}
+    labels: [*output_tool]
+  pydantic-ai-1.0-format1:
+    environment: 2025-10
+    app: pydantic_ai
+    setup: [otel]
+    only: [thinking, image, odd_results, batch]
+    model: anthropic:claude-haiku-4-5
+    variables: {RECORD_FORMAT: "1"}
+    content_on: {}
+    labels:
+      - {note: "Usage is only in the agent span's details, where the input count leaves out the cache."}
+  pydantic-ai-1.0:
+    environment: 2025-10
+    app: pydantic_ai
+    setup: [otel]
+    only: [structured, malformed_arguments, repeated_tool, no_arguments, long_conversation, sdk_retry]
+    style: output_tool
+    content_on: {}
+    labels: [*output_tool]
+  strands-1.0:
+    environment: 2025-07
+    app: strands
+    setup: [otel]
+    only: [sequential_tools, parallel_tools, tool_error, model_error, odd_results]
+    content_on: {}
+  langfuse-3-openai:
+    environment: 2025-07
+    app: openai_loop
+    setup: [langfuse_openai]
+    only: [sequential_tools, tool_error, streamed, odd_results, structured, app_retry]
+    variables: *langfuse
+    content_on: {}
+  langfuse-3-langgraph:
+    environment: 2025-07
+    app: react_graph
+    setup: [langfuse_langchain]
+    only: [repeated_tool, tool_error, model_error, workflow, conversation_turn1, conversation_turn2]
+    variables: *langfuse
+    content_on: {}
+  litellm-2025:
+    environment: 2025-07-litellm
+    app: openai_loop
+    setup: [otel, parent_span, litellm]
+    only: [sequential_tools, parallel_tools, structured]
+    content_on: {}
+    variables: {OTEL_EXPORTER_OTLP_ENDPOINT: "{collector}/v1/traces"}
+    labels: *no_parent
+  otel-openai-agents-v2:
+    environment: v2
+    app: openai_agents
+    setup: [otel, no_openai_upload, "opentelemetry.instrumentation.openai_agents:OpenAIAgentsInstrumentor"]
+    only: [sequential_tools, tool_error, handoff, sub_agent, workflow, model_error]
+    content_on: {}
+    labels: [*handoff]
+  otel-openai-v2-2025:
+    environment: v2
+    app: openai_loop
+    setup: [otel, parent_span, "opentelemetry.instrumentation.openai_v2:OpenAIInstrumentor"]
+    only: [image, malformed_arguments, repeated_tool, odd_results, app_retry, long_conversation]
+    content_on: {OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT: "true"}
+  vercel-ai-4:
+    environment: node-ai4
+    app: vercel_experimental
+    only: [sequential_tools, streamed, structured_only, odd_results, sdk_retry, model_error]
+    content_on: {}
+  vercel-ai-4-anthropic:
+    environment: node-ai4
+    app: vercel_experimental
+    only: [thinking, parallel_tools, no_arguments]
+    model: claude-haiku-4-5
+    content_on: {}
+  vercel-ai-5:
+    environment: node-ai5
+    app: vercel_experimental
+    only: [tool_error, streamed, structured_only, malformed_arguments, thinking, sdk_retry]
+    content_on: {}
+  vercel-ai-5-anthropic:
+    environment: node-ai5
+    app: vercel_experimental
+    only: [thinking, streamed, repeated_tool, batch]
+    model: claude-haiku-4-5
+    content_on: {}
+
+  # Other APIs and frameworks under each family.
+  openllmetry-responses:
+    environment: vendors
+    app: responses_loop
+    setup: [otel, parent_span, "opentelemetry.instrumentation.openai:OpenAIInstrumentor"]
+    only: [sequential_tools, streamed, thinking, image, malformed_arguments, app_retry]
+    content_on: {}
+  openllmetry-gemini:
+    environment: vendors
+    app: gemini
+    setup: [otel, parent_span, "opentelemetry.instrumentation.google_generativeai:GoogleGenerativeAiInstrumentor"]
+    only: [plain, sequential_tools, thinking, image, streamed]
+    model: gemini-2.5-flash
+    content_on: {}
+    labels:
+      - {note: "The output count leaves out reasoning, which only the total includes."}
+      - {runs: streamed/on, note: "Only the last chunk of the answer is recorded."}
+  openllmetry-bedrock:
+    environment: vendors
+    app: bedrock_loop
+    setup: [otel, parent_span, "opentelemetry.instrumentation.bedrock:BedrockInstrumentor"]
+    only: [sequential_tools, tool_error, streamed, thinking, model_error]
+    model: anthropic.claude-haiku-4-5-20251001-v1:0
+    content_on: {}
+  openllmetry-llama-index:
+    environment: vendors
+    app: llama_index
+    setup: [otel, "opentelemetry.instrumentation.llamaindex:LlamaIndexInstrumentor",
+            "opentelemetry.instrumentation.openai:OpenAIInstrumentor"]
+    only: [plain, sequential_tools, tool_error, retrieval]
+    content_on: {}
+  openllmetry-crewai:
+    environment: crew-traceloop
+    app: crewai
+    setup: [otel, "opentelemetry.instrumentation.crewai:CrewAIInstrumentor", "opentelemetry.instrumentation.openai:OpenAIInstrumentor"]
+    only: [plain, sequential_tools, tool_error, model_error]
+    content_on: {}
+  openllmetry-langgraph-anthropic:
+    environment: vendors
+    app: react_graph
+    setup: [otel, "opentelemetry.instrumentation.langchain:LangchainInstrumentor"]
+    only: [thinking, odd_results, workflow, image]
+    model: claude-haiku-4-5
+    content_on: {}
+  langfuse-responses:
+    environment: vendors
+    app: responses_loop
+    setup: [langfuse_openai]
+    only: [sequential_tools, streamed, thinking, structured, malformed_arguments, app_retry]
+    variables: *langfuse
+    content_on: {}
+  langfuse-langgraph-anthropic:
+    environment: vendors
+    app: react_graph
+    setup: [langfuse_langchain]
+    only: [sequential_tools, thinking, odd_results, no_arguments]
+    model: claude-haiku-4-5
+    variables: *langfuse
+    content_on: {}
+  langsmith-anthropic:
+    environment: vendors
+    app: anthropic_loop
+    setup: [otel, langsmith, langsmith_anthropic]
+    only: [sequential_tools, tool_error, thinking, image, app_retry]
+    model: claude-haiku-4-5
+    variables: *langsmith
+    content_on: {}
+    labels: [*stray]
+  langsmith-langgraph-anthropic:
+    environment: vendors
+    app: react_graph
+    setup: [otel, langsmith]
+    only: [thinking, repeated_tool, odd_results, workflow]
+    model: claude-haiku-4-5
+    variables: *langsmith
+    content_on: {}
+    labels: [*stray]
+  mlflow-responses:
+    environment: vendors
+    app: responses_loop
+    setup: [mlflow, mlflow_autolog openai, mlflow_decorators]
+    only: [sequential_tools, streamed, thinking, image, odd_results]
+    variables: *mlflow
+    content_on: {}
+  mlflow-gemini:
+    environment: vendors
+    app: gemini
+    setup: [mlflow, mlflow_autolog gemini]
+    only: [plain, sequential_tools, thinking, conversation_turn1, conversation_turn2]
+    model: gemini-2.5-flash
+    variables: *mlflow
+    content_on: {}
+  mlflow-bedrock:
+    environment: vendors
+    app: bedrock_loop
+    setup: [mlflow, mlflow_autolog bedrock, mlflow_decorators]
+    only: [sequential_tools, tool_error, streamed, thinking]
+    model: anthropic.claude-haiku-4-5-20251001-v1:0
+    variables: *mlflow
+    content_on: {}
+  mlflow-openai-agents:
+    environment: vendors
+    app: openai_agents
+    setup: [mlflow, no_openai_upload, mlflow_autolog openai]
+    only: [sequential_tools, tool_error, handoff, workflow, model_error]
+    variables: *mlflow
+    content_on: {}
+    labels: [*handoff]
+  mlflow-pydantic-ai:
+    environment: vendors
+    app: pydantic_ai
+    setup: [mlflow, mlflow_autolog pydantic_ai]
+    only: [sequential_tools, tool_error, structured, conversation_turn1, conversation_turn2]
+    style: output_tool
+    variables: {<<: *mlflow, RECORD_FORMAT: none}
+    content_on: {}
+    labels: [*output_tool]
+  mlflow-llama-index:
+    environment: vendors
+    app: llama_index
+    setup: [mlflow, mlflow_autolog llama_index]
+    only: [plain, sequential_tools, tool_error, retrieval]
+    variables: *mlflow
+    content_on: {}
+  openlit-responses:
+    environment: lit
+    app: responses_loop
+    setup: [openlit, parent_span]
+    only: [sequential_tools, parallel_tools, streamed, thinking, structured]
+    content_on: {}
+  openlit-anthropic:
+    environment: lit
+    app: anthropic_loop
+    setup: [openlit, parent_span]
+    only: [sequential_tools, repeated_tool, streamed, thinking, image, app_retry]
+    model: claude-haiku-4-5
+    content_on: {}
+  litellm-anthropic:
+    environment: mixed
+    app: openai_loop
+    setup: [otel, parent_span, litellm]
+    only: [sequential_tools, repeated_tool, thinking, image, app_retry]
+    model: anthropic/claude-haiku-4-5
+    content_on: {USE_OTEL_LITELLM_REQUEST_SPAN: "true"}
+  litellm-responses:
+    environment: mixed
+    app: responses_loop
+    setup: [otel, parent_span, litellm]
+    only: [sequential_tools, parallel_tools, thinking, model_error]
+    content_on: {USE_OTEL_LITELLM_REQUEST_SPAN: "true"}
+  pydantic-ai-gemini:
+    environment: mixed
+    app: pydantic_ai
+    setup: [otel]
+    only: [structured, thinking, image, odd_results, batch]
+    model: google:gemini-2.5-flash
+    style: output_tool
+    content_on: {}
+    labels: [*output_tool]
+  pydantic-ai-bedrock:
+    environment: mixed
+    app: pydantic_ai
+    setup: [otel]
+    only: [sequential_tools, thinking, streamed, no_arguments]
+    model: bedrock:anthropic.claude-haiku-4-5-20251001-v1:0
+    content_on: {}
+  strands-bedrock:
+    environment: mixed
+    app: strands
+    setup: [otel]
+    only: [thinking, image, odd_results, batch]
+    model: anthropic.claude-haiku-4-5-20251001-v1:0
+    content_on: {}
+  google-adk-litellm:
+    environment: mixed
+    app: adk
+    setup: [otel]
+    only: [sequential_tools, thinking, odd_results, workflow, batch]
+    model: openai/gpt-4o-mini
+    content_on: {OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT: SPAN_ONLY}
+    labels:
+      - {note: "Reasoning is added to an output count that already includes it."}
+      - {runs: thinking/on, unrecorded: [output], note: "The thought is a plain text part before the answer."}
+  openinference-google-adk:
+    environment: mixed
+    app: adk
+    setup: [otel, "openinference.instrumentation.google_adk:GoogleADKInstrumentor"]
+    only: [sequential_tools, parallel_tools, tool_error, thinking, workflow, streamed]
+    model: gemini-2.5-flash
+    content_on: {}
+  openinference-pydantic-ai:
+    environment: mixed
+    app: pydantic_ai
+    setup: ["otel_through openinference.instrumentation.pydantic_ai:OpenInferenceSpanProcessor"]
+    only: [sequential_tools, tool_error, structured, conversation_turn1, conversation_turn2, thinking]
+    style: output_tool
+    content_on: {}
+    labels: [*output_tool]
+  openinference-strands:
+    environment: mixed
+    app: strands
+    setup: ["otel_through openinference.instrumentation.strands_agents:StrandsAgentsToOpenInferenceProcessor"]
+    only: [sequential_tools, parallel_tools, tool_error, model_error, conversation_turn1, conversation_turn2]
+    content_on: {}
+  openinference-litellm:
+    environment: mixed
+    app: openai_loop
+    setup: [otel, parent_span, "openinference.instrumentation.litellm:LiteLLMInstrumentor", litellm_client]
+    only: [sequential_tools, streamed, thinking, image, app_retry]
+    model: anthropic/claude-haiku-4-5
+    content_on: {}
+    labels:
+      - {unrecorded: [models], note: "Only calls that ask for a tool keep the response's model."}
+
+  # Two instrumentations at once.
+  langfuse-and-openinference:
+    environment: vendors
+    app: openai_agents
+    setup: [langfuse_root, no_openai_upload, "openinference.instrumentation.openai_agents:OpenAIAgentsInstrumentor", "openinference.instrumentation.openai:OpenAIInstrumentor"]
+    only: [sequential_tools, tool_error, repeated_tool, workflow, streamed]
+    variables: *langfuse
+    content_on: {}
+  pydantic-ai-and-otel-openai:
+    environment: vendors
+    app: pydantic_ai
+    setup: [otel, "opentelemetry.instrumentation.genai.openai:OpenAIInstrumentor"]
+    only: [sequential_tools, structured, malformed_arguments, streamed, batch]
+    model: openai-chat:gpt-4o-mini
+    style: output_tool
+    content_on: {OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT: SPAN_ONLY}
+    labels: [*output_tool]
+  langsmith-and-openllmetry:
+    environment: vendors
+    app: react_graph
+    setup: [otel, langsmith, "opentelemetry.instrumentation.langchain:LangchainInstrumentor"]
+    only: [plain, sequential_tools, tool_error, repeated_tool]
+    variables: *langsmith
+    content_on: {}
+
+  # Attribute values cut at 256 characters.
+  otel-openai-cut:
+    environment: vendors
+    app: openai_loop
+    setup: [otel, parent_span, "opentelemetry.instrumentation.genai.openai:OpenAIInstrumentor"]
+    only: [plain, sequential_tools, long_answer, conversation_turn1, conversation_turn2]
+    variables: *cut
+    content_on: {OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT: SPAN_ONLY}
+  openinference-langgraph-cut:
+    environment: vendors
+    app: react_graph
+    setup: [otel, "openinference.instrumentation.langchain:LangChainInstrumentor"]
+    only: [plain, sequential_tools, long_answer, conversation_turn1, conversation_turn2]
+    variables: *cut
+    content_on: {}
+  pydantic-ai-cut:
+    environment: vendors
+    app: pydantic_ai
+    setup: [otel]
+    only: [plain, sequential_tools, long_answer, conversation_turn1, conversation_turn2]
+    variables: *cut
+    content_on: {}
+  vercel-ai-5-cut:
+    environment: node-ai5
+    app: vercel_experimental
+    only: [plain, sequential_tools, long_answer]
+    variables: *cut
+    content_on: {}

@@ -23,26 +23,32 @@ HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 CONFIG = yaml.safe_load((HERE / "producers.yaml").read_text())
 ENVIRONMENTS = Path(os.environ.get("RECORD_ENVIRONMENTS", Path(tempfile.gettempdir()) / "tracegrade-recording"))
+OTEL_PACKAGES = ["opentelemetry-sdk", "opentelemetry-exporter-otlp-proto-http"]
 SNAPSHOTS = {"gpt-4o-mini": "gpt-4o-mini-2024-07-18", "claude-haiku-4-5": "claude-haiku-4-5-20251001"}
 
 
-def worker_command(producer):
-    """Installs the producer's environment on first use."""
-    folder = ENVIRONMENTS / producer["environment"]
-    packages = CONFIG["environments"][producer["environment"]]
-    if producer["environment"] == "node":
-        if not folder.exists():
-            subprocess.run(
-                ["npm", "install", "--ignore-scripts", "--legacy-peer-deps", "--prefix", folder, *packages], check=True
-            )
+def install(environment):
+    """Does nothing to an environment that is complete, and finishes one that is not."""
+    folder, packages = ENVIRONMENTS / environment, CONFIG["environments"][environment]
+    if environment.startswith("node"):
+        if not (folder / "package-lock.json").exists():
+            npm = ["npm", "install", "--ignore-scripts", "--legacy-peer-deps", "--no-audit"]
+            subprocess.run([*npm, "--prefix", folder, *packages], check=True)
         (folder / "worker.mjs").write_bytes((HERE / "worker.mjs").read_bytes())
-        return ["node", folder / "worker.mjs", producer["app"]]
-    packages = [*packages, "opentelemetry-sdk", "opentelemetry-exporter-otlp-proto-http"]
-    if not folder.exists():
-        uv = [sys.executable, "-m", "uv"]
+        return
+    uv = [sys.executable, "-m", "uv", "--quiet", "--no-config"]
+    if not (folder / "bin/python").exists():
         subprocess.run([*uv, "venv", "-p", sys.executable, folder], check=True)
-        subprocess.run([*uv, "pip", "install", "-p", folder, *packages], check=True)
-    return [folder / "bin/python", "-m", "tests.recording.worker", json.dumps(producer | {"packages": packages})]
+    subprocess.run([*uv, "pip", "install", "-p", folder, *packages, *OTEL_PACKAGES], check=True)
+
+
+def worker_command(producer):
+    folder = ENVIRONMENTS / producer["environment"]
+    if producer["environment"].startswith("node"):
+        return ["node", folder / "worker.mjs", producer["app"]]
+    packages = [name for name in CONFIG["environments"][producer["environment"]] if not name.startswith("--")]
+    job = json.dumps(producer | {"packages": packages + OTEL_PACKAGES})
+    return [folder / "bin/python", "-m", "tests.recording.worker", job]
 
 
 def script(replies, seed):
@@ -71,6 +77,7 @@ def variables(producer, content, server, collector, home):
         "RECORD_SERVER": server.url,
         "OPENAI_API_BASE": server.openai_url,
         "GOOGLE_GEMINI_BASE_URL": server.url,
+        "AWS_ENDPOINT_URL": server.url,
         "OTEL_EXPORTER_OTLP_ENDPOINT": collector.url,
     }
     chosen = CONFIG["variables"] | producer.get("variables", {}) | producer[f"content_{content}"]
@@ -101,8 +108,11 @@ def play(worker, name, scenario):
 
 def tool_ledger(log, requests):
     """The tools' own records, in the order in which the model asked for them."""
-    asked = [call.name for request in requests for call in request.reply.tool_calls]
-    calls = [json.loads(line) for line in log.read_text().splitlines()]
+    requested = [call for request in requests for call in request.reply.tool_calls]
+    asked = [call.name for call in requested]
+    malformed = [call for call in requested if isinstance(call.arguments, str)]  # these never reach their tool
+    calls = [{"name": c.name, "arguments": c.arguments, "result": None, "failed": True} for c in malformed]
+    calls += [json.loads(line) for line in log.read_text().splitlines()]
     for call in calls:  # a framework may offer a tool under a prefix
         call["name"] = next((name for name in asked if name.endswith(call["name"])), call["name"])
     return sorted(calls, key=lambda call: asked.index(call["name"]) if call["name"] in asked else len(asked))
@@ -115,19 +125,38 @@ def labelled(run, producer, name, content):
         if re.fullmatch(label.get("runs", ".*"), f"{name}/{content}"):
             run["unrecorded"] = [*dict.fromkeys(run["unrecorded"] + label.get("unrecorded", []))]
             notes.append(label["note"])
+    if name in scenarios.BATCH:
+        run["span_order"] = scenarios.BATCH.index(name)
     return {"scenario": name if content == "on" else "content_off", **run, "note": " ".join(notes)}
 
 
+def scenario_names(producer, content):
+    names = producer.get("only", scenarios.USUAL) + producer.get("also", [])
+    names = [part for name in names for part in (scenarios.BATCH if name == "batch" else [name])]
+    names = [name for name in names if name not in producer.get("skip", [])]
+    return [name for name in names if content == "on" or name in scenarios.WITHOUT_CONTENT]
+
+
+def play_earlier_turns(worker, name, server, collector):
+    kept = len(collector.exports)
+    for number in range(1, scenarios.SCENARIOS[name].earlier_turns + 1):
+        chat = scenarios.Scenario(f"Is bed {number} free?", [], f"Bed {number} is free.")
+        server.script = [chat.answer]
+        play(worker, name, chat)
+    del collector.exports[kept:]
+
+
 def record_runs(producer, content, server, collector, home, packages):
-    names = scenarios.USUAL + producer.get("also", []) if content == "on" else scenarios.WITHOUT_CONTENT
     style = getattr(scenarios, producer.get("style", "native"))
     env = variables(producer, content, server, collector, home)
     log, pipe = Path(env["RECORD_TOOL_LOG"]), subprocess.PIPE
     with subprocess.Popen(worker_command(producer), env=env, cwd=home, stdin=pipe, stdout=pipe, text=True) as worker:
         next_result(worker)  # what start-up exported belongs to no run
-        for name in (name for name in names if name not in producer.get("skip", [])):
+        for name in scenario_names(producer, content):
             scenario = scenarios.SCENARIOS[name]
-            server.script = script(style(scenario.steps, scenario.answer), name + content)
+            play_earlier_turns(worker, name, server, collector)
+            *steps, last = style(scenario.steps, scenario.answer)
+            server.script = script([*steps, replace(last, thinking=scenario.thinking)], name + content)
             log.write_text("")
             first_request, first_export = len(server.ledger), len(collector.exports)
             packages |= play(worker, name, scenario)
@@ -151,6 +180,7 @@ def neutral(text, home):
 def record(name):
     producer, packages, runs = CONFIG["producers"][name], {}, []
     print(name)
+    install(producer["environment"])
     with ModelServer() as server, Collector() as collector, tempfile.TemporaryDirectory() as home:
         for content in ("on", "off"):
             if f"content_{content}" in producer:

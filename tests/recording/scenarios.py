@@ -1,6 +1,7 @@
 """What the user asks and the model replies. Arguments and results are in no question or answer, so that finding
 one in a trace proves that it was recorded."""
 
+import json
 from functools import partial
 from typing import NamedTuple
 
@@ -11,10 +12,12 @@ class Scenario(NamedTuple):
     question: str
     steps: list[Reply]
     answer: str | None  # None: the last request is refused
+    thinking: str | None = None  # before the answer
+    earlier_turns: int = 0  # played first, and left out of the recording
 
 
-def calls(*tool_calls, text=None):
-    return Reply(text, list(tool_calls))
+def calls(*tool_calls, text=None, thinking=None):
+    return Reply(text, list(tool_calls), thinking=thinking)
 
 
 ASIDE = "Let me look that up."
@@ -55,8 +58,56 @@ SCENARIOS = {
         "Warehouse here: we have your four rakes.",
     ),
     "retrieval": Scenario("How long is the plant guarantee?", [], "It lasts one year."),
+    "structured": Scenario("Sum up my bulb order.", [calls(FIND)], '{"summary":"Bulbs are under way","days":2}'),
+    "structured_only": Scenario("Sum up: bulbs sent, due in two days.", [], '{"summary":"Bulbs due soon","days":2}'),
+    "no_arguments": Scenario("What is on offer?", [calls(Call("current_offer"))], "Compost is cheaper this week."),
+    "repeated_tool": Scenario(
+        "Check my bulbs twice, then both orders.",
+        [calls(FIND), calls(FIND), calls(FIND_OTHER, FIND)],
+        "Nothing has changed for either order.",
+    ),
+    "odd_results": Scenario(
+        "What does my account say?",
+        [calls(Call("read_account", {"field": f"acct-{field}"})) for field in ("points", "tags", "remark", "coupon")],
+        "You have plenty of points and no coupon.",
+    ),
+    "malformed_arguments": Scenario(
+        "Find my bulb order, please.",
+        [calls(Call("find_order", '{"reference": G-77')), calls(FIND)],
+        "Found it at the second try.",
+    ),
+    "sdk_retry": Scenario(
+        "Are my bulbs sent?", [calls(FIND), Reply(status=429, headers={"Retry-After": "0.01"})], "Yes, they are sent."
+    ),
+    "app_retry": Scenario(
+        "Is my hose sent?",
+        [calls(FIND_OTHER), Reply(status=500, headers={"X-Should-Retry": "false"})],
+        "Not yet, it is being packed.",
+    ),
+    "thinking": Scenario(
+        "Should I wait in for my bulbs?",
+        [calls(FIND, thinking="I need the order first.")],
+        "Yes, stay in tomorrow.",
+        thinking="It has left, so it comes soon.",
+    ),
+    "image": Scenario("Which plant is in this photo?", [], "That is a young fern."),
+    "long_conversation": Scenario(
+        "One last thing: where is my hose?", [calls(FIND_OTHER)], "It is still with us.", earlier_turns=39
+    ),
+    "long_answer": Scenario(
+        "How do I plant bulbs?", [], " ".join(f"Step {n}: dig, place a bulb and cover it." for n in range(1, 13))
+    ),
+    "workflow": Scenario(
+        "Write me a note about my bulbs.",
+        [calls(FIND), Reply("Facts: the order has left.")],
+        "Dear customer, your bulbs have left.",
+    ),
+    "batch_1": Scenario("Ticket one: have my bulbs left?", [calls(FIND)], "The bulbs have left."),
+    "batch_2": Scenario("Ticket two: do you sell pots?", [], "We sell pots of all sizes."),
+    "batch_3": Scenario("Ticket three: any rakes left?", [calls(COUNT)], "There are enough rakes."),
 }
-USUAL = [name for name in SCENARIOS if name not in ("sub_agent", "handoff", "retrieval")]
+USUAL = list(SCENARIOS)[: list(SCENARIOS).index("sub_agent")]
+BATCH = ["batch_1", "batch_2", "batch_3"]
 WITHOUT_CONTENT = ["plain", "sequential_tools", "tool_error", "model_error", "streamed"]
 
 
@@ -71,6 +122,12 @@ def answering_through(tool, steps, answer):
 
 smolagents = partial(answering_through, "final_answer")
 dspy = partial(answering_through, "submit")
+
+
+def output_tool(steps, answer):
+    """Pydantic AI takes structured output as the arguments of a tool that is never run."""
+    structured = answer and answer.startswith("{")
+    return [*steps, calls(Call("final_result", json.loads(answer)))] if structured else native(steps, answer)
 
 
 def semantic_kernel(steps, answer):

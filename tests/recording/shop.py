@@ -5,12 +5,17 @@ import json
 import os
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Any
 
 CONTENT = os.environ.get("RECORD_CONTENT") == "on"
 MODEL = os.environ.get("RECORD_MODEL")
 SYSTEM = "You are the support assistant of a garden shop."
 DOCUMENTS = ["Perennials are guaranteed for twelve months from purchase.", "Guarantee claims need a receipt or photo."]
 ORDERS = {"G-5521": {"state": "dispatched", "parcel": "PX-30417"}, "G-8830": {"state": "picking", "parcel": None}}
+ACCOUNT = {"acct-points": 73519, "acct-tags": ["early-bird", "allotment"], "acct-remark": "", "acct-coupon": None}
+PHOTO = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+PHOTO_URL = f"data:image/png;base64,{PHOTO}"
+SUMMARY = {"type": "object", "properties": {"summary": {"type": "string"}, "days": {"type": "integer"}}}
 
 
 def unchanged(value):
@@ -82,7 +87,23 @@ def cancel_order(reference: str) -> str:
     raise RuntimeError("ledger service unreachable")
 
 
-TOOLS = [find_order, locate_parcel, count_stock, cancel_order]
+@logged
+def current_offer() -> str:
+    """Name this week's offer."""
+    return "Peat-free mix at half price"
+
+
+@logged
+def read_account(field: str) -> Any:
+    """Read a field of the customer's account.
+
+    Args:
+        field: The field's name.
+    """
+    return ACCOUNT[field]
+
+
+TOOLS = [find_order, locate_parcel, count_stock, current_offer, read_account, cancel_order]
 
 
 def schema(tool):
@@ -94,7 +115,18 @@ def schema(tool):
 def execute(name, arguments):
     """For hand-made loops: the text to send to the model, and whether the tool raised."""
     try:
+        arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
         result = hooks.tool(next(tool for tool in TOOLS if tool.__name__ == name))(**arguments)
-    except RuntimeError as error:
+    except (RuntimeError, json.JSONDecodeError) as error:
         return f"Error: {error}", True
     return result if isinstance(result, str) else json.dumps(result), False
+
+
+def with_retry(complete, *arguments):
+    """The application's own second try after a server error."""
+    try:
+        return complete(*arguments)
+    except Exception as error:
+        if getattr(error, "status_code", None) != 500:
+            raise
+        return complete(*arguments)

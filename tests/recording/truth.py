@@ -1,11 +1,12 @@
 """One run of expected.json: its facts from the ledgers, and its `unrecorded` list from a search of the trace."""
 
+import json
 import re
 from collections import Counter
 
 COUNTERS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 TOOL_DEFINITION = re.compile(r"\.tools\.\d|\.functions\.\d|definitions")
-ERROR_FLAG = re.compile(r"""((is_?|tool\.)error\W+true|status\W+error|response\W+(?-i:error))""", re.IGNORECASE)
+ERROR_FLAG = re.compile(r"""((is_?|tool\.)error\W+true|(status|level)\W+error|response\W+(?-i:error))""", re.IGNORECASE)
 
 
 def records(exports, signal="Spans", items="spans"):
@@ -31,12 +32,15 @@ class Trace:
         self.spans = sorted(records(exports), key=lambda span: int(span["startTimeUnixNano"]))
         self.values = list(values([self.spans, records(exports, "Logs", "logRecords")]))
         self.text = "\n".join(f"{key}={value}" for key, value in self.values)
+        self.unescaped = re.sub(r'\\+"', '"', self.text)
         self.ids = Counter(span["traceId"] for span in self.spans if not span["name"].startswith("create_agent"))
 
     def holds(self, value):
-        if isinstance(value, dict):
-            return all(self.holds(part) for part in value.values() if isinstance(part, str))
-        return all(line in self.text for line in value.splitlines())
+        """None and "" cannot be searched for, and count as held."""
+        if isinstance(value, dict | list):
+            parts = value.values() if isinstance(value, dict) else value
+            return all(self.holds(part) for part in parts if isinstance(part, str))
+        return value is None or all(line in self.unescaped for line in str(value).splitlines())
 
     def counts(self, *numbers):
         """Each call's number, or their sum."""
@@ -83,7 +87,12 @@ def expected_run(scenario, requests, tool_calls, trace):
     answered = [request for request in requests if request.reply.status == 200]
     models = sorted({request.reply.model for request in answered})
     texts = {"input": scenario.question, "output": scenario.answer}
-    unrecorded = [name for name, text in texts.items() if text and not trace.holds(text)]
+    wanted = {name: json.loads(text) if text[0] == "{" else text for name, text in texts.items() if text}
+    unrecorded = [name for name, value in wanted.items() if not trace.holds(value)]
+    if scenario.answer and len(answered) < len(requests) and not trace.marks_an_error():
+        unrecorded.append("llm_calls")  # the refused request was retried out of the instrumentation's sight
+    elif scenario.answer:
+        models = sorted({request.reply.model if request in answered else request.model for request in requests})
     unrecorded += unrecorded_tools(tool_calls, trace)
     unrecorded += unrecorded_usage(usages, trace) if usages else []
     unrecorded += [] if all(map(trace.holds, models)) else ["models"]

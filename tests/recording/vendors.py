@@ -1,8 +1,11 @@
 """The `setup` steps of producers.yaml. Each imports its own library, which only its environment has."""
 
+import importlib
 import os
+import pkgutil
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 from opentelemetry import _logs, trace
 from opentelemetry.exporter.otlp.proto.http._log_exporter import OTLPLogExporter
@@ -15,8 +18,10 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from tests.recording.shop import CONTENT, hooks
 
 
-def otel():
+def otel(*processors):
     spans, logs = TracerProvider(), LoggerProvider()
+    for processor in processors:
+        spans.add_span_processor(processor)
     spans.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
     logs.add_log_record_processor(BatchLogRecordProcessor(OTLPLogExporter()))
     trace.set_tracer_provider(spans)
@@ -66,19 +71,31 @@ def no_openai_upload():
     agents.set_trace_processors([])
 
 
-def langfuse_langchain():
+def langfuse():
     from langfuse import Langfuse
-    from langfuse.langchain import CallbackHandler
 
     hooks.flush = Langfuse(mask=None if CONTENT else lambda **_: "[REDACTED]").flush
+
+
+def langfuse_root():
+    from langfuse import observe
+
+    langfuse()
+    hooks.root = observe()
+
+
+def langfuse_langchain():
+    from langfuse.langchain import CallbackHandler
+
+    langfuse()
     hooks.callbacks.append(CallbackHandler())
 
 
 def langfuse_openai():
-    from langfuse import Langfuse, observe, openai  # noqa: F401 (importing it patches the SDK)
+    from langfuse import observe, openai  # noqa: F401 (importing it patches the SDK)
 
-    hooks.flush = Langfuse(mask=None if CONTENT else lambda **_: "[REDACTED]").flush
-    hooks.root, hooks.tool = observe(), observe(as_type="tool")
+    langfuse_root()
+    hooks.tool = observe(as_type="tool")
 
 
 def langsmith():
@@ -91,6 +108,13 @@ def langsmith_openai():
     from langsmith import traceable, wrappers
 
     hooks.root, hooks.tool, hooks.client = traceable, traceable(run_type="tool"), wrappers.wrap_openai
+
+
+def langsmith_anthropic():
+    from langsmith import wrappers
+
+    langsmith_openai()
+    hooks.client = wrappers.wrap_anthropic
 
 
 def mlflow():
@@ -106,16 +130,13 @@ def mlflow():
     hooks.flush = lambda: provider.get() and provider.get().force_flush()
 
 
-def mlflow_langchain():
+def mlflow_autolog(flavour):
+    importlib.import_module(f"mlflow.{flavour}").autolog()
+
+
+def mlflow_decorators():
     import mlflow
 
-    mlflow.langchain.autolog()
-
-
-def mlflow_anthropic():
-    import mlflow
-
-    mlflow.anthropic.autolog()
     hooks.root, hooks.tool = mlflow.trace(span_type="AGENT"), mlflow.trace(span_type="TOOL")
 
 
@@ -129,10 +150,34 @@ def openlit():
     )
 
 
+def litellm_client():
+    import litellm
+
+    chat = SimpleNamespace(completions=SimpleNamespace(create=litellm.completion))
+    hooks.client = lambda _: SimpleNamespace(chat=chat, responses=SimpleNamespace(create=litellm.responses))
+
+
 def litellm():
     import litellm
 
     litellm.callbacks = ["otel"]
     litellm.turn_off_message_logging = not CONTENT
-    hooks.client = lambda _: litellm.LiteLLM()
-    hooks.flush = lambda: time.sleep(1)  # it reports from a background thread
+    litellm_client()
+    wait_for_export()
+
+
+def wait_for_export():
+    """For libraries that report from a background thread."""
+    hooks.flush = lambda: time.sleep(1)
+
+
+def traceloop():
+    from traceloop.sdk import Traceloop, decorators
+
+    Traceloop.init("garden-shop", api_endpoint=os.environ["OTEL_EXPORTER_OTLP_ENDPOINT"], should_enrich_metrics=False)
+    hooks.root, hooks.tool = decorators.workflow(), decorators.tool()
+
+
+def otel_through(processor):
+    """OpenInference rewrites some frameworks' own spans before they are exported."""
+    otel(pkgutil.resolve_name(processor)())

@@ -1,6 +1,7 @@
 // The JavaScript counterpart of worker.py, with the tools of shop.py.
 import { appendFileSync, readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
+import { context, trace } from "@opentelemetry/api";
 import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-proto";
 import { detectResources, envDetector } from "@opentelemetry/resources";
 import { BatchSpanProcessor, NodeTracerProvider } from "@opentelemetry/sdk-trace-node";
@@ -10,6 +11,7 @@ const { RECORD_CONTENT, RECORD_MODEL, RECORD_TOOL_LOG, OTEL_EXPORTER_OTLP_ENDPOI
 const content = RECORD_CONTENT === "on";
 const system = "You are the support assistant of a garden shop.";
 const orders = { "G-5521": { state: "dispatched", parcel: "PX-30417" }, "G-8830": { state: "picking", parcel: null } };
+const account = { "acct-points": 73519, "acct-tags": ["early-bird", "allotment"], "acct-remark": "" };
 
 function logged(name, shape, answer) {
   const log = (entry) => appendFileSync(RECORD_TOOL_LOG, JSON.stringify({ name, ...entry }) + "\n");
@@ -26,6 +28,8 @@ const tools = [
   logged("find_order", { reference: z.string() }, ({ reference }) => orders[reference]),
   logged("locate_parcel", { parcel: z.string() }, () => "Scanned at hub Utrecht-Noord"),
   logged("count_stock", { article: z.string(), wanted: z.number() }, () => ({ enough: true, shelf: "aisle-nine" })),
+  logged("current_offer", {}, () => "Peat-free mix at half price"),
+  logged("read_account", { field: z.string() }, ({ field }) => account[field]),
   logged("cancel_order", { reference: z.string() }),
 ];
 const byName = (wrap) => Object.fromEntries(tools.map((tool) => [tool.id, wrap(tool)]));
@@ -62,6 +66,29 @@ const apps = {
       return (await (streamed ? ai.streamText : ai.generateText)(request)).text;
     };
     return { ask, flush, packages: ["ai", "@ai-sdk/openai", "@ai-sdk/otel"] };
+  },
+
+  // Versions 4 and 5, each of which ignores the other's option names.
+  async vercel_experimental() {
+    const ai = await import("ai");
+    const { createOpenAI } = await import("@ai-sdk/openai");
+    const { createAnthropic } = await import("@ai-sdk/anthropic");
+    const provider = RECORD_MODEL.startsWith("claude") ? createAnthropic : createOpenAI;
+    const model = provider({ baseURL: process.env.OPENAI_BASE_URL, compatibility: "strict" })(RECORD_MODEL);
+    const ask = async ({ name, question, streamed }) => {
+      const experimental_telemetry = { isEnabled: true, recordInputs: content, recordOutputs: content };
+      const request = { model, system, prompt: question, experimental_telemetry };
+      if (name === "structured_only") {
+        const schema = z.object({ summary: z.string(), days: z.number() });
+        return JSON.stringify((await ai.generateObject({ ...request, schema, mode: "json" })).object);
+      }
+      const steps = { maxSteps: 6, stopWhen: ai.stepCountIs?.(6) };
+      const offered = byName((tool) => ({ ...tool, parameters: tool.inputSchema }));
+      const result = await (streamed ? ai.streamText : ai.generateText)({ ...request, ...steps, tools: offered });
+      await result.consumeStream?.();
+      return result.text;
+    };
+    return { ask, flush: otel(), packages: ["ai", "@ai-sdk/openai", "@ai-sdk/anthropic"] };
   },
 
   async langchain() {
@@ -121,8 +148,13 @@ const version = (name) =>
   JSON.parse(readFileSync(new URL(`node_modules/${name}/package.json`, import.meta.url))).version;
 const packages = Object.fromEntries(app.packages.map((name) => [name, version(name)]));
 console.log("RESULT {}");
+let batch;
 for await (const line of createInterface({ input: process.stdin })) {
-  const answer = await app.ask(JSON.parse(line)).catch(console.error);
+  const turn = JSON.parse(line);
+  if (turn.name === "batch_1") batch = trace.getTracer("shop").startSpan("nightly_tickets");
+  const parent = turn.name.startsWith("batch") ? trace.setSpan(context.active(), batch) : context.active();
+  const answer = await context.with(parent, () => app.ask(turn)).catch(console.error);
+  if (turn.name === "batch_3") batch.end();
   await new Promise((resolve) => setTimeout(resolve, 500)); // spans end in background callbacks
   await app.flush();
   console.log("\nRESULT", JSON.stringify({ answer: answer ?? null, packages }));

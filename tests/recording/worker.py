@@ -9,6 +9,7 @@ import pkgutil
 import re
 import sys
 import traceback
+from contextlib import ExitStack
 from importlib import metadata
 from types import SimpleNamespace
 
@@ -26,8 +27,8 @@ def stay_on_loopback(event, arguments):
 def versions(names):
     """Of the named distributions, those whose code was loaded."""
     loaded = {vars(module).get("__file__") for module in list(sys.modules.values()) if inspect.ismodule(module)}
-    found = (d for name in names for d in metadata.distributions(name=re.split(r"[\[<>]", name)[0]))
-    return {d.name: d.version for d in found if any(str(file.locate()) in loaded for file in d.files)}
+    found = (d for name in names for d in metadata.distributions(name=re.split(r"[\[<>=]", name)[0]))
+    return {d.name: d.version for d in found if any(str(file.locate()) in loaded for file in d.files or [])}
 
 
 def answer_turn(app, turn, loop):
@@ -55,12 +56,20 @@ def report(answer, producer):
 def main(producer):
     sys.addaudithook(stay_on_loopback)
     for step in producer["setup"]:
-        pkgutil.resolve_name(step)().instrument() if ":" in step else getattr(vendors, step)()
+        name, *arguments = step.split()
+        pkgutil.resolve_name(name)().instrument() if ":" in name else getattr(vendors, name)(*arguments)
     app = importlib.import_module(f"tests.recording.apps.{producer['app']}")
     loop = asyncio.new_event_loop()
     report(None, producer)
+    batch = ExitStack()
     for line in sys.stdin:
-        report(answer_turn(app, SimpleNamespace(**json.loads(line)), loop), producer)
+        turn = SimpleNamespace(**json.loads(line))
+        if turn.name == "batch_1":
+            batch.enter_context(trace.get_tracer("shop").start_as_current_span("nightly_tickets"))
+        answer = answer_turn(app, turn, loop)
+        if turn.name == "batch_3":
+            batch.close()
+        report(answer, producer)
 
 
 if __name__ == "__main__":

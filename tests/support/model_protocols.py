@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 CREATED = 1_750_000_000
+SIGNATURE = "c2lnbmVk"
 
 
 def pieces(text):
@@ -41,12 +42,18 @@ def uncached(usage):
     return usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens
 
 
+def arguments_text(call):
+    return call.arguments if isinstance(call.arguments, str) else json.dumps(call.arguments)
+
+
 def chat(request):
     reply = request.reply
     message = {"role": "assistant", "content": reply.text}
+    if reply.thinking:
+        message["reasoning_content"] = reply.thinking
     if reply.tool_calls:
         message["tool_calls"] = [
-            {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": json.dumps(c.arguments)}}
+            {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": arguments_text(c)}}
             for c in reply.tool_calls
         ]
     return {
@@ -63,7 +70,8 @@ def chat_stream(request):
     whole = chat(request)
     [choice] = whole["choices"]
     chunk = {**whole, "object": "chat.completion.chunk", "usage": None}
-    deltas = [{"role": "assistant"}, *({"content": piece} for piece in pieces(request.reply.text))]
+    deltas = [{"role": "assistant"}, *({"reasoning_content": piece} for piece in pieces(request.reply.thinking))]
+    deltas += [{"content": piece} for piece in pieces(request.reply.text)]
     for index, call in enumerate(choice["message"].get("tool_calls", [])):
         deltas.append({"tool_calls": [{**call, "index": index, "function": {**call["function"], "arguments": ""}}]})
         for piece in pieces(call["function"]["arguments"]):
@@ -90,10 +98,13 @@ def responses(request):
             "id": f"fc_{c.id}",
             "call_id": c.id,
             "name": c.name,
-            "arguments": json.dumps(c.arguments),
+            "arguments": arguments_text(c),
         }
         for c in reply.tool_calls
     ]
+    if reply.thinking:
+        summary = [{"type": "summary_text", "text": reply.thinking}]
+        output.insert(0, {"type": "reasoning", "id": f"rs_{request.number}", "summary": summary})
     return {
         "id": f"resp_{request.number}",
         "object": "response",
@@ -120,6 +131,8 @@ def responses_events(whole):
             yield from (("output_text.delta", {**place, "delta": p, "logprobs": []}) for p in pieces(part["text"]))
             yield "output_text.done", {**place, "text": part["text"], "logprobs": []}
             yield "content_part.done", {**place, "part": part}
+        elif item["type"] == "reasoning":
+            yield "output_item.added", {**place, "item": item}
         else:
             yield "output_item.added", {**place, "item": {**item, "arguments": ""}}
             yield from (("function_call_arguments.delta", {**place, "delta": p}) for p in pieces(item["arguments"]))
@@ -135,7 +148,8 @@ def responses_stream(request):
 
 def anthropic(request):
     reply, usage = request.reply, request.usage
-    content = [] if reply.text is None else [{"type": "text", "text": reply.text}]
+    content = [{"type": "thinking", "thinking": reply.thinking, "signature": SIGNATURE}] if reply.thinking else []
+    content += [] if reply.text is None else [{"type": "text", "text": reply.text}]
     content += [{"type": "tool_use", "id": c.id, "name": c.name, "input": c.arguments} for c in reply.tool_calls]
     whole = {
         "id": f"msg_{request.number}",
@@ -164,6 +178,8 @@ def anthropic_stream(request):
     for index, block in enumerate(whole["content"]):
         if block["type"] == "text":
             empty, deltas = {"text": ""}, [{"type": "text_delta", "text": p} for p in pieces(block["text"])]
+        elif block["type"] == "thinking":
+            empty, deltas = {"thinking": ""}, [{"type": "thinking_delta", "thinking": block["thinking"]}]
         else:
             empty = {"input": {}}
             deltas = [{"type": "input_json_delta", "partial_json": p} for p in pieces(json.dumps(block["input"]))]
@@ -177,7 +193,8 @@ def anthropic_stream(request):
 
 def gemini(request):
     reply, usage = request.reply, request.usage
-    parts = [] if reply.text is None else [{"text": reply.text}]
+    parts = [{"text": reply.thinking, "thought": True}] if reply.thinking else []
+    parts += [] if reply.text is None else [{"text": reply.text}]
     parts += [{"functionCall": {"name": c.name, "args": c.arguments}} for c in reply.tool_calls]
     whole = {
         "responseId": f"gemini-{request.number}",
@@ -198,7 +215,7 @@ def gemini(request):
 def gemini_stream(request):
     whole = gemini(request)
     content = whole["candidates"][0]["content"]
-    if request.reply.text:
+    if request.reply.text and not request.reply.thinking:
         *early, content["parts"][0]["text"] = pieces(request.reply.text)
         for piece in early:
             candidate = {"index": 0, "content": {"role": "model", "parts": [{"text": piece}]}}
@@ -210,7 +227,9 @@ def gemini_stream(request):
 
 def bedrock(request):
     reply, usage = request.reply, request.usage
-    content = [] if reply.text is None else [{"text": reply.text}]
+    thought = {"reasoningContent": {"reasoningText": {"text": reply.thinking, "signature": SIGNATURE}}}
+    content = [thought] if reply.thinking else []
+    content += [] if reply.text is None else [{"text": reply.text}]
     content += [{"toolUse": {"toolUseId": c.id, "name": c.name, "input": c.arguments}} for c in reply.tool_calls]
     whole = {
         "output": {"message": {"role": "assistant", "content": content}},
@@ -245,6 +264,8 @@ def bedrock_stream(request):
         if use := block.get("toolUse"):
             deltas = [{"toolUse": {"input": p}} for p in pieces(json.dumps(use.pop("input")))]
             yield aws_event("contentBlockStart", contentBlockIndex=index, start=block)
+        elif thought := block.get("reasoningContent"):
+            deltas = [{"reasoningContent": {key: value}} for key, value in thought["reasoningText"].items()]
         else:
             deltas = [{"text": p} for p in pieces(block["text"])]
         yield from (aws_event("contentBlockDelta", contentBlockIndex=index, delta=delta) for delta in deltas)

@@ -34,7 +34,7 @@ class Usage:
 @dataclass(frozen=True)
 class Call:
     name: str
-    arguments: dict = field(default_factory=dict)
+    arguments: dict | str = field(default_factory=dict)  # text is sent as it is, which only OpenAI can do
     id: str | None = None  # unique by default
 
 
@@ -47,6 +47,7 @@ class Reply:
     status: int = 200
     headers: dict = field(default_factory=dict)
     delay: float = 0
+    thinking: str | None = None
 
 
 @dataclass

@@ -1,8 +1,8 @@
 import anthropic
 
-from tests.recording.shop import MODEL, SYSTEM, TOOLS, execute, schema
+from tests.recording.shop import MODEL, PHOTO, SYSTEM, TOOLS, execute, hooks, schema, with_retry
 
-client = anthropic.Anthropic()
+client = hooks.client(anthropic.Anthropic())
 tools = [{"name": tool.__name__, "input_schema": schema(tool)} for tool in TOOLS]
 sessions = {}
 
@@ -17,14 +17,17 @@ def complete(messages, streamed):
 
 def ask(question, turn):
     messages = sessions.setdefault(turn.session, [])
+    if turn.name == "image":
+        source = {"type": "base64", "media_type": "image/png", "data": PHOTO}
+        question = [{"type": "image", "source": source}, {"type": "text", "text": question}]
     messages.append({"role": "user", "content": question})
     while True:
-        blocks = complete(messages, turn.streamed)
+        blocks = with_retry(complete, messages, turn.streamed)
         messages.append({"role": "assistant", "content": [block.model_dump(exclude_none=True) for block in blocks]})
         results = []
         for call in (block for block in blocks if block.type == "tool_use"):
             text, failed = execute(call.name, call.input)
             results.append({"type": "tool_result", "tool_use_id": call.id, "content": text, "is_error": failed})
         if not results:
-            return blocks[0].text
+            return blocks[-1].text
         messages.append({"role": "user", "content": results})

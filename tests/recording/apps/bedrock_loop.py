@@ -36,5 +36,5 @@ def ask(question, turn):
                 {"toolResult": {"toolUseId": call["toolUseId"], "content": [{"text": text}], "status": status}}
             )
         if not results:
-            return blocks[0]["text"]
+            return blocks[-1]["text"]
         messages.append({"role": "user", "content": results})

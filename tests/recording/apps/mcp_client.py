@@ -1,6 +1,7 @@
 """The OpenAI loop, with its tools in an MCP server on stdio."""
 
 import atexit
+import json
 import os
 import sys
 import time
@@ -28,8 +29,8 @@ hooks.flush = lambda: time.sleep(1)  # the server exports on its own schedule
 
 
 def execute(name, arguments):
-    result = portal.call(session.call_tool, name, arguments)
-    return result.content[0].text, result.is_error
+    result = portal.call(session.call_tool, name, json.loads(arguments))
+    return result.content[0].text, result.model_dump(by_alias=True)["isError"]
 
 
 def ask(question, turn):

@@ -1,7 +1,15 @@
-from mcp.server.mcpserver import MCPServer
+import os
 
 from tests.recording import vendors
 from tests.recording.shop import TOOLS
+
+if "TRACELOOP_MCP" in os.environ:  # OpenLLMetry, with version 1 of the SDK
+    from mcp.server.fastmcp import FastMCP as MCPServer
+    from opentelemetry.instrumentation.mcp import McpInstrumentor
+
+    McpInstrumentor().instrument()
+else:
+    from mcp.server.mcpserver import MCPServer
 
 vendors.otel()
 server = MCPServer("shop")

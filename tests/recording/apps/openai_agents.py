@@ -1,4 +1,4 @@
-from agents import Agent, RunConfig, Runner, SQLiteSession, function_tool
+from agents import Agent, RunConfig, Runner, function_tool, trace
 
 from tests.recording.shop import MODEL, SYSTEM, TOOLS, log_call
 
@@ -19,12 +19,17 @@ agent = Agent("support", instructions=SYSTEM, model=MODEL, tools=[*tools, wareho
 
 
 async def ask(question, turn):
-    session = sessions.setdefault(turn.session, SQLiteSession(turn.session))
-    options = {"session": session, "run_config": RunConfig(group_id=turn.session)}
+    if turn.name == "workflow":
+        with trace("notes"):
+            facts = await Runner.run(agent, question)
+            return (await Runner.run(Agent("writer", model=MODEL), facts.final_output)).final_output
+    items = [*sessions.get(turn.session, []), {"role": "user", "content": question}]
+    config = RunConfig(group_id=turn.session)
     if turn.streamed:
-        run = Runner.run_streamed(agent, question, **options)
+        run = Runner.run_streamed(agent, items, run_config=config)
         async for _ in run.stream_events():
             pass
     else:
-        run = await Runner.run(agent, question, **options)
+        run = await Runner.run(agent, items, run_config=config)
+    sessions[turn.session] = run.to_input_list()
     return run.final_output

@@ -1,17 +1,17 @@
-import json
-
 import openai
 
-from tests.recording.shop import MODEL, SYSTEM, TOOLS, execute, hooks, schema
+from tests.recording.shop import MODEL, PHOTO_URL, SUMMARY, SYSTEM, TOOLS, execute, hooks, schema, with_retry
 
 client = hooks.client(openai.OpenAI())
 tools = [{"type": "function", "function": {"name": tool.__name__, "parameters": schema(tool)}} for tool in TOOLS]
 sessions = {}
 
 
-def complete(messages, streamed):
+def complete(messages, turn):
     request = {"model": MODEL, "messages": list(messages), "tools": tools}
-    if not streamed:
+    if turn.name == "structured":
+        request["response_format"] = {"type": "json_schema", "json_schema": {"name": "summary", "schema": SUMMARY}}
+    if not turn.streamed:
         message = client.chat.completions.create(**request).choices[0].message
         return message.content, [call.model_dump() for call in message.tool_calls or []]
     text, calls = "", []
@@ -29,12 +29,14 @@ def complete(messages, streamed):
 
 def ask(question, turn, execute=execute):
     messages = sessions.setdefault(turn.session, [{"role": "system", "content": SYSTEM}])
+    if turn.name == "image":
+        question = [{"type": "text", "text": question}, {"type": "image_url", "image_url": {"url": PHOTO_URL}}]
     messages.append({"role": "user", "content": question})
     while True:
-        text, calls = complete(messages, turn.streamed)
+        text, calls = with_retry(complete, messages, turn)
         messages.append({"role": "assistant", "content": text} | ({"tool_calls": calls} if calls else {}))
         if not calls:
             return text
         for call in calls:
-            result, _ = execute(call["function"]["name"], json.loads(call["function"]["arguments"]))
+            result, _ = execute(call["function"]["name"], call["function"]["arguments"])
             messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})

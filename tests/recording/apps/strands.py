@@ -1,11 +1,16 @@
+from base64 import b64decode
+
 from strands import Agent, tool
 from strands.models.openai import OpenAIModel
 
-from tests.recording.shop import MODEL, SYSTEM, TOOLS
+from tests.recording.shop import MODEL, PHOTO, SYSTEM, TOOLS
+
+sessions = {}
 
 
 def ask(question, turn):
-    tools = [tool(function) for function in TOOLS]
-    return Agent(OpenAIModel(model_id=MODEL), name="support", system_prompt=SYSTEM, tools=tools, callback_handler=None)(
-        question
-    )
+    model = OpenAIModel(model_id=MODEL) if MODEL.startswith("gpt") else MODEL  # a bare name is Bedrock's
+    fresh = Agent(model, name="support", system_prompt=SYSTEM, tools=[tool(t) for t in TOOLS], callback_handler=None)
+    if turn.name == "image":
+        question = [{"text": question}, {"image": {"format": "png", "source": {"bytes": b64decode(PHOTO)}}}]
+    return sessions.setdefault(turn.session, fresh)(question)
