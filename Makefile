@@ -26,6 +26,7 @@ clean:
 	rm -rf $(VENV) .venv-ci out
 
 $(READY): pyproject.toml
+	@echo "Installing into $(VENV). This takes a minute or two."
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --editable '.[test]'
-	touch $@
+	@touch $@
