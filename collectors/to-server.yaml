@@ -23,6 +23,8 @@ processors:
       # One group for each context. In a shared group, a span's statements would run only if it had events.
       - context: span
         statements:
+          # OpenLLMetry names a CrewAI task's span after its description, which is the prompt.
+          - 'set(span.name, "crewai.task") where span.attributes["crewai.task.id"] != nil'
           - "keep_matching_keys(span.attributes, \"^(\
             gen_ai[.](system|(operation|provider|workflow)[.]name|agent[.](name|id|version)|(conversation|data_source)[.]id)|\
             gen_ai[.]request[.](model|max_tokens|temperature|top_p|top_k|seed|stream)|\

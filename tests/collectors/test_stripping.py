@@ -17,6 +17,7 @@ from tracegrade.otlp.writing import encode_json
 
 CONFIG = yaml.safe_load((ROOT / "collectors" / "to-server.yaml").read_text())
 FILES = sorted(CORPUS.parent.glob("*/*/traces.jsonl.gz"))
+RENAME = re.compile(r'set\(span\.name, "([\w.]+)"\) where span\.attributes\["([\w.]+)"\] != nil')
 FILTER = re.compile(r'(keep|delete)_matching_keys\((span|spanevent|resource)\.attributes, "([^"\\]+)"\)')
 
 
@@ -27,6 +28,9 @@ def strip(span):
         assert f"({context}." in statement
         if statement == 'set(span.status.message, "")':
             span.status_message = ""
+            continue
+        if renaming := RENAME.fullmatch(statement):
+            span.name = renaming[1] if renaming[2] in span.attributes else span.name
             continue
         action, owner, pattern = FILTER.fullmatch(statement.replace("$$", "$")).groups()
         maps = {
