@@ -118,3 +118,8 @@ def test_accuracy_concludes_only_what_the_record_settles():
     assert accuracy("a", [A], gaps=cut, penalize_unexpected=True).outcome == "skipped"
     assert accuracy("a", [B], gaps=cut, penalize_unexpected=True).outcome == "fail"
     assert accuracy("", [], gaps=cut).outcome == "skipped"
+
+
+def test_a_long_run_of_one_tool_is_matched():
+    case = imported(tool_calls=[tool("poll")] * 1100, case={"expected_tool_calls": ["poll"] * 1101})
+    assert ToolCallAccuracy().evaluate(case, "").score == 1100 / 1101

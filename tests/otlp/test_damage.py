@@ -10,7 +10,7 @@ from tests.otlp.reading import numbers, read, read_bytes, request, requests, spa
 from tests.support.encodings import ENCODINGS, compact, framed, json_lines, pretty, protobuf, zstd
 from tracegrade.model.errors import InputError
 from tracegrade.model.spans import Record
-from tracegrade.otlp import TooLarge, decompress
+from tracegrade.otlp import TooLarge, decode_json, decode_protobuf, decompress
 
 LINES = [compact(one) for one in requests(6)]
 BATCHES = [protobuf(one) for one in requests(6)]
@@ -219,3 +219,33 @@ def test_no_cut_passes_unnoticed(name, tmp_path):
     data = SMALL[name].rstrip()
     for length in range(60, len(data), 7):
         assert read_bytes(tmp_path, data[:length])[1], length
+
+
+def field(tag, content):
+    size, length = len(content), b""
+    while size > 127:
+        length, size = length + bytes([size & 127 | 128]), size >> 7
+    return tag + length + bytes([size]) + content
+
+
+SPANS = b'{"resourceSpans":[{"scopeSpans":[{"spans":[%b{}]}]}]}'
+JUNK = {
+    "empty spans": lambda: SPANS % (b"{}," * 3_000_000),
+    "spans without ids": lambda: SPANS % (b'{"name":"a"},' * 700_000),
+    "one key again and again": lambda: b'{%b"a":1}' % (b'"spans":[],' * 800_000),
+}
+
+
+@pytest.mark.parametrize("kind", JUNK)
+def test_millions_of_useless_items_are_not_counted_one_by_one(kind, tmp_path):
+    records, problems = read_bytes(tmp_path, LINES[0] + b"\n" + JUNK[kind]())
+    assert numbers(records) == [0]
+    assert 0 < len(problems) < 20_010
+    assert "10,000" in problems[-1].cause
+
+
+def test_a_request_of_useless_items_is_refused_whole():
+    with pytest.raises(InputError, match="10,000"):
+        decode_json(SPANS % (b'{"name":"a"},' * 20_000), [])
+    with pytest.raises(InputError, match="unreadable or empty"):
+        decode_protobuf(field(b"\n", field(b"\x12", b"\x12\0" * 3_000_000)), "traces", [])

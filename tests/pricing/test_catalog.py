@@ -10,6 +10,9 @@ SONNET = "claude-sonnet-4-5-20250929"
     [
         ("openai.chat", "GPT-4o", None, "gpt-4o"),
         (None, "openai/gpt-4o", None, "gpt-4o"),
+        (None, "openai:gpt-4o", None, "gpt-4o"),
+        (None, "litellm/openai/responses/gpt-4o", None, "gpt-4o"),
+        (None, "bedrock/converse/us.anthropic.claude-sonnet-4-6", None, "us.anthropic.claude-sonnet-4-6"),
         ("openai", "gpt-4o-2099-01-01", None, "gpt-4o"),
         ("openai", None, "gpt-4o", "gpt-4o"),
         ("openai", "gpt-4o-mini", "gpt-4o", "gpt-4o-mini"),
@@ -40,6 +43,8 @@ def test_names_as_traces_spell_them(provider, model, requested, listed_as):
     [
         (None, None, None),
         ("openai", "gpt-9", None),
+        (None, "ollama:gpt-4o", None),
+        (None, "mistral:7b", None),
         ("anthropic", "claude-sonnet-9-9", None),
         ("anthropic", "claude-3-5-sonnet-20241022", None),
         ("dashscope", "qwen3-30b-a3b", None),

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import socket
 from itertools import count
 
 import grpc
@@ -184,3 +185,10 @@ def test_a_server_that_cannot_start_says_why(server, tmp_path, flags, message):
     assert run.returncode == 2
     assert message in run.stderr
     assert "Traceback" not in run.stderr
+
+
+def test_grpc_sent_to_the_http_port_is_logged_as_a_sentence(server):
+    with socket.create_connection(("127.0.0.1", server.ports["http"])) as connection:
+        connection.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
+        eventually(lambda: "needs --grpc" in server.log)
+    assert "Traceback" not in server.log

@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.model_server import ModelServer, Reply, Usage
+from tracegrade.evaluators import fingerprint
 from tracegrade.pricing import PriceList
-from tracegrade.suite.adapters import LiteLLMAdapter, collect_model_calls, declare_target, describe_target
+from tracegrade.suite.adapters import LiteLLMAdapter, collect_model_calls, declare_target
 
 KEY = "opaque-value-1"
 
@@ -61,7 +62,7 @@ def test_each_thread_and_task_collects_only_its_own_calls():
 
 def test_a_targets_description_has_its_settings_and_declarations_but_no_key():
     adapter = declare_target(LiteLLMAdapter("openai/gpt-4o", temperature=0.2, api_key=KEY), version="7")
-    description = describe_target(adapter)
+    description = fingerprint(adapter)
     assert description["settings"]["model"] == "openai/gpt-4o"
     assert description["settings"]["params"]["temperature"] == 0.2
     assert description["declared"]["version"] == "7"

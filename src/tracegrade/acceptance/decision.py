@@ -1,6 +1,6 @@
 """The outcome of a policy: `multivon.acceptance/v1`."""
 
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import msgspec
 from msgspec import Struct
@@ -18,10 +18,11 @@ class Finding(Struct, frozen=True):
     message: str
 
 
-class AcceptanceResult(Struct, frozen=True):
-    policy_digest: str
+class Decided:
+    """What follows from findings, whether a policy or a comparison made them."""
+
+    __slots__ = ()
     findings: tuple[Finding, ...]
-    measurements: tuple[dict[str, Any], ...]
 
     @property
     def decision(self) -> Decision:
@@ -33,6 +34,17 @@ class AcceptanceResult(Struct, frozen=True):
     def exit_code(self) -> int:
         return EXIT_CODES[self.decision]
 
+    def assert_accepted(self) -> None:
+        __tracebackhide__ = True
+        if self.findings:
+            raise NotAccepted(self)
+
+
+class AcceptanceResult(Struct, Decided, frozen=True):
+    policy_digest: str
+    findings: tuple[Finding, ...]
+    measurements: tuple[dict[str, Any], ...]
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "schema": "multivon.acceptance/v1",
@@ -42,18 +54,6 @@ class AcceptanceResult(Struct, frozen=True):
             "findings": [msgspec.structs.asdict(finding) for finding in self.findings],
             "measurements": [dict(measurement) for measurement in self.measurements],
         }
-
-    def assert_accepted(self) -> None:
-        __tracebackhide__ = True
-        if self.findings:
-            raise NotAccepted(self)
-
-
-class Decided(Protocol):
-    @property
-    def decision(self) -> Decision: ...
-    @property
-    def findings(self) -> tuple[Finding, ...]: ...
 
 
 class NotAccepted(AssertionError):

@@ -61,7 +61,7 @@ class Gate:
             self._flaws["incomplete_evidence"] += 1
         if not result.trials:
             self._flaws["missing_trials"] += self.policy.require_trials
-        elif not _agrees_with_trials(result):
+        elif not result.agrees_with_trials:
             self._flaws["inconsistent_trial_evidence"] += 1
         if self.policy.min_source_groups and result.source_id:
             self._sources.add(result.source_id)
@@ -154,21 +154,6 @@ class Gate:
 
 def _failure_seen(name: str, trials: Sequence[Trial | CaseResult]) -> bool:
     return any(entry.evaluator == name and entry.outcome == "fail" for trial in trials for entry in trial.results)
-
-
-def _agrees_with_trials(result: CaseResult) -> bool:
-    stated = (result.case_id, result.case_digest, result.case_input, result.tags)
-    indexes: dict[int, list[int]] = {}
-    for trial in result.trials:
-        if (trial.case_id, trial.case_digest, trial.case.input, trial.case.tags) != stated:
-            return False
-        indexes.setdefault(trial.attempt, []).append(trial.run_index)
-    return (
-        result.actual_output == result.trials[-1].output
-        and len(indexes) == max(indexes) == result.retry_attempts + 1
-        and all(sorted(runs) == list(range(1, len(runs) + 1)) for runs in indexes.values())
-        and len(indexes[max(indexes)]) == result.runs
-    )
 
 
 def _scope(part: SliceRequirement) -> str:

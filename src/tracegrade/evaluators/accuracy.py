@@ -106,7 +106,8 @@ def _match_in_any_order(fits: _Fits) -> int:
         for call in sorted((call for call, fit in enumerate(fits[wanted]) if fit), key=owners.__contains__):
             if call not in tried:
                 tried.add(call)
-                if call not in owners or place(owners[call], tried):
+                # An owner that fits the very same calls has nowhere better to go.
+                if call not in owners or (fits[owners[call]] != fits[wanted] and place(owners[call], tried)):
                     owners[call] = wanted
                     return True
         return False

@@ -65,6 +65,8 @@ def as_evaluator(check: EvaluatorLike) -> Evaluator:
         return check
     if isinstance(check, type):
         raise InputError(f"{check.__name__} is a class. Pass an instance: {check.__name__}().")
+    if isinstance(name := getattr(check, "name", None), str) and hasattr(check, "evaluate"):  # one in all but class
+        return as_evaluator(check.evaluate).named(name)
     if not callable(check):
         raise InputError(f"An evaluator must be an Evaluator or a function, not {type(check).__name__}.")
     return AsyncFunctionEvaluator(check) if inspect.iscoroutinefunction(check) else FunctionEvaluator(check)

@@ -1,14 +1,15 @@
 """What grading yields: an evaluator's result, one graded execution, and a case with all its executions."""
 
 from collections.abc import Sequence
+from enum import Enum
 from math import fsum
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias, get_args
 
 import msgspec
 from msgspec import Meta, Struct, field
 
 from tracegrade.model.cases import AgentStep, EvalCase
-from tracegrade.model.runs import AgentRun
+from tracegrade.model.runs import AgentRun, ModelCall
 
 Outcome: TypeAlias = Literal["pass", "fail", "skipped", "error"]
 Origin: TypeAlias = Literal["execution", "import", "regrade", "inspect"]
@@ -21,6 +22,16 @@ Ordinal: TypeAlias = Annotated[int, Meta(ge=1)]
 
 NOT_RUN_KEY = "_not_run"
 """In the metadata of a trial's evaluation case: why there was no execution to grade."""
+
+
+class _Word(str, Enum):
+    """Text in every way, that also has the `value` and `name` which programs for multivon-eval read."""
+
+    __str__, __repr__, __format__ = str.__str__, str.__repr__, str.__format__  # type: ignore[assignment]
+
+
+_StatusWord: Any = _Word("_StatusWord", {word.upper(): word for word in get_args(Status)})  # type: ignore[call-overload]
+STATUSES: dict[str, Status] = {word.value: word for word in _StatusWord}
 
 
 class EvalResult(Struct, rename={"evaluator": "name"}):
@@ -48,6 +59,16 @@ class EvalResult(Struct, rename={"evaluator": "name"}):
     @property
     def measured(self) -> bool:
         return self.outcome in ("pass", "fail")
+
+    @property
+    def judge_call(self) -> ModelCall | None:
+        """The request that a judge paid for. Any evaluator may write the key, so one that is unreadable is unpriced."""
+        if not (spend := self.metadata.get("judge_cost")):
+            return None
+        try:
+            return msgspec.convert(spend, ModelCall)
+        except msgspec.ValidationError:
+            return ModelCall()
 
 
 class Errors(Struct, kw_only=True):
@@ -135,12 +156,10 @@ class CaseResult(Errors, kw_only=True, rename={"case_input": "input", "actual_ou
 
     @property
     def status(self) -> Status:
-        if self.skipped:
-            return "skipped"
-        status = self.error_kind or _verdict(self.results)
+        status = "skipped" if self.skipped else self.error_kind or _verdict(self.results)
         if self.runs > 1 and self.pass_count >= 0 and status in ("passed", "failed_quality"):
-            return "passed" if self.pass_count == self.runs else "failed_quality"
-        return status
+            status = "passed" if self.pass_count == self.runs else "failed_quality"
+        return STATUSES[status]
 
     @property
     def passed(self) -> bool:
@@ -167,6 +186,22 @@ class CaseResult(Errors, kw_only=True, rename={"case_input": "input", "actual_ou
             return self.trials
         last = max(trial.attempt for trial in self.trials)
         return [trial for trial in self.trials if trial.attempt == last]
+
+    @property
+    def agrees_with_trials(self) -> bool:
+        """False when a trial is missing, or is of another case or output. True when there are none at all."""
+        stated = (self.case_id, self.case_digest, self.case_input, self.tags)
+        indexes: dict[int, list[int]] = {}
+        for trial in self.trials:
+            if (trial.case_id, trial.case_digest, trial.case.input, trial.case.tags) != stated:
+                return False
+            indexes.setdefault(trial.attempt, []).append(trial.run_index)
+        return not indexes or (
+            self.actual_output == self.trials[-1].output
+            and len(indexes) == max(indexes) == self.retry_attempts + 1
+            and all(sorted(runs) == list(range(1, len(runs) + 1)) for runs in indexes.values())
+            and len(indexes[max(indexes)]) == self.runs
+        )
 
     @property
     def source_id(self) -> str | None:

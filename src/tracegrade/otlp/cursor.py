@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from tracegrade.model.spans import Record
-from tracegrade.otlp.problems import Damage, Report, Unrecognised
+from tracegrade.otlp.problems import Damage, Report, Unrecognised, limited
 
 
 class Cursor:
@@ -71,10 +71,11 @@ class Findings:
 
         def report(cause: str) -> None:
             self.recognised = True
+            self.failures_in_a_row += 1
             self.losses.append((unit, number, cause))
 
         try:
-            return self.keep(reader(report))
+            return self.keep(reader(limited(report)))
         except Damage as damage:
             self.lose(unit, number, damage)
             return []

@@ -1,6 +1,7 @@
 """What can be wrong with input, and the limits past which it is refused."""
 
 from collections.abc import Callable
+from itertools import count
 from typing import TypeAlias
 
 from msgspec import Struct
@@ -15,6 +16,7 @@ MAX_FAILURES_IN_A_ROW = 10_000
 
 TOO_LARGE = f"a record is larger than the limit of {MAX_RECORD_BYTES // MIB} MiB"
 TOO_DEEP = f"a value is nested deeper than the limit of {MAX_NESTING} levels"
+TOO_MUCH_JUNK = f"{MAX_FAILURES_IN_A_ROW:,} records in a row are unreadable or empty"
 
 Report: TypeAlias = Callable[[str], None]
 """Takes the cause of a loss after which reading goes on."""
@@ -52,3 +54,21 @@ class Unrecognised(Damage):
 
     def __init__(self, cause: str = "this JSON is not a trace record") -> None:
         super().__init__(cause)
+
+
+def limited(report: Report) -> Report:
+    """For one record. Each loss costs time and memory, and a small compressed record can hold millions."""
+    losses = count(1)
+
+    def within_limit(cause: str) -> None:
+        if next(losses) > MAX_FAILURES_IN_A_ROW:
+            raise Damage(f"more than {MAX_FAILURES_IN_A_ROW:,} of a record's items are unreadable")
+        report(cause)
+
+    return within_limit
+
+
+def refuse_padding(data: bytes, *empty_items: bytes) -> None:
+    """Decoded, an empty item takes up to a hundred times its size."""
+    if len(data) > BATCH_BYTES // 4 and any(item * MAX_FAILURES_IN_A_ROW in data for item in empty_items):
+        raise Damage(TOO_MUCH_JUNK)

@@ -13,7 +13,7 @@ from opentelemetry.proto.resource.v1 import resource_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from tracegrade.model.spans import Attributes, Event, LogRecord, Record, Span
-from tracegrade.otlp.problems import Damage, Report
+from tracegrade.otlp.problems import Damage, Report, refuse_padding
 from tracegrade.otlp.values import (
     SPAN_DIGITS,
     TRACE_DIGITS,
@@ -31,9 +31,12 @@ _MESSAGES: dict[str, type[Message]] = {
     "logs": logs_pb2.LogsData,
     "metrics": metrics_pb2.MetricsData,
 }
+_EMPTY_ITEMS = [bytes([field << 3 | 2, 0]) for field in (1, 2, 6, 9, 11, 13)]
+"""Of each repeated field: batches, spans, logs, attributes, events and links."""
 
 
 def parse(data: bytes, signal: str) -> Message:
+    refuse_padding(data, *_EMPTY_ITEMS)
     kind = _MESSAGES[signal]
     try:
         try:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Literal
 
 from tracegrade.model.errors import InputError
 from tracegrade.model.spans import Record
-from tracegrade.otlp.problems import Problem, Report
+from tracegrade.otlp.problems import Problem, Report, limited
 from tracegrade.otlp.shapes import read_value
 
 if TYPE_CHECKING:
@@ -35,4 +35,4 @@ def records_of(message: "Message", problems: list[Problem] | None = None) -> lis
 
 
 def _reporter(problems: list[Problem]) -> Report:
-    return lambda cause: problems.append(Problem("request", "body", cause))
+    return limited(lambda cause: problems.append(Problem("request", "body", cause)))

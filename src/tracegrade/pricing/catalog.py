@@ -45,10 +45,11 @@ def _find_key(seller: str, model: str) -> str | None:
             return f"{seller}/{name}"
         if name in rows and _may_use(seller, name):
             return name
-    prefix, _, rest = names[0].partition("/")
-    if rest and (named_seller := provider_name(prefix)) in _sellers():
-        key = _find_key(named_seller, rest)
-        return key if key and _may_use(seller, key) else None
+    for name in names:
+        prefix, _, rest = name.partition("/" if "/" in name else ":")  # frameworks write openai:gpt-4o
+        if rest and (named_seller := provider_name(prefix)) in _sellers():
+            key = None if is_self_hosted(named_seller) else _find_key(named_seller, rest)
+            return key if key and _may_use(seller, key) else None
     return None
 
 

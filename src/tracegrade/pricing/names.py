@@ -19,6 +19,7 @@ _SPELLINGS = {
 _PROVIDER_OF = {spelling: provider for provider, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 _SELF_HOSTED = re.compile(r"ollama|vllm|lm_?studio|llama_?(cpp|file)|^llama$|local|hugging_?face|^tgi$|sglang|triton")
 _RESOURCE_PATH = re.compile(r"^(models/|(projects|publishers)/.*/models/|arn:.*:(foundation-model|inference-profile)/)")
+_ROUTE = re.compile(r"(?<![^/])(litellm|converse|invoke|responses)/")
 _DATE = re.compile(r"[-@]20\d\d-?\d\d-?\d\d$")
 
 
@@ -37,7 +38,7 @@ def is_self_hosted(provider: str) -> bool:
 def model_names(recorded: str) -> list[str]:
     """The names under which this same model may be listed, the most exact first."""
     exact = recorded.strip().lower()
-    name = _RESOURCE_PATH.sub("", exact)
+    name = _RESOURCE_PATH.sub("", _ROUTE.sub("", exact))
     if name.startswith("ft:"):  # ft:BASE:ORGANISATION:SUFFIX:ID has the rates of ft:BASE
         name = ":".join(name.split(":")[:2])
     elif name.startswith("claude-"):  # gateways write claude-sonnet-4.5

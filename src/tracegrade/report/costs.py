@@ -7,6 +7,8 @@ from msgspec import Struct
 from tracegrade.model.runs import AgentRun, ModelCall
 from tracegrade.report.statistics import from_fixed, to_fixed
 
+_ABSURD_USD = 1e100
+
 
 class ModelSpend(Struct):
     provider: str
@@ -44,7 +46,7 @@ class Costs(Struct):
         spend.calls += 1
         spend.input_tokens += call.input_tokens or 0
         spend.output_tokens += call.output_tokens or 0
-        if call.cost_usd is not None:
+        if call.cost_usd is not None and 0 <= call.cost_usd < _ABSURD_USD:
             spend.fixed_cost += to_fixed(call.cost_usd)
         elif not call.refused:
             spend.unpriced_calls += 1

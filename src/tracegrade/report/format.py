@@ -1,21 +1,20 @@
 """The parts of a `multivon.report/v2` file, to and from JSON. Errors give the place, never the user's text."""
 
 from hashlib import sha256
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import UNSET, Raw, Struct, UnsetType
 
 from tracegrade.model.digest import canonical, json_copy
 from tracegrade.model.errors import InputError
-from tracegrade.model.results import CaseResult, Score, Status, Trial
+from tracegrade.model.results import STATUSES, CaseResult, Score, Status, Trial
 from tracegrade.report.trials import TRIAL_SCHEMA, with_digest
 
 REPORT_SCHEMA = "multivon.report/v2"
 LEGACY_SCHEMA = "multivon.report/v1"
 
 T = TypeVar("T")
-_STATUSES = get_args(Status)
 
 
 class Header(Struct):
@@ -37,11 +36,12 @@ class _Envelope(Struct):
 
 
 class _Stated(Struct):
-    """What a stored case says of itself, although it follows from its other fields."""
+    """What a stored case says of itself, and the fields that may be left out but not null."""
 
-    status: Status | None = None
-    passed: bool | None = None
-    score: Score | None = None
+    status: Status | UnsetType = UNSET
+    passed: bool | UnsetType = UNSET
+    score: Score | UnsetType = UNSET
+    latency_ms: float | UnsetType = UNSET
     trials: list[dict[str, Any]] = []
 
 
@@ -96,7 +96,9 @@ def check_version(schema: object) -> None:
 
 def read_header(envelope: dict[str, Any]) -> Header:
     """From JSON data of a report whose `cases` need not be filled."""
-    check_version(envelope.get("schema", LEGACY_SCHEMA))
+    check_version(schema := envelope.get("schema", LEGACY_SCHEMA))
+    if schema == LEGACY_SCHEMA:
+        envelope = {"suite": "", "model": "", "summary": {}, **envelope}
     header = _convert(envelope, Header, "report")
     lock = _convert(envelope, _Envelope, "report").suite_lock
     if isinstance(lock, dict) and isinstance(lock.get("evaluators"), list):  # multivon-eval's fingerprints
@@ -111,7 +113,7 @@ def read_case(stored: Any, place: str) -> CaseResult:
     result = _convert({**stored, "trials": []}, CaseResult, place)
     result.trials = [_read_trial(trial, f"{place}.trials[{index}]") for index, trial in enumerate(stated.trials)]
     status = result.status
-    if stated.status not in (None, status) or stated.passed not in (None, status == "passed"):
+    if stated.status not in (UNSET, status) or stated.passed not in (UNSET, status == "passed"):
         raise InputError(f"{place}: the stated status or passed contradicts its fields, which give {status}.")
     if result.pass_count > result.runs:
         raise InputError(f"{place}: pass_count is greater than runs.")
@@ -126,7 +128,7 @@ def _read_trial(stored: dict[str, Any], place: str) -> Trial:
     if stored.get("digest") != digest:
         raise InputError(f"{place}: the digest does not match, so the trial was changed after it was recorded.")
     trial = _convert({**stored, "record": with_digest(body, digest)}, Trial, place)
-    if stored.get("status") not in _STATUSES:
+    if str(stored.get("status")) not in STATUSES:
         raise InputError(f"{place}.status: Unknown value.")
     definition = canonical({key: value for key, value in stored["case"].items() if key != "case_id"})
     case_digest = sha256(definition).hexdigest()

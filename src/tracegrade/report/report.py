@@ -12,6 +12,7 @@ import msgspec
 from tracegrade.model.errors import InputError
 from tracegrade.model.files import atomic_write
 from tracegrade.model.results import CaseResult
+from tracegrade.report.costs import Costs
 from tracegrade.report.format import Header, checked_copy, read_case, read_header
 from tracegrade.report.reading import open_report
 from tracegrade.report.statistics import wilson_interval
@@ -108,6 +109,25 @@ class EvalReport:
         return dict(Counter(result.status for result in self if result.status.endswith("_error")))
 
     @property
+    def error_rate(self) -> float:
+        return self.errors / self.total if self.total else 0.0
+
+    @property
+    def passed_cases(self) -> list[CaseResult]:
+        return [result for result in self if result.passed]
+
+    @property
+    def failed_cases(self) -> list[CaseResult]:
+        """Those that failed a check or had an error."""
+        return [result for result in self if result.status not in ("passed", "skipped")]
+
+    @property
+    def costs(self) -> Costs | None:
+        """The agent's spend, or None when no run was traced."""
+        costs = self.summary.costs
+        return costs if costs.recorded else None
+
+    @property
     def flaky_count(self) -> int:
         return sum(result.is_flaky for result in self)
 
@@ -124,3 +144,7 @@ class EvalReport:
 
     def scores_by_evaluator(self) -> dict[str, float]:
         return self.summary.by_evaluator
+
+    def passed_by_evaluator(self) -> dict[str, float]:
+        """The pass rate of each check that measured something."""
+        return {check.name: check.pass_rate for check in self.summary.checks if check.pass_rate is not None}

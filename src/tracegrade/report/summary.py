@@ -2,14 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any, NamedTuple
 
-import msgspec
 from msgspec import Struct, field
 
-from tracegrade.model.results import NOT_RUN_KEY, CaseResult, EvalResult, Trial, check_outcome
-from tracegrade.model.runs import ModelCall
+from tracegrade.model.results import NOT_RUN_KEY, CaseResult, Trial, check_outcome
 from tracegrade.report.costs import Costs
 from tracegrade.report.statistics import from_fixed, to_fixed, wilson_interval
 
@@ -113,7 +110,9 @@ class Summary(Struct):
         for problem, example in problems.items():
             self._add_problem(problem, 1, [example])
         for trial in result.trials:
-            self._add_judge_costs(trial.results)
+            for entry in trial.results:
+                if entry.metadata and (call := entry.judge_call):
+                    self.judge_costs.add_call(call)
 
     def _add_run(self, trial: Trial) -> str | None:
         run = trial.run
@@ -127,12 +126,6 @@ class Summary(Struct):
         if run.capture_hint:
             self.capture_hints.add(run.capture_hint)
         return run.trace_id
-
-    def _add_judge_costs(self, entries: list[EvalResult]) -> None:
-        for entry in entries:
-            if spend := entry.metadata.get("judge_cost"):
-                with suppress(msgspec.ValidationError):  # Somebody else's use of the key.
-                    self.judge_costs.add_call(msgspec.convert(spend, ModelCall))
 
     def _add_problem(self, problem: Problem, cases: int, examples: list[Example]) -> None:
         self._problems[problem] += cases

@@ -1,6 +1,7 @@
 """OTLP over HTTP, with /metrics and /health."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 from functools import partial
 
@@ -26,6 +27,19 @@ _STATUSES: dict[Reason, int] = {
 }
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 
+log = logging.getLogger(__name__)
+
+
+def _without_the_bytes(record: logging.LogRecord) -> bool:
+    """aiohttp would log a traceback that quotes the request."""
+    if record.exc_info and isinstance(record.exc_info[1], HttpProcessingError):
+        record.msg, record.args = "A request was not valid HTTP/1.1. An exporter that uses gRPC needs --grpc.", ()
+        record.exc_info = None
+    return True
+
+
+log.addFilter(_without_the_bytes)
+
 
 async def start_http(
     address: Address, settings: ServerSettings, monitor: Monitor, intake: Intake | None
@@ -37,7 +51,7 @@ async def start_http(
     if intake:
         app.router.add_post("/v1/traces", partial(_export, intake, "traces"))
         app.router.add_post("/v1/logs", partial(_export, intake, "logs"))
-    runner = web.AppRunner(app, access_log=None, auto_decompress=False, shutdown_timeout=5)
+    runner = web.AppRunner(app, logger=log, access_log=None, auto_decompress=False, shutdown_timeout=5)
     await runner.setup()
     await web.TCPSite(runner, *address).start()
     return runner, Address(address.host, runner.addresses[0][1])

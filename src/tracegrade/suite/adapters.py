@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from tracegrade.evaluators.dependencies import Files, declare_dependencies, fingerprint
+from tracegrade.evaluators.dependencies import Files, declare_dependencies
 from tracegrade.model.runs import ModelCall
 
 T = TypeVar("T")
@@ -61,12 +61,13 @@ class LiteLLMAdapter(ModelAdapter):
 
 
 def declare_target(
-    target: T, *, version: str, dependencies: Mapping[str, Any] | Iterable[str] = (), files: Files | None = None
+    target: T,
+    *,
+    version: str,
+    configuration: Mapping[str, Any] | None = None,
+    dependencies: Mapping[str, Any] | Iterable[str] = (),
+    files: Files | None = None,
 ) -> T:
     """Record what the target's code cannot show, such as its index's revision. Files are recorded by digest."""
-    return declare_dependencies(target, version=version, dependencies=dependencies, files=files)
-
-
-def describe_target(target: object) -> dict[str, Any]:
-    """The target's code, settings and declarations, as JSON data that holds no secret."""
-    return fingerprint(target)
+    declared = {"configuration": configuration, "dependencies": dependencies} if configuration else dependencies
+    return declare_dependencies(target, version=version, dependencies=declared, files=files)

@@ -174,7 +174,9 @@ def run_evaluator(evaluator: Evaluator, execution: Execution) -> EvalResult:
         return evaluator._skipped(reason)
     try:
         result = checked_result(evaluator.evaluate(execution.case, execution.output))
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         result = error_result(evaluator, error)
     # A failed run passes nothing, but a forbidden call that it made still counts against it.
     if execution.model_error is not None and result.outcome != "fail":

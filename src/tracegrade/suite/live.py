@@ -6,14 +6,13 @@ from typing import Any
 
 import msgspec
 
-from tracegrade.evaluators import Evaluator
+from tracegrade.evaluators import Evaluator, fingerprint
 from tracegrade.model.cases import EvalCase
 from tracegrade.model.errors import InputError
 from tracegrade.model.results import CaseResult, EvalResult, Trial
 from tracegrade.pricing import PriceList, pricing_record
 from tracegrade.report import EvalReport, case_result, snapshot
 from tracegrade.report.trials import Snapshot
-from tracegrade.suite.adapters import describe_target
 from tracegrade.suite.grading import Execution, Grader, describe
 from tracegrade.suite.live_case import live_case
 from tracegrade.suite.retry import require_count
@@ -63,7 +62,7 @@ class LiveRun:
             raise InputError("There is nothing to run. Add cases with add_cases.")
         self.grader = Grader(evaluators)
         self._replay = getattr(fn, "for_case", None)
-        self._additions = {"evaluators": self.grader.fingerprints(), "target": describe_target(fn)}
+        self._additions = {"evaluators": self.grader.fingerprints(), "target": fingerprint(fn)}
         self._prices = PriceList(prices)
         self._cases = [
             [Job(case, defined, run_index) for run_index in range(1, runs + 1)]

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import msgspec
 
+from tracegrade.evaluators.dependencies import redact
 from tracegrade.evaluators.evidence import LATENCY_KEY
 from tracegrade.importing import to_case
 from tracegrade.importing.usage import total_usage
@@ -35,6 +36,8 @@ def _run_record(case: EvalCase, outcome: Outcome) -> AgentRun | None:
     if untraced := _untraced(outcome.adapter_calls, run.llm_calls):
         calls = [*run.llm_calls, *untraced]
         run = msgspec.structs.replace(run, llm_calls=calls, usage=total_usage(calls))
+    for call in (*run.llm_calls, *(run.tool_calls or ())):
+        call.error = call.error and redact(call.error)  # a client's error may quote its key
     # We saw the answer, the error and the time ourselves.
     output = outcome.output if outcome.error is None else None
     return msgspec.structs.replace(run, output=output, error=outcome.error, latency_ms=outcome.latency_ms)

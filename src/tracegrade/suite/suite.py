@@ -112,11 +112,11 @@ def _finished(report: EvalReport, cases: Iterable[EvalCase], verbose: bool) -> E
     """Cases from a partial import pass its issues on to the report."""
     report.evidence_issues += {issue: None for case in cases for issue in case.metadata.get(EVIDENCE_ISSUES_KEY, ())}
     if verbose:
-        print_totals(report)
+        _print_totals(report)
     return report
 
 
-def print_totals(report: EvalReport) -> None:
+def _print_totals(report: EvalReport) -> None:
     summary = report.summary
     line = "{0}: {1.passed} passed, {1.failed} failed, {1.skipped} skipped, {1.errors} errored".format
     checks = (line(f"  {check.name}", check) for check in summary.checks)

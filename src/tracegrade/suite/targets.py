@@ -14,7 +14,6 @@ from threading import Thread
 from time import perf_counter
 from typing import Any, TypeVar
 
-from tracegrade.evaluators.dependencies.redaction import redact
 from tracegrade.model.cases import AgentStep
 from tracegrade.model.errors import InputError
 from tracegrade.model.runs import AgentRun, ModelCall
@@ -114,7 +113,7 @@ class Target:
             except KeyboardInterrupt:
                 raise
             except BaseException as error:
-                outcome.error = redact(describe(error))
+                outcome.error = describe(error)
             outcome.latency_ms = (perf_counter() - started) * 1000
         if tracer:
             _read_trace(tracer, outcome)

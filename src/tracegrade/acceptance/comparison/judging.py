@@ -108,6 +108,9 @@ def _flaws(tally: Tally, role: str) -> Iterator[tuple[str, str]]:
     if tally.incomplete:
         message = f"The {role} has cases with values that could not be saved ({tally.incomplete:,})."
         yield "incomplete_evidence", f"{message} See evidence_error in the report."
+    if tally.inconsistent:
+        message = f"The {role} has cases whose trials are missing or disagree with them ({tally.inconsistent:,})."
+        yield "inconsistent_trial_evidence", f"{message} Grade again."
 
 
 def _evaluator_changes(pairing: Pairing, name: str) -> Iterator[tuple[str, str]]:

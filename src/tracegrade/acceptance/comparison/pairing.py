@@ -53,6 +53,7 @@ class Tally:
         self.summary = Summary()
         self.duplicates = 0
         self.incomplete = 0
+        self.inconsistent = 0
         self.unpaired = Stratum()
         self.unpaired_named = 0
         """Unpaired cases whose id somebody chose, unlike that of a run from traffic."""
@@ -62,6 +63,7 @@ class Tally:
         for result in self.report:
             self.summary.add(result)
             self.incomplete += bool(result.evidence_error)
+            self.inconsistent += not result.agrees_with_trials
             self._latencies.extend(run.latency_ms for run in _runs(result) if run.latency_ms is not None)
             yield result
 

@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias
 import msgspec
 from msgspec import Struct
 
-from tracegrade.acceptance.decision import EXIT_CODES, Decision, Finding, NotAccepted
+from tracegrade.acceptance.decision import Decided, Decision, Finding
 
 COMPARISON_SCHEMA = "tracegrade.comparison/v1"
 
@@ -64,7 +64,7 @@ class Flip(Struct, frozen=True):
     """The candidate's."""
 
 
-class Comparison(Struct, frozen=True):
+class Comparison(Struct, Decided, frozen=True):
     max_drop: float
     baseline: Side
     candidate: Side
@@ -75,21 +75,6 @@ class Comparison(Struct, frozen=True):
     flips: tuple[Flip, ...]
     """Regressions first, and only so many in each direction: the checks count them all."""
 
-    @property
-    def decision(self) -> Decision:
-        if any(check.decision == "reject" for check in self.checks):
-            return "reject"
-        return "indeterminate" if self.findings else "accept"
-
-    @property
-    def exit_code(self) -> int:
-        return EXIT_CODES[self.decision]
-
     def to_dict(self) -> dict[str, Any]:
         fields = msgspec.json.decode(msgspec.json.encode(self))
         return {"schema": COMPARISON_SCHEMA, "decision": self.decision, "exit_code": self.exit_code, **fields}
-
-    def assert_accepted(self) -> None:
-        __tracebackhide__ = True
-        if self.findings:
-            raise NotAccepted(self)

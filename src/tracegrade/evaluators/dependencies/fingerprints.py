@@ -15,7 +15,7 @@ from pathlib import PurePath
 from types import CodeType, FunctionType
 from typing import Any
 
-from tracegrade.evaluators.dependencies.redaction import REDACTED, SECRET_NAME, redact
+from tracegrade.evaluators.dependencies.redaction import KEY_NAME, REDACTED, SECRET_NAME, redact
 
 _MAX_DEPTH = 32
 _CONSTANTS = (str, bytes, int, float, tuple, frozenset, Enum, re.Pattern, FunctionType)
@@ -85,13 +85,20 @@ def describe(value: Any, parents: tuple[int, ...] = (), secret: bool = False) ->
     inside = (*parents, id(value))
     if isinstance(value, Mapping):
         named = sorted(((redact(str(key)), item) for key, item in value.items()), key=lambda pair: pair[0])
-        return {key: describe(item, inside, secret or bool(SECRET_NAME.search(key))) for key, item in named}
+        return {key: _describe_named(key, item, inside, secret) for key, item in named}
     if isinstance(value, list | tuple | Set):
         items = [describe(item, inside, secret) for item in value]
         return sorted(items, key=json.dumps) if isinstance(value, Set) else items
     # Any other object is opaque: a client or a connection holds credentials under names that we cannot know.
     readable = callable(value) or is_dataclass(value) or hasattr(value, "evaluate")
     return _fingerprint(value, parents) if readable else identity(value)
+
+
+def _describe_named(name: str, value: Any, parents: tuple[int, ...], secret: bool) -> Any:
+    """Text that may be a credential or a setting is kept as a digest, which shows a change and not the text."""
+    described = describe(value, parents, secret or bool(SECRET_NAME.search(name)))
+    in_doubt = KEY_NAME.search(name) and described != REDACTED and isinstance(described, str | list | dict)
+    return _digest(described) if in_doubt else described
 
 
 def _code(owner: Any, parents: tuple[int, ...]) -> str | None:

@@ -3,6 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+from tracegrade.evaluators.evidence import NO_TOOL_CALLS, tool_history
 from tracegrade.evaluators.judges.judge import Judge, MissingEvidence
 from tracegrade.model.cases import EvalCase
 from tracegrade.model.errors import InputError
@@ -45,7 +46,7 @@ class TaskCompletion(Judge):
     def evidence(self, case: EvalCase, output: str) -> dict[str, Any]:
         calls = _tool_calls(case)
         if calls is None:
-            raise MissingEvidence("The tool calls were not recorded.")
+            raise MissingEvidence(NO_TOOL_CALLS)
         _require_whole_trace(case)
         return _exchange(case, output) | {"tool_calls": calls}
 
@@ -121,15 +122,11 @@ def _documents(case: EvalCase) -> list[str]:
 
 
 def _tool_calls(case: EvalCase) -> list[dict[str, Any]] | None:
-    """From the run record if there is one, since only that says which calls failed."""
-    if (run := case.run) and run.tool_calls is not None:
-        return [
-            {"name": c.name, "arguments": c.arguments, "result": c.result, "error": c.error} for c in run.tool_calls
-        ]
-    if case.agent_trace is None:
+    """Only a run record says which calls failed."""
+    if (history := tool_history(case)) is None:
         return None
-    calls = (call for step in case.agent_trace for call in step.tool_calls)
-    return [{"name": call.name, "arguments": call.arguments, "result": call.result} for call in calls]
+    known = ("name", "arguments", "result", "error") if case.run else ("name", "arguments", "result")
+    return [{field: getattr(call, field) for field in known} for call in history.calls]
 
 
 def _has_outcome(call: dict[str, Any]) -> bool:

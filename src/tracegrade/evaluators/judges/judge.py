@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import msgspec
 
 from tracegrade.evaluators.base import Evaluator, JudgeUnavailable
+from tracegrade.evaluators.evidence import NO_ANSWER, answer_unrecorded
 from tracegrade.evaluators.judges.cache import CachedVerdict
 from tracegrade.evaluators.judges.client import CapReached, JudgeClient
 from tracegrade.evaluators.judges.completion import Completion
@@ -95,6 +96,8 @@ class Judge(Evaluator):
         import_litellm_for_requests()
 
     def evaluate(self, case: EvalCase, output: str) -> EvalResult:
+        if self.needs_output and answer_unrecorded(case, output):
+            return self._skipped(NO_ANSWER)
         try:
             messages = build_messages(self.instructions(), self.evidence(case, output), self._media_parts(case))
         except MissingEvidence as missing:

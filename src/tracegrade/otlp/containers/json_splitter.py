@@ -3,7 +3,15 @@
 from collections.abc import Iterator
 
 from tracegrade.otlp.containers.json_scanner import Scanner
-from tracegrade.otlp.problems import BATCH_BYTES, MAX_RECORD_BYTES, MIB, TOO_LARGE, Damage
+from tracegrade.otlp.problems import (
+    BATCH_BYTES,
+    MAX_FAILURES_IN_A_ROW,
+    MAX_RECORD_BYTES,
+    MIB,
+    TOO_LARGE,
+    TOO_MUCH_JUNK,
+    Damage,
+)
 from tracegrade.otlp.shapes import ENVELOPES
 from tracegrade.otlp.values import deeper
 
@@ -79,6 +87,8 @@ def _split_object(scanner: Scanner, parent: bytes, depth: int) -> Iterator[Piece
             else:
                 held.append((piece_line, b"%b:%b" % (name, piece)))
         held.append((line, b"%b:[]" % name))  # Members after the list, such as a status, are read too.
+        if len(held) > MAX_FAILURES_IN_A_ROW:
+            raise Damage(TOO_MUCH_JUNK)
     yield from ((piece_line, wrap(member)) for piece_line, member in held)
     if not held:
         yield line, b"{%b}" % b",".join(others.values())

@@ -1,7 +1,7 @@
 """One JSON value to records: a module for each shape that telemetry takes in JSON."""
 
 from collections.abc import Collection, Iterator
-from itertools import groupby
+from itertools import chain, groupby, islice
 from operator import itemgetter
 from typing import Protocol
 
@@ -9,7 +9,7 @@ from msgspec import Raw
 from msgspec.json import Decoder
 
 from tracegrade.model.spans import Record
-from tracegrade.otlp.problems import Report, Unrecognised
+from tracegrade.otlp.problems import MAX_FAILURES_IN_A_ROW, Report, Unrecognised, refuse_padding
 from tracegrade.otlp.shapes import console, jaeger, otlp, zipkin
 from tracegrade.otlp.shapes.decoding import Json, decode
 from tracegrade.otlp.values import deeper
@@ -33,14 +33,16 @@ _OUTLINE: "Decoder[dict[str, Raw] | list[Raw] | str | float | bool | None]" = De
 )
 
 
-def read_value(data: Json, report: Report) -> list[Record]:
+def read_value(data: bytes, report: Report) -> list[Record]:
     """Raises Damage when nothing of the value can be read."""
+    refuse_padding(data, b"{},")
     if records := otlp.read_sound(data):
         return records
-    found = list(_objects(data, report, 0))
-    if found and not any(shape for shape, _ in found):
+    found = _objects(data, report, 0)
+    first = list(islice(found, MAX_FAILURES_IN_A_ROW))
+    if first and not any(shape for shape, _ in first):
         raise Unrecognised
-    for shape, run in groupby(found, itemgetter(0)):
+    for shape, run in groupby(chain(first, found), itemgetter(0)):
         if shape:
             records += shape.read([item for _, item in run], report)
         else:

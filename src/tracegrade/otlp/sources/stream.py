@@ -14,7 +14,16 @@ from tracegrade.model.spans import Record
 from tracegrade.otlp.compression import compression_of, inflate
 from tracegrade.otlp.containers import CONTAINERS, HEAD_BYTES, container_of
 from tracegrade.otlp.cursor import Cursor, Findings
-from tracegrade.otlp.problems import BATCH_BYTES, MAX_FAILURES_IN_A_ROW, MIB, Damage, EmptySource, NotTraces, Problem
+from tracegrade.otlp.problems import (
+    BATCH_BYTES,
+    MAX_FAILURES_IN_A_ROW,
+    MIB,
+    TOO_MUCH_JUNK,
+    Damage,
+    EmptySource,
+    NotTraces,
+    Problem,
+)
 from tracegrade.otlp.sources.part import Part
 
 _TRACE_KEY = re.compile(
@@ -140,7 +149,7 @@ def _batches(lists: Iterator[list[Record]], cursor: Cursor, findings: Findings) 
             yield batch
             batch, start = [], cursor.offset
         if max(scraps, findings.failures_in_a_row) >= MAX_FAILURES_IN_A_ROW:
-            cursor.abandon(f"{MAX_FAILURES_IN_A_ROW:,} records in a row are unreadable or empty")
+            cursor.abandon(TOO_MUCH_JUNK)
             break
     if batch:
         yield batch

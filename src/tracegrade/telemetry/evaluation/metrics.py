@@ -5,14 +5,13 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-import msgspec
 from msgspec import Struct
 from opentelemetry.metrics import MeterProvider
 
 from tracegrade.acceptance.decision import EXIT_CODES, Decision
 from tracegrade.model.gaps import REMEDIES
 from tracegrade.model.results import EvalResult, Status
-from tracegrade.model.runs import AgentRun, ModelCall
+from tracegrade.model.runs import AgentRun
 
 SCOPE = "tracegrade.evaluation"
 UNKNOWN, OTHER = "unknown", "_other"
@@ -116,7 +115,7 @@ class Tally(Struct):
 
     def add_judge_costs(self, run: AgentRun | None, results: Iterable[EvalResult]) -> None:
         for result in results:
-            if call := _judge_call(result):
+            if call := result.judge_call:
                 name, amount = ("judge.unpriced_calls", 1) if call.cost_usd is None else ("judge.cost", call.cost_usd)
                 self._add(amount, name, _service(run), result.evaluator, call.model or UNKNOWN)
 
@@ -130,13 +129,6 @@ class Tally(Struct):
 
 def _service(run: AgentRun | None) -> str:
     return (run and run.service) or UNKNOWN
-
-
-def _judge_call(result: EvalResult) -> ModelCall | None:
-    try:
-        return msgspec.convert(result.metadata["judge_cost"], ModelCall) if "judge_cost" in result.metadata else None
-    except msgspec.ValidationError:  # any evaluator may write this key
-        return ModelCall()
 
 
 class Instruments:

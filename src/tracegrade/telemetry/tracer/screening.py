@@ -13,14 +13,20 @@ from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
 from opentelemetry.trace import Status
 
+from tracegrade.dialects import DIALECTS, own
 from tracegrade.telemetry.tracer.content import TRUNCATED, ContentPolicy
 from tracegrade.telemetry.tracer.conventions import AGENT, RETRIEVAL, TOOL
 from tracegrade.telemetry.tracer.emitter import INSTRUMENTATION
 from tracegrade.telemetry.tracer.values import to_text
 
 _FAMILIES = (
-    *("gen_ai.", "llm.", "openinference.", "traceloop.", "langfuse.", "langsmith.", "mlflow.", "logfire."),
-    *("pydantic_ai.", "ai.", "gcp.vertex.", "mcp.", "input.value", "output.value"),
+    *("input.value", "output.value"),
+    *(
+        prefix
+        for dialect in DIALECTS
+        if dialect is not own.DIALECT and (dialect.refine or dialect.kinds)  # the others fit any span
+        for prefix in dialect.prefixes
+    ),
 )
 _CONTENT = {"exception.message", "exception.stacktrace", "error.message"} | {
     content.key for kind in (AGENT, TOOL, RETRIEVAL) for content in (kind.input, kind.output)
@@ -30,10 +36,13 @@ _NAMING = re.compile(
     r"|^(server|deployment|tracegrade)\.|^(gen_ai|llm)\.system$|^mlflow\.(spanType|chat\.tokenUsage)$|\.usage_details$"
 )
 _INSIDE_CONTENT = re.compile(r"(metadata|properties|variable|arguments|parameters)\.")
+_NUMBER_INSIDE_CONTENT = re.compile(r"(properties|variables?|arguments)\.")
 
 
 @lru_cache(maxsize=4096)
-def _may_be_content(key: str) -> bool:
+def _may_be_content(key: str, is_number: bool) -> bool:
+    if is_number:
+        return bool(_NUMBER_INSIDE_CONTENT.search(key))
     return not _NAMING.search(key) or bool(_INSIDE_CONTENT.search(key))
 
 
@@ -56,7 +65,7 @@ class ScreenedExporter(SpanExporter):
         strict = not ours and any(key.startswith(_FAMILIES) for key in keys)
         description = self._policy.release({"": to_text(span.status.description)}) if span.status.description else {}
         return ReadableSpan(
-            span.name,
+            self._name(span) if strict else span.name,
             span.context,
             span.parent,
             span.resource,
@@ -70,11 +79,19 @@ class ScreenedExporter(SpanExporter):
             instrumentation_scope=span.instrumentation_scope,
         )
 
+    def _name(self, span: ReadableSpan) -> str:
+        """Some name a span after its task, which is the user's request."""
+        name = span.name
+        for key, text in span.attributes.items():
+            if isinstance(text, str) and text != name and text in name and " " in text and _may_be_content(key, False):
+                name = name.replace(text, self._policy.release({key: text}).get(key, "[REDACTED]"))
+        return name
+
     def _attributes(self, attributes: Mapping[str, Any], strict: bool, dropped: int = 0) -> dict[str, Any]:
         content = {
             key: to_text(value)
             for key, value in attributes.items()
-            if key in _CONTENT or (strict and not isinstance(value, int | float) and _may_be_content(key))
+            if key in _CONTENT or (strict and _may_be_content(key, isinstance(value, int | float)))
         }
         kept = {key: value for key, value in attributes.items() if key not in content}
         # A copy of a span forgets what the SDK dropped from it.

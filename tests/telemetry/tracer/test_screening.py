@@ -1,0 +1,42 @@
+"""What every recorded instrumentation would export through `OTelTracer.setup` with content off."""
+
+import json
+
+import pytest
+from opentelemetry.sdk.trace import Event, ReadableSpan
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+from tests.otlp.reading import read
+from tests.support.corpus import CORPUS
+from tracegrade.model.spans import Span
+from tracegrade.telemetry.tracer.content import ContentPolicy
+from tracegrade.telemetry.tracer.screening import ScreenedExporter
+
+RECORDINGS = sorted(path.parent for path in CORPUS.parent.glob("*/*/expected.json"))
+
+
+def screened(spans):
+    sink = InMemorySpanExporter()
+    ScreenedExporter(sink, ContentPolicy(False, None, 1000)).export(spans)
+    return sink.get_finished_spans()
+
+
+@pytest.mark.parametrize("folder", RECORDINGS, ids=lambda folder: folder.name)
+def test_no_question_or_answer_leaves(folder):
+    runs = json.loads((folder / "expected.json").read_text("utf-8"))["runs"]
+    texts = {text[:18] for run in runs for key in ("input", "output") if len(text := run.get(key) or "") > 12}
+    spans = [
+        ReadableSpan(span.name, attributes=span.attributes, events=[Event(e.name, e.attributes) for e in span.events])
+        for span in read(folder / "traces.jsonl.gz")[0]
+        if isinstance(span, Span)
+    ]
+    for span in screened(spans):
+        exported = str([(each.name, dict(each.attributes)) for each in (span, *span.events)])
+        assert [text for text in texts if text in exported] == []
+
+
+def test_a_number_is_content_inside_arguments_only_and_plain_spans_stay_whole():
+    counted = {"gen_ai.usage.input_tokens": 7}
+    plain = {"url.path": "/orders", "session.id": "s", "tracegrade.tags": ["a"]}
+    given = (counted | {"gen_ai.tool.arguments.pin": 1234}, plain)
+    assert [span.attributes for span in screened([ReadableSpan("s", attributes=a) for a in given])] == [counted, plain]
