@@ -108,7 +108,6 @@ def test_temporary_files_are_private_and_gone_however_it_ends(load, project, tmp
     process = subprocess.Popen(
         [*COMMAND, "grade", load, "--workers", str(workers)],
         **project("hangs"),
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background shell ignores it
     )
     try:
         eventually((tmp_path / "started").exists)

@@ -112,6 +112,12 @@ def test_outputs_may_lie_among_the_traces():
     assert [tracegrade("grade", ".", *outputs).returncode for _ in range(2)] == [0, 0]
 
 
+def test_a_run_span_that_matches_nothing_is_pointed_out(tmp_path):
+    for name, warned in (("invoke_agent *", False), ("nope", True)):
+        (tmp_path / "tracegrade.yaml").write_text(f"run_span: {name}")
+        assert ("no span is named" in tracegrade("runs", "good.jsonl").stderr) == warned
+
+
 def test_filters(tmp_path):
     def trace(number):
         resource = {"service.name": ["shop", "mail"][number % 2], "tier": number % 4}

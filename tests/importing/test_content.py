@@ -37,6 +37,13 @@ def test_plain_text_cut_at_the_same_limit_is_unknown_too():
     assert only_run([span(1, 0, attributes)]).output is None
 
 
+@pytest.mark.parametrize(("length", "known"), [(256, False), (1000, False), (257, True)])
+def test_plain_text_that_stops_at_a_usual_limit_is_unknown(length, known):
+    run = only_run([chat(1, 0, "Hi", more={"gen_ai.completion.0.content": "x" * length})])
+    assert (run.output is not None, run.gaps == []) == (known, known)
+    assert only_run([chat(1, 0, "Hi", "x" * length)]).gaps == []
+
+
 def test_dropped_attributes_are_a_gap_that_withholds_nothing_else():
     run = only_run([chat(1, 0, "Hi", "Hello", dropped=3)])
     assert (run.output, run.gaps) == ("Hello", ["truncated_attribute"])
@@ -93,6 +100,20 @@ def test_structured_output_is_not_unwrapped_as_an_envelope():
     answer = '{"answer": "yes", "sure": true}'
     root = span(1, 0, {"openinference.span.kind": "AGENT", "output.value": answer})
     assert only_run([root, chat(2, 1, "Hi", answer)]).output == answer
+
+
+def test_with_content_off_a_request_that_left_no_tool_span_is_a_gap():
+    stops = {"gen_ai.response.finish_reasons": ["tool_calls"]}
+    whole = [
+        agent(1),
+        chat(2, 1, more=stops),
+        tool(3, 1, "find"),
+        chat(4, 1, more=stops),
+        tool(5, 1, "pay"),
+        chat(6, 1),
+    ]
+    assert only_run(whole).all_calls_seen
+    assert not only_run(whole[:4] + whole[5:]).all_calls_seen
 
 
 def test_with_content_off_no_tools_is_claimed_only_where_the_trace_can_tell():

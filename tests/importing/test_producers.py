@@ -24,8 +24,16 @@ KNOWN_MISSES = {
     ("openinference-agno", "content_off"): LEFT_BEHIND,
     ("openinference-autogen", "content_off"): LEFT_BEHIND,
     ("openlit-langgraph", "content_off"): LEFT_BEHIND,
+    ("openinference-2025-langgraph", "long_conversation"): ALIAS_ON_THE_CALL,
+    ("openlit-1.33-anthropic", None): {"tool_calls"},  # run together with the user's text; read as unknown
+    ("openllmetry-0.33-langgraph", None): {"usage.cache_read_tokens", "tool_calls.failed"},  # only in the graph's state
+    ("openllmetry-bedrock", None): {"usage.input_tokens"},  # it leaves out the cache, with nothing to say so
+    ("openllmetry-llama-index", "tool_error"): {"tool_calls.failed"},  # only in a step's repr; read as unknown
+    ("otel-openai-v2-2025", "odd_results"): {"tool_calls.result"},  # an empty result is not told from a hidden one
     ("openinference-smolagents", "model_error"): {"input"},  # the root is lost, and the prompt has a prefix
 }
+# The Anthropic SDK's own spans start traces of their own here, and those become further runs.
+REPEATED_IN_OTHER_TRACES = {"langsmith-anthropic", "langsmith-langgraph-anthropic"}
 
 
 def value_of(result):
@@ -49,7 +57,7 @@ def tool_rows(calls, truth, skip):
 def check(run, truth, skip):
     for field in ("input", "output"):
         if field not in skip:
-            assert (run[field] and run[field].strip()) == (truth[field] and truth[field].strip())
+            assert value_of(run[field] and run[field].strip()) == value_of(truth[field] and truth[field].strip())
         elif truth["scenario"] == "content_off" and field in truth["unrecorded"]:
             assert run[field] is None
     if "tool_calls" not in skip:
@@ -66,21 +74,27 @@ def check(run, truth, skip):
         assert len(run["llm_calls"]) == truth["llm_calls"]
     if "models" not in skip and not truth["failed"]:
         assert {call["model"] for call in run["llm_calls"]} == set(truth["models"])
+    if truth["scenario"] == "tool_error":
+        assert not any(call["succeeded"] for call in (run["tool_calls"] or [])[:1])
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_every_recorded_run_is_right(folder):
     truths = json.loads((folder / "expected.json").read_text("utf-8"))["runs"]
     records = [case.metadata["_run"] for case in OTLPImporter(folder / "traces.jsonl.gz")]
+    if folder.name in REPEATED_IN_OTHER_TRACES:
+        records = [run for run in records if run["input"] is not None]
     assert sorted(run["trace_id"] for run in records) == sorted(truth["trace_id"] for truth in truths)
-    runs = {run["trace_id"]: run for run in records}
     for truth in truths:
-        run = runs[truth["trace_id"]]
+        run = [run for run in records if run["trace_id"] == truth["trace_id"]][truth.get("span_order", 0)]
         missed = KNOWN_MISSES.get((folder.name, truth["scenario"]), KNOWN_MISSES.get((folder.name, None), ()))
         check(run, truth, {*truth["unrecorded"], *missed})
-        assert set(run["gaps"]) <= REMEDIES.keys() - {"unreadable_span", "invalid_tool_arguments", "unfinished"}
-        if not truth["failed"]:
-            assert "missing_spans" not in run["gaps"]
+        assert set(run["gaps"]) <= REMEDIES.keys() - {"unreadable_span", "unfinished"}
+        assert "invalid_tool_arguments" not in run["gaps"] or truth["scenario"] == "malformed_arguments"
+        if not truth["failed"] and "truncated_attribute" not in run["gaps"]:
+            loses_a_span = folder.name.startswith("openllmetry-0.33") and truth["scenario"] == "tool_error"
+            unseen_request = truth["scenario"] == "content_off" and "tool_calls" in truth["unrecorded"]
+            assert "missing_spans" not in run["gaps"] or loses_a_span or unseen_request
             assert (run["output"] is None or run["input"] is None) == ("content_not_recorded" in run["gaps"])
         if "content_not_recorded" in run["gaps"]:
             assert run["capture_hint"]
@@ -132,7 +146,8 @@ def test_earlier_turns_and_documents_reach_the_case(folder):
     truths = {run["scenario"]: run for run in json.loads((folder / "expected.json").read_text("utf-8"))["runs"]}
     cases = {case.run.trace_id: case for case in OTLPImporter(folder / "traces.jsonl.gz")}
     assert all(isinstance(case.metadata["_output"], str) for case in cases.values())
-    if "conversation_turn2" in truths and folder.name != "openinference-llama-index":  # recorded without a memory
+    remembers = folder.name != "openinference-llama-index" and not folder.name.endswith("-cut")
+    if "conversation_turn2" in truths and remembers:
         earlier = cases[truths["conversation_turn2"]["trace_id"]].conversation
         assert truths["conversation_turn1"]["input"] in earlier[0]["content"]
     if "retrieval" in truths and folder.name != "openlit-langgraph":  # its retriever starts a trace of its own

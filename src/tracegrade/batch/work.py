@@ -39,6 +39,7 @@ class Totals(Struct):
     ignored_traces: int = 0
     """Traces with no model, tool or agent call."""
     unselected_runs: int = 0
+    saw_run_span: bool = False
     rates: RatesUsed = {}
     fold: Fold | None = None
     """Whatever else the work sums up."""
@@ -47,6 +48,7 @@ class Totals(Struct):
         self.runs += other.runs
         self.ignored_traces += other.ignored_traces
         self.unselected_runs += other.unselected_runs
+        self.saw_run_span |= other.saw_run_span
         self.rates.update(other.rates)
         if self.fold and other.fold:
             self.fold.merge(other.fold)
@@ -148,6 +150,7 @@ def _runs_of(
                 whole.append(trace)
     runs = [run for trace in whole for run in trace.runs()]
     totals.runs += len(runs)
+    totals.saw_run_span |= any(trace.has_run_span for trace in whole)
     totals.ignored_traces += sum(not trace.scopes for trace in whole)
     totals.unselected_runs += sum(len(trace.scopes) for trace in whole) - len(runs)
     return runs

@@ -75,6 +75,8 @@ class Sources:
                 batch = stack.enter_context(run_batch(parts, work, machines))
             for sentence in batch.losses.sentences():
                 click.echo(f"Warning: {sentence}", err=True)
+            if (run_span := work.settings.run_span) and not batch.totals.saw_run_span:
+                click.echo(f"Warning: no span is named {run_span!r}, so run_span has no effect.", err=True)
             if not batch.totals.runs:
                 raise InputError(self._why_no_runs(batch.totals))
             yield batch

@@ -12,7 +12,8 @@ _COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_creation
 def _refine(span: Span, op: Operation) -> None:
     attributes = span.attributes
     if op.kind == "model":
-        op.tokens = op.tokens or settle(Tokens(*(as_count(attributes.get(name)) for name in _COUNTS)), cache_apart=True)
+        given, made, read, written = (as_count(attributes.get(name)) for name in _COUNTS)
+        op.tokens = op.tokens or settle(Tokens(given, made, read, written), cache_apart=True)
     if attributes.get("success") in (False, "false"):
         op.error = as_text(attributes.get("error")) or "error"
 

@@ -1,5 +1,6 @@
 """The shape of a dialect, and how a list of them reads a span."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -18,6 +19,8 @@ TEXT_FIELDS = (
 TOKEN_FIELDS = tuple(f"{name}_tokens" for name in COUNT_FIELDS)
 FIELDS = (*TEXT_FIELDS, *TOKEN_FIELDS, "inputs", "outputs")
 MAX_ERROR_CHARS = 2000
+_BARE = {"error.type"}
+_PRIVATE_METHOD = re.compile(r"\._[a-z]")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +41,7 @@ class Dialect:
     cache_apart: bool = False
     """Whether its input count leaves out cached tokens."""
     span_names: tuple[str, ...] = ()
-    """Spans that speak it even when they have no attributes at all."""
+    """A span with no attributes, or only an error's, speaks it when its name starts with one of these."""
 
     def __post_init__(self) -> None:
         if isinstance(self.prefixes, str):
@@ -66,7 +69,9 @@ class _Plan(NamedTuple):
 @lru_cache(maxsize=1024)
 def _plan(dialects: tuple[Dialect, ...], keys: tuple[str, ...], bare_name: str) -> _Plan:
     spoken = [
-        d for d in dialects if bare_name in d.span_names or any(key.startswith(tuple(d.prefixes)) for key in keys)
+        d
+        for d in dialects
+        if bare_name.startswith(d.span_names) or any(key.startswith(tuple(d.prefixes)) for key in keys)
     ]
     present = set(keys)
     found = [(key, name) for d in spoken for name, names in d.fields.items() for key in names if key in present]
@@ -88,7 +93,7 @@ def _lowered(kinds: Mapping[str, Kind]) -> dict[str, Kind]:
 
 def read_span(span: Span, dialects: tuple[Dialect, ...]) -> Operation:
     attributes = span.attributes
-    plan = _plan(dialects, tuple(attributes), "" if attributes else span.name)
+    plan = _plan(dialects, tuple(attributes), span.name if attributes.keys() <= _BARE else "")
     kinds, texts, counts, inputs, outputs, refiners, capture_hint, cache_apart = plan
     op = Operation(span, capture_hint)
     for key, table in kinds:
@@ -118,6 +123,8 @@ def read_span(span: Span, dialects: tuple[Dialect, ...]) -> Operation:
             op.gaps += ("unreadable_span",)
     if span.status == STATUS_ERROR or op.error:
         op.error = (exception_text(span) or span.status_message or op.error or "error")[:MAX_ERROR_CHARS]
+    if op.kind == "model" and not (op.tokens or op.error) and _PRIVATE_METHOD.search(span.name):
+        op.kind = "other"  # a client's helper, traced like the methods that send requests
     if span.dropped and op.kind:
         op.gaps += ("truncated_attribute",)
     return op

@@ -3,11 +3,13 @@
 from tracegrade.dialects.dialect import Dialect
 from tracegrade.dialects.operation import Kind, Operation
 from tracegrade.dialects.shapes.parts import gemini_outcome
+from tracegrade.dialects.shapes.responses import read_usage
+from tracegrade.dialects.values import unflatten
 from tracegrade.dialects.vercel import DIALECT as VERCEL
-from tracegrade.model.spans import Span
+from tracegrade.model.spans import STATUS_ERROR, Span
 
 OPERATIONS: dict[str, Kind] = {
-    **dict.fromkeys(("chat", "generate_content", "text_completion", "completion", "responses"), "model"),
+    **dict.fromkeys(("chat", "generate_content", "text_completion", "completion", "response", "responses"), "model"),
     **dict.fromkeys(("chat.completions", "chat.streaming_completions", "text.completions"), "model"),
     **dict.fromkeys(("embeddings", "embedding", "embed"), "embedding"),
     **dict.fromkeys(("retrieval", "retrieve"), "retrieval"),
@@ -42,11 +44,15 @@ def _refine(span: Span, op: Operation) -> None:
             op.kind = "model"
         elif op.tool_name:
             op.kind = "tool"
+        elif span.status == STATUS_ERROR and span.name.startswith("chat "):  # attributes were to come with the response
+            op.kind, op.request_model = "model", span.name.removeprefix("chat ")
     if op.kind in ("agent", "step") and not op.capture_hint:
         op.capture_hint = _OWN_SWITCHES.get(op.provider or str(attributes.get("gen_ai.operation.name")))
     if op.kind == "model":
         if attributes.get("gen_ai.operation.name") == "generate_content":
             op.unwrap_result = gemini_outcome
+        if op.tokens is None:  # the provider's own counts, under its own names
+            op.tokens = read_usage(unflatten(attributes, "gen_ai.usage.details."))
         if reasons := attributes.get("gen_ai.response.finish_reasons"):
             op.finish_reason = str(reasons)
     elif op.kind == "tool":
@@ -59,6 +65,7 @@ def _refine(span: Span, op: Operation) -> None:
 DIALECT = Dialect(
     "GenAI conventions",
     prefixes=("gen_ai.",),
+    span_names=("chat ",),
     kinds={"gen_ai.operation.name": OPERATIONS},
     fields={
         "agent_name": ["gen_ai.agent.name", "gen_ai.workflow.name"],
@@ -77,7 +84,11 @@ DIALECT = Dialect(
         "output_tokens": _usage("output_tokens", "completion_tokens"),
         "total_tokens": _usage("total_tokens"),
         "cache_read_tokens": _usage(
-            "cache_read.input_tokens", "cache_read_input_tokens", "input_tokens.cached", "details.cache_read_tokens"
+            "cache_read.input_tokens",
+            "cache_read_input_tokens",
+            "input_tokens.cached",
+            "details.cache_read_tokens",
+            "details.cached_tokens",
         ),
         "cache_write_tokens": _usage(
             *("cache_write.input_tokens", "cache_creation.input_tokens", "cache_write_input_tokens"),

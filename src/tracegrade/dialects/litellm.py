@@ -4,7 +4,6 @@ from tracegrade.dialects.dialect import Dialect
 from tracegrade.dialects.operation import Operation
 from tracegrade.dialects.shapes.responses import read_usage
 from tracegrade.dialects.tokens import combine
-from tracegrade.dialects.values import decode
 from tracegrade.model.spans import Span
 
 _RESPONSE_FIELDS = ("id", "model", "modelVersion", "service_tier", "stop_reason", "usage", "usageMetadata")
@@ -30,7 +29,7 @@ def _read_raw_request(span: Span, op: Operation) -> None:
     if prompt and ("model" in raw or "modelVersion" in raw or "usage" in raw):
         op.kind, op.provider = "model", provider
         op.inputs.append(prompt)
-        op.add_response({name: decode(raw[name]) for name in (*_RESPONSE_FIELDS, *_REPLY_FIELDS) if name in raw})
+        op.add_response({name: op.data(raw[name]) for name in (*_RESPONSE_FIELDS, *_REPLY_FIELDS) if name in raw})
 
 
 DIALECT = Dialect(

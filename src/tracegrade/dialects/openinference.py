@@ -1,6 +1,5 @@
 """OpenInference, from Arize and Phoenix."""
 
-import re
 from functools import partial
 from typing import Any
 
@@ -10,8 +9,6 @@ from tracegrade.dialects.shapes.messages import text_or_parts
 from tracegrade.dialects.shapes.model import LOST
 from tracegrade.dialects.values import as_dict, as_text, decode, in_order, unflatten
 from tracegrade.model.spans import Attributes, Span
-
-_PRIVATE_METHOD = re.compile(r"\._[a-z]")
 
 
 def _messages(attributes: Attributes, prefix: str, unnamed_role: str) -> list[dict[str, Any]]:
@@ -44,9 +41,10 @@ def _api_request(value: Any) -> Any:
 def _refine(span: Span, op: Operation) -> None:
     attributes = span.attributes
     given, returned = attributes.get("input.value"), attributes.get("output.value")
-    if op.kind == "model" and not op.tokens and _PRIVATE_METHOD.search(span.name):  # it sends nothing
+    if op.kind == "tool" and span.name.startswith("handoff to "):  # the model's own call is in its messages
         op.kind = "other"
     if op.kind == "model":
+        op.response_model = op.response_model or as_text(attributes.get("llm.model_name"))  # often the requested one
         op.inputs += [partial(_api_request, given), partial(_messages, attributes, "llm.input_messages.", LOST), given]
         op.outputs.append(partial(_messages, attributes, "llm.output_messages.", "assistant"))
         op.add_response(returned)
@@ -83,7 +81,7 @@ DIALECT = Dialect(
         "call_id": ["tool.id", "tool_call.id"],
         "provider": ["llm.provider", "llm.system"],
         "request_model": ["llm.request.model_name"],
-        "response_model": ["llm.response.model_name", "llm.model_name", "embedding.model_name"],
+        "response_model": ["llm.response.model_name", "embedding.model_name"],
         "finish_reason": ["llm.finish_reason"],
         "input_tokens": ["llm.token_count.prompt"],
         "output_tokens": ["llm.token_count.completion"],

@@ -1,15 +1,28 @@
 """OpenLLMetry, from Traceloop. Its model spans also speak the GenAI dialects."""
 
+from typing import Any
+
 from tracegrade.dialects.dialect import Dialect
 from tracegrade.dialects.operation import Operation
-from tracegrade.dialects.values import as_text
+from tracegrade.dialects.values import as_text, decode
 from tracegrade.model.spans import Span
+
+
+def _unwrap_mcp_result(result: Any) -> tuple[Any, None]:
+    return decode(result["result"]) if type(result) is dict and result.keys() == {"result"} else result, None
 
 
 def _refine(span: Span, op: Operation) -> None:
     name = as_text(span.attributes.get("traceloop.entity.name"))
     if op.kind == "tool":
         op.tool_name = op.tool_name or name or span.name.removesuffix(".tool")
+        given = str(span.attributes.get("traceloop.entity.input"))
+        # Older versions show that a tool raised only by the lack of its output.
+        op.outcome_unknown = given.startswith('{"input_str"') and not op.outputs
+        if given.startswith('{"tool_name"'):  # an MCP call
+            op.unwrap_result = _unwrap_mcp_result
+    elif op.kind == "step" and span.name.endswith("Retriever.task"):
+        op.kind = "retrieval"
     elif op.kind in ("agent", "workflow"):
         op.agent_name = op.agent_name or name
 

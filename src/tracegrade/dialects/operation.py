@@ -17,7 +17,7 @@ Kind: TypeAlias = Literal["agent", "workflow", "step", "model", "embedding", "to
 """An agent or a workflow can be a whole run and a step cannot. "ignored" drops the span and all below it."""
 
 
-class Operation(Struct, gc=False):
+class Operation(Struct, eq=False, gc=False):
     """`inputs` and `outputs` list every place that holds the content, best first, and are parsed only if needed.
 
     An entry is JSON text, data, or a function that returns either. For a tool they are its arguments and result,
@@ -48,6 +48,8 @@ class Operation(Struct, gc=False):
     """The length of an attribute that was found cut, and so the producer's limit."""
     unwrap_result: Any = None
     """Where a framework or API wraps tool results: a function from a result to (value, succeeded)."""
+    outcome_unknown: bool = False
+    """For a tool whose span would have no error even if it had failed."""
     ends_stream: bool = False
     """Whether this is the response to a streamed request that has an earlier span of its own."""
     _prompt: list[Message] | None = None
@@ -79,9 +81,14 @@ class Operation(Struct, gc=False):
         for place in places:
             data = self.data(place)
             messages = read_messages(data, role, self.kind != "model")
-            if not messages and data and self.kind == "model" and role == "assistant" and not fallback:
+            if (
+                data
+                and not (messages or fallback)
+                and type(place) is str
+                and (self.kind, role) == ("model", "assistant")
+            ):
                 fallback = [Message(role)]  # structured output, recorded bare
-                add_text(fallback[0], place if type(place) is str else data)
+                add_text(fallback[0], place)
             for message in messages:
                 if message.withheld or message.role == LOST:
                     fallback = fallback if fallback and fallback[-1].text is None else messages
@@ -105,17 +112,20 @@ class Operation(Struct, gc=False):
         body = self.data(place)
         if type(body) is str and is_repr(body):
             body = read_repr(body)
-        self.outputs.append(place if type(body) is str else body)
+        is_response = type(body) is dict and self.add_facts(body)
+        self.outputs.append(body if is_response else place)
         if type(body) is dict:
-            self.add_facts(body)
-            if type(raw := body.get("raw")) is str and is_repr(raw):  # a framework's message, around the provider's
-                self.add_facts(as_dict(read_repr(raw)))
+            if raw := body.get("raw"):  # a framework's message, around the provider's
+                self.add_facts(as_dict(read_repr(raw) if type(raw) is str and is_repr(raw) else raw))
 
-    def add_facts(self, body: dict[str, Any]) -> None:
+    def add_facts(self, body: dict[str, Any]) -> bool:
+        """False when it is no response: it may be an answer with keys of the same names."""
         response = read_response(body)
-        if response.tokens or response.finish_reason:  # or else it may be an answer with keys of the same names
+        is_response = bool(response.tokens or response.finish_reason)
+        if is_response:
             self.response_model = response.model or self.response_model
             self.response_id = self.response_id or response.response_id
             self.service_tier = response.service_tier or self.service_tier
             self.finish_reason = self.finish_reason or response.finish_reason
             self.tokens = combine(self.tokens, response.tokens)
+        return is_response

@@ -5,25 +5,19 @@ from typing import Any
 
 from tracegrade.dialects.dialect import Dialect
 from tracegrade.dialects.operation import Operation
-from tracegrade.dialects.tokens import as_count
-from tracegrade.dialects.values import as_dict, as_list
+from tracegrade.dialects.values import as_list
 from tracegrade.model.spans import Span
 
 
-def _opening_messages(conversation: Any, first_new: int) -> list[Any]:
-    """The conversation up to this run's first reply. Later user messages are the framework's retry prompts."""
-    messages = as_list(conversation)
-    replies = (
-        n for n, message in enumerate(messages) if n >= first_new and as_dict(message).get("role") == "assistant"
-    )
-    return messages[: next(replies, None)]
+def _without_retry_prompts(conversation: Any) -> list[Any]:
+    """The framework asks for corrections in the user's name."""
+    return [message for message in as_list(conversation) if "Fix the errors and try again." not in str(message)]
 
 
 def _refine(span: Span, op: Operation) -> None:
     attributes = span.attributes
     if conversation := attributes.get("pydantic_ai.all_messages"):
-        first_new = as_count(attributes.get("pydantic_ai.new_message_index")) or 0
-        op.inputs.append(partial(_opening_messages, conversation, first_new))
+        op.inputs.append(partial(_without_retry_prompts, conversation))
     if op.kind is None and "agent_name" in attributes:
         op.kind = "agent"
     if "final_result" in attributes:

@@ -11,7 +11,7 @@ def _refine(span: Span, op: Operation) -> None:
         op.provider = None
     if op.kind == "tool":
         op.unwrap_result = bedrock_outcome
-    if span.attributes.get("gen_ai.tool.status") == "error":
+    if "error" in (span.attributes.get("gen_ai.tool.status"), span.attributes.get("tool.status")):
         op.error = op.error or "error"
 
 

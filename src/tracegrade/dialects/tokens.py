@@ -16,10 +16,16 @@ class Tokens(Struct, gc=False):
     reasoning: int | None = None
     cache_write_1h: int | None = None
     total: int | None = None
+    cache_added: bool = False
 
     @property
     def cached(self) -> int:
         return (self.cache_read or 0) + (self.cache_write or 0)
+
+    def include_cache(self) -> None:
+        """For an input count that left out the cached tokens. A second call changes nothing."""
+        if self.input is not None and not self.cache_added:
+            self.input, self.cache_added = self.input + self.cached, True
 
 
 def as_count(value: Any) -> int | None:
@@ -45,8 +51,8 @@ def settle(tokens: Tokens, *, cache_apart: bool = False, reasoning_apart: bool =
         if unexplained in (0, cached, reasoning, cached + reasoning):
             cache_apart = unexplained in (cached, cached + reasoning)
             reasoning_apart = unexplained == cached + reasoning or (unexplained == reasoning and not cache_apart)
-    if tokens.input is not None and (cache_apart or cached > given_input):
-        tokens.input += cached
+    if cache_apart or cached > given_input:
+        tokens.include_cache()
     if tokens.output is not None and (reasoning_apart or reasoning > given_output):
         tokens.output += reasoning
     return tokens

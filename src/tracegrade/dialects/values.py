@@ -77,7 +77,9 @@ def _too_deep(data: Any, text: str) -> bool:
 
 
 def is_cut(text: str) -> bool:
-    """Whether this is the beginning of a JSON object or list, without its end."""
+    """Whether this is the beginning of a JSON or Python object or list, without its end."""
+    if text.startswith(("[{'", "{'")):
+        return not text.endswith(("]", "}"))
     if not _OPENS_STRUCTURE.match(text):
         return False
     try:

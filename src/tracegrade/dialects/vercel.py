@@ -1,8 +1,13 @@
 """The Vercel AI SDK up to version 6. Later versions speak the GenAI conventions."""
 
+from typing import Any
+
 from tracegrade.dialects.dialect import Dialect
 from tracegrade.dialects.operation import Kind, Operation
 from tracegrade.dialects.shapes.parts import first_of
+from tracegrade.dialects.shapes.responses import read_usage
+from tracegrade.dialects.tokens import Tokens
+from tracegrade.dialects.values import as_dict
 from tracegrade.model.spans import Span
 
 _KINDS: dict[str, Kind] = {"ai.toolcall": "tool", "ai.embed.doembed": "embedding", "ai.embedmany.doembed": "embedding"}
@@ -20,6 +25,21 @@ def _refine(span: Span, op: Operation) -> None:
             op.outputs.append({"role": "assistant", "content": text, "tool_calls": op.data(calls)})
     elif op.kind is None:
         op.kind = "other"
+    if op.kind == "model" and op.tokens and "ai.usage.inputTokenDetails.noCacheTokens" not in attributes:
+        _add_provider_counts(op.tokens, as_dict(attributes.get("ai.response.providerMetadata")))
+
+
+def _add_provider_counts(tokens: Tokens, metadata: dict[str, Any]) -> None:
+    """Before version 6, cache counts are left to each provider, and so is whether the input includes them."""
+    for provider, details in metadata.items():
+        details = as_dict(details)
+        counts = read_usage({"input": tokens.input, **details, **as_dict(details.get("usage"))})
+        if counts:
+            tokens.cache_read = tokens.cache_read or counts.cache_read
+            tokens.cache_write = tokens.cache_write or counts.cache_write
+            tokens.reasoning = tokens.reasoning or counts.reasoning
+        if provider in ("anthropic", "bedrock"):
+            tokens.include_cache()
 
 
 DIALECT = Dialect(

@@ -13,6 +13,8 @@ from tracegrade.importing.turns import history, turn_start
 from tracegrade.importing.usage import add_usage
 from tracegrade.model.runs import AgentRun
 
+_USUAL_LIMITS = {4095, *(2**power for power in range(7, 21)), *range(500, 100_001, 500)}
+
 
 def fill_run(run: AgentRun, scope: Scope, origin_ns: int, settings: ImportSettings) -> None:
     found = Message("tool")
@@ -86,13 +88,27 @@ def _add_media(run: AgentRun, found: Message, settings: ImportSettings) -> None:
     run.media = list(media.items)
 
 
+def _was_cut(text: str, ops: list[Operation], gaps: list[str]) -> bool:
+    """Plain text shows no cut. It is as long as JSON that was cut, or a usual limit that no attribute exceeds."""
+    if gaps and any(op.cut_at == len(text) for op in ops):
+        return True
+    if len(text) not in _USUAL_LIMITS:
+        return False
+    holders = [holder for op in ops for holder in (op.span.attributes, *(event.attributes for event in op.span.events))]
+    values = [value for holder in holders for value in holder.values() if type(value) is str]
+    return text in values and max(map(len, values)) == len(text)
+
+
 def _add_content_gaps(run: AgentRun, scope: Scope, ending: Ending) -> None:
     ops = [node.op for node in scope.nodes]
     run.gaps += [gap for op in ops for gap in op.gaps]
+    if run.input and _was_cut(run.input, ops, run.gaps):
+        run.input = None
+        run.gaps.append("truncated_attribute")
+    if run.output and _was_cut(run.output, ops, run.gaps):
+        run.output = None
+        run.gaps.append("truncated_attribute")
     if "truncated_attribute" in run.gaps:
-        limits = {op.cut_at for op in ops}  # plain text of exactly that length was cut too, without a sign
-        run.input = None if run.input and len(run.input) in limits else run.input
-        run.output = None if run.output and len(run.output) in limits else run.output
         return
     no_answer = run.output is None and run.error is None and not ending.unfinished
     if no_answer or (run.input is None and run.error is None and (scope.calls or not ending.unfinished)):

@@ -82,6 +82,8 @@ def _wrapped_answer(op: Operation, said: str | None, calls: list[Operation]) -> 
     if said is None:
         if text is None and not op.reply() and calls and awaits_tools(calls[-1].reply()):
             return _structured_answer(op, calls[-1])
+        if text and any(text == message.text for call in calls[:-1] for message in call.reply()):
+            return None if calls[-1].error else text  # left over from before the failure
         return None if not text and calls and (calls[-1].error or wants_tools(calls[-1])) else text
     if text is None or text.strip() == said.strip():
         return None if text is None else said
@@ -101,7 +103,10 @@ def _texts_of_steps(last: Operation) -> tuple[str, ...]:
 def _structured_answer(op: Operation, last: Operation) -> str | None:
     """Structured output often comes as the arguments of a last tool call."""
     arguments = decode(last.reply()[-1].requests[-1].arguments)
-    return to_json(arguments) if arguments and any(op.data(place) == arguments for place in op.outputs) else None
+    for data in map(op.data, op.outputs) if arguments else ():
+        if data == arguments or (type(data) is dict and arguments in data.values()):
+            return to_json(arguments)
+    return None
 
 
 def _is_silent(op: Operation) -> bool:

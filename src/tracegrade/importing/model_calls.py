@@ -10,7 +10,7 @@ from tracegrade.dialects import Operation
 from tracegrade.dialects.tokens import combine
 from tracegrade.importing.tree import Node
 
-_CONCURRENT_CALLS = 64
+CONCURRENT_CALLS = 64
 """How many earlier calls are searched for a twin that has no response id."""
 _MODEL_DECORATION = re.compile(r"^.*/|[-@](\d{4}-?\d\d-?\d\d|latest)$")
 
@@ -69,7 +69,7 @@ def _merge_twins(calls: list[Node]) -> list[Node]:
     for call in calls:
         op = call.op
         index = by_id.get(op.response_id or "")
-        recent = range(max(0, len(kept) - _CONCURRENT_CALLS), len(kept))
+        recent = range(max(0, len(kept) - CONCURRENT_CALLS), len(kept))
         if op.ends_stream:
             index = next((n for n in recent if _began_stream(kept[n].op, op)), None)
             op.span = op.span if index is None else replace(op.span, start_ns=start_of(kept[index]))

@@ -26,10 +26,13 @@ class Trace(Struct):
 
     scopes: list[Scope]
     settings: ImportSettings
+    has_run_span: bool = False
+    """Whether a span has the name that the settings give for a run's."""
 
     @classmethod
     def read(cls, records: Iterable[Record], settings: ImportSettings = _DEFAULTS) -> "Trace":
-        return cls(split(build_tree(records, settings)), settings)
+        tree = build_tree(records, settings)
+        return cls(split(tree), settings, bool(tree.named))
 
     @classmethod
     def join(cls, pieces: Iterable[Iterable[Record]], settings: ImportSettings = _DEFAULTS) -> "Trace":

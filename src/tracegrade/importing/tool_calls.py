@@ -12,7 +12,7 @@ from tracegrade.dialects.reprs import is_repr
 from tracegrade.dialects.shapes.model import Message, ToolReply, ToolRequest
 from tracegrade.dialects.shapes.tools import names_its_arguments, read_arguments, read_message_result, read_result
 from tracegrade.dialects.values import is_cut, to_json
-from tracegrade.importing.model_calls import absorb, overlap, start_of
+from tracegrade.importing.model_calls import CONCURRENT_CALLS, absorb, overlap, start_of
 from tracegrade.importing.tool_requests import Step, replies_to
 from tracegrade.importing.tree import Node
 from tracegrade.model.runs import ToolUse
@@ -31,23 +31,34 @@ def distinct_tools(nodes: list[Node]) -> list[Node]:
     """From tool spans in tree order, one node per call in order of starting."""
     if len(nodes) < 2:
         return nodes
-    kept: list[Node] = []
+    outermost: list[Node] = []
     merged_into: dict[Node, Node] = {}
-    latest: dict[str | None, Node] = {}
+    for node in nodes:
+        host = node.host and merged_into.get(node.host, node.host)
+        if host and _same_call(host.op, node.op):
+            absorb(host.op, node.op)
+            merged_into[node] = host
+        else:
+            outermost.append(node)
+    return _without_twins(sorted(outermost, key=start_of))
+
+
+def _without_twins(nodes: list[Node]) -> list[Node]:
+    """Two instrumentations of one framework each give a call a span, at the same time and under another name."""
+    kept: list[Node] = []
+    unpaired: dict[str | None, deque[Operation]] = {}
     for node in nodes:
         op = node.op
-        host = node.host and merged_into.get(node.host, node.host)
-        twin = latest.get(op.call_id) if op.call_id else None
-        if twin and not (twin.op.span.name != op.span.name and overlap(twin.op, op)):
-            twin = None
-        same = next((other for other in (host, twin) if other and _same_call(other.op, op)), None)
-        if same:
-            absorb(same.op, op)
-            merged_into[node] = same
+        others = unpaired.setdefault(op.tool_name, deque(maxlen=CONCURRENT_CALLS))
+        for other in others:
+            if other.span.name != op.span.name and overlap(other, op) and _same_call(other, op):
+                absorb(other, op)
+                others.remove(other)
+                break
         else:
             kept.append(node)
-            latest[op.call_id] = node
-    return sorted(kept, key=start_of)
+            others.append(op)
+    return kept
 
 
 def _same_call(outer: Operation, inner: Operation) -> bool:
@@ -57,7 +68,9 @@ def _same_call(outer: Operation, inner: Operation) -> bool:
     if outer.call_id and inner.call_id:
         return outer.call_id == inner.call_id
     first, second = _span_arguments(outer), _span_arguments(inner)
-    return first == second or type(first) is not dict or type(second) is not dict or outer.span.name != inner.span.name
+    if first == second or type(first) is not dict or type(second) is not dict:
+        return True
+    return outer.span.name != inner.span.name and inner.span.parent_id == outer.span.span_id
 
 
 def _span_arguments(op: Operation) -> Any:
@@ -128,7 +141,11 @@ def tool_use(sighting: Sighting, calls: list[Node], failures: set[str], found: M
     if node:
         op = node.op
         use = ToolUse(op.tool_name or op.span.name, _span_arguments(op), call_id=op.call_id, agent=node.agent)
-        use.span_id, use.error, use.succeeded = op.span.span_id, op.error, not op.error
+        use.span_id, use.error, use.succeeded = (
+            op.span.span_id,
+            op.error,
+            False if op.error else None if op.outcome_unknown else True,
+        )
         reply = _span_result(op, found)
     if step and request:
         use.name, use.call_id, use.agent = request.name, request.call_id or use.call_id, use.agent or step.caller.agent

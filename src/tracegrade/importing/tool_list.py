@@ -1,8 +1,12 @@
 """A run's list of tool calls, and whether the trace can tell that it is whole."""
 
+from bisect import bisect_left, bisect_right
+from itertools import pairwise
+
 from tracegrade.dialects import Operation
 from tracegrade.dialects.shapes.model import Message
 from tracegrade.importing.content import wants_tools
+from tracegrade.importing.model_calls import start_of
 from tracegrade.importing.splitting import Scope
 from tracegrade.importing.tool_calls import sightings, tool_use
 from tracegrade.importing.tool_requests import Step, remembered_steps, requested_steps
@@ -19,6 +23,8 @@ def add_tools(run: AgentRun, scope: Scope, origin_ns: int, found: Message) -> No
     uses = _uses(run, scope, steps, turn, origin_ns, found) if steps or scope.tools else []
     if scope.tools or _messages_tell(run, scope, main, turn):
         run.tool_calls = uses
+        if scope.tools and not requests_in(turn) and _a_request_left_no_span(scope, main):
+            run.gaps.append("missing_spans")
     elif uses:
         run.tool_calls = uses
         run.gaps.append("missing_spans")
@@ -42,7 +48,7 @@ def _steps(run: AgentRun, scope: Scope, main: list[Node]) -> tuple[list[Step], l
         turn = this_turn(holder.op.reply()) if holder.op.kind in WRAPPERS else []
     if turn and (remembered := remembered_steps(turn, holder, steps)):
         steps = sorted(steps + remembered, key=lambda step: step.time_ns)
-        unread = sum(not call.op.error and not _reply_recorded(call.op) for call in main[:-1])
+        unread = sum(not (call.op.error or requests_in(call.op.reply())) for call in main[:-1])
         if main and len(remembered) > unread:
             run.gaps.append("missing_spans")
     return steps, turn
@@ -54,7 +60,7 @@ def _uses(
     failures = {reply.call_id or "" for message in turn for reply in message.replies if reply.succeeded is False}
     uses: list[ToolUse] = []
     previous, number = None, -1
-    for seen in sightings(steps, scope.tools):
+    for seen in sightings(steps, _tool_spans(scope, steps)):
         use = tool_use(seen, scope.calls, failures, found)
         never_ran = seen.node is None and use.result is None and use.succeeded is None
         if never_ran and run.output is not None and seen.step and seen.step.index == len(scope.calls) - 1:
@@ -69,9 +75,36 @@ def _uses(
     return uses
 
 
+def _tool_spans(scope: Scope, steps: list[Step]) -> list[Node]:
+    """A traced function is a tool, whatever kind of span it has, when the model asked for it by that name."""
+    untraced = {request.name for step in steps for request in step.requests}
+    untraced -= {node.op.tool_name for node in scope.tools}
+    if not untraced:
+        return scope.tools
+    functions = []
+    for node in scope.nodes:
+        op = node.op
+        if op.span.name in untraced and op.kind in (None, "workflow", "step") and op.span.start_ns > steps[0].time_ns:
+            op.tool_name = op.span.name
+            if not (node.parent and node.parent.op.tool_name == op.tool_name):
+                functions.append(node)
+    return sorted(scope.tools + functions, key=start_of)
+
+
 def _reply_recorded(op: Operation) -> bool:
     reply = op.reply()
     return bool(requests_in(reply)) or (not wants_tools(op) and any(message.text is not None for message in reply))
+
+
+def _a_request_left_no_span(scope: Scope, main: list[Node]) -> bool:
+    """With content off: whether a model stopped for tools, and was called again with no tool span between."""
+    starts = list(map(start_of, scope.tools))
+    return any(
+        wants_tools(call.op)
+        and not _reply_recorded(call.op)
+        and bisect_left(starts, start_of(call)) == bisect_right(starts, following.op.span.start_ns)
+        for call, following in pairwise(main)
+    )
 
 
 def _messages_tell(run: AgentRun, scope: Scope, main: list[Node], turn: list[Message]) -> bool:

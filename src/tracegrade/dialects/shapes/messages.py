@@ -81,7 +81,7 @@ def _from_object(data: dict[str, Any], role: str, from_app: bool) -> list[Messag
     if kind in _ROLES and "content" in fields:
         return _message(_ROLES[kind], fields)
     if "parts" in data:
-        return _message(role, data)
+        return _message("assistant" if data.get("kind") == "response" else role, data)
     item = Message("assistant")  # the Responses API lists calls and their outputs beside the messages
     if kind and add_part(item, data) and item.text is None:
         item.role = "tool" if item.replies else "assistant"

@@ -35,7 +35,8 @@ def add_text(message: Message, text: Any) -> None:
 def _text(message: Message, part: Part) -> None:
     if not part.get("thought"):
         text = part.get("content")
-        add_text(message, first_of(part, "text", "refusal", "value") if text is None else text)
+        if type(text) is not str or not text.startswith('{"reasoningContent"'):  # Bedrock's block, passed off as text
+            add_text(message, first_of(part, "text", "refusal", "value") if text is None else text)
 
 
 def add_request(message: Message, part: Part) -> None:
@@ -110,15 +111,18 @@ def _table(*rows: tuple[_Reader, str]) -> dict[str, _Reader]:
 
 
 _BY_TYPE = _table(
-    (_text, "text input_text output_text refusal"),
+    (_text, "text input_text output_text refusal user-prompt"),
     (add_request, "tool_call tool-call tool_use function_call function custom_tool_call"),
     (add_request, "server_tool_call server_tool_use mcp_tool_use"),
-    (add_reply, "tool_call_response tool-result function_call_output function_result custom_tool_call_output"),
+    (
+        add_reply,
+        "tool_call_response tool-result tool-return function_call_output function_result custom_tool_call_output",
+    ),
     (add_reply, "server_tool_call_response web_search_tool_result"),
     (_flagged_reply, "tool_result mcp_tool_result"),
     (_attachment, "blob uri file binary media image image_url image-url input_image input_file document"),
     (_attachment, "audio input_audio audio-url video video-url document-url"),
-    (_ignored, "reasoning thinking redacted_thinking compaction step-start item_reference"),
+    (_ignored, "reasoning thinking redacted_thinking compaction system-prompt step-start item_reference"),
 )
 # Gemini, Bedrock and Haystack name a part by its only key.
 _BY_KEY = _table(
@@ -137,7 +141,7 @@ def add_part(message: Message, part: Any) -> bool:
         if type(part) is str:
             add_text(message, part)
         return type(part) is str
-    kind = part.get("type") or part.get("block_type")
+    kind = part.get("type") or part.get("block_type") or part.get("part_kind")
     if kind is not None:
         reader = _BY_TYPE.get(kind) if type(kind) is str else None
         if reader is not None:

@@ -19,13 +19,15 @@ _USAGE_KEYS = {
         "cache_read": """
             prompttokensdetailscachedtokens inputtokensdetailscachedtokens inputtokendetailscacheread cachedtokens
             cachereadinputtokens cachedcontenttokencount inputcachedtokens inputcacheread cachedinputtokens
-            cachereadtokens
+            cachereadtokens cachedprompttokens
         """,
         "cache_write": """
             cachecreationinputtokens cachewriteinputtokens inputtokendetailscachecreation inputcachecreation
             prompttokensdetailscachewritetokens inputtokensdetailscachewritetokens cachewritetokens
         """,
-        "cache_write_1h": "cachecreationephemeral1hinputtokens inputtokendetailsephemeral1hinputtokens",
+        "cache_write_1h": """
+            cachewrite1htokens cachecreationephemeral1hinputtokens inputtokendetailsephemeral1hinputtokens
+        """,
         "reasoning": """
             completiontokensdetailsreasoningtokens outputtokensdetailsreasoningtokens outputtokendetailsreasoning
             reasoningtokens thoughtstokencount outputreasoning outputreasoningtokens
@@ -33,9 +35,8 @@ _USAGE_KEYS = {
     }.items()
     for name in names.split()
 }
-# Without a total to tell, these shapes are known to count the cache, or reasoning, apart.
+# Without a total to tell, shapes with these keys are known to count the cache apart.
 _CACHE_APART = {"cachereadinputtokens", "cachecreationinputtokens", "inputcachedtokens", "inputcacheread"}
-_REASONING_APART = {"thoughtstokencount", "outputreasoning", "outputreasoningtokens"}
 
 
 class Response(Struct, gc=False):
@@ -57,7 +58,7 @@ def read_usage(value: Any) -> Tokens | None:
                     setattr(tokens, field, as_count(count))
                     seen.add(name)
     cache_apart = "prompttokens" not in seen and not seen.isdisjoint(_CACHE_APART)
-    return settle(tokens, cache_apart=cache_apart, reasoning_apart=not seen.isdisjoint(_REASONING_APART))
+    return settle(tokens, cache_apart=cache_apart, reasoning_apart="thoughtstokencount" in seen or "output" in seen)
 
 
 def read_response(body: dict[str, Any]) -> Response:

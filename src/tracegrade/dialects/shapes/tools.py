@@ -6,8 +6,8 @@ from typing import Any
 from tracegrade.dialects.reprs import read_repr
 from tracegrade.dialects.shapes.messages import langchain_fields
 from tracegrade.dialects.shapes.model import Message, ToolReply
-from tracegrade.dialects.shapes.parts import add_part, add_reply, first_of
-from tracegrade.dialects.values import as_dict, decode, is_placeholder
+from tracegrade.dialects.shapes.parts import add_part, add_reply, first_of, gemini_outcome
+from tracegrade.dialects.values import decode, is_placeholder
 
 _SCALAR = re.compile(r"true|false|null|0|-?[1-9]\d{0,14}|-?(0|[1-9]\d{0,8})\.\d{0,5}[1-9]")
 _PRINTED_TOOL_MESSAGE = re.compile(r"""content=('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*") name='.* tool_call_id=""")
@@ -17,7 +17,7 @@ _BINARY_KEYS = {"source", "data", "image_url", "base64", "mimeType", "mime_type"
 
 def read_arguments(value: Any) -> Any:
     """A call's arguments: an object where possible, else as they were recorded. None when withheld."""
-    data = None if value == "null" else decode(value)
+    data = None if value in ("null", "[]") else decode(value)
     if type(data) is str:
         data = decode(data)  # JSON text inside a JSON-encoded attribute
         return None if type(data) is str and is_placeholder(data) else data
@@ -30,6 +30,10 @@ def read_arguments(value: Any) -> Any:
                 return data["kwargs"]
             if type(positional) is list and len(positional) == 1 and type(positional[0]) is dict and not data["kwargs"]:
                 return positional[0]
+        if data.keys() == {"tool_name", "arguments"}:  # MCP
+            return data["arguments"]
+        if data.keys() == {"INVALID_JSON"}:  # Pydantic AI
+            return data["INVALID_JSON"]
         if data.get("type") == "tool_call" and "args" in data:
             return data["args"]
     return data
@@ -84,8 +88,10 @@ def _unwrap(value: Any, found: Message) -> tuple[Any, bool | None]:
         if kind in ("text", "json", "content", "error-text", "error-json") and value.keys() == {"type", "value"}:
             return value["value"], not kind.startswith("error")  # Vercel
     elif "output" in value and value.keys() <= {"output", "kwargs"}:  # LangChain's callback
-        if "kwargs" in value or "tool_call_id" in langchain_fields(as_dict(value["output"]))[1]:
+        if "kwargs" in value or "tool_call_id" in str(value["output"]):
             return value["output"], None
+    elif value.keys() == {"id", "name", "response"}:
+        return gemini_outcome(value["response"])
     elif "raw_output" in value and "tool_name" in value:  # LlamaIndex
         return value["raw_output"], not value.get("is_error")
     elif type(value.get("content")) is list and ("isError" in value or "is_error" in value):  # MCP
@@ -97,8 +103,10 @@ def _unwrap_blocks(items: list[Any], found: Message) -> Any:
     blocks = Message("tool")
     for item in items:
         is_block = type(item) is dict and "type" in item and (item.keys() <= _BLOCK_KEYS or item.keys() & _BINARY_KEYS)
-        if not (is_block and add_part(blocks, item)) or blocks.withheld:
+        if not (is_block and add_part(blocks, item)):
             return items
+    if blocks.withheld:
+        return None
     found.attachments += blocks.attachments
     return items if blocks.text is None and not blocks.attachments else blocks.text or ""
 
@@ -113,8 +121,12 @@ def read_documents(value: Any) -> list[str]:
     data = decode(value)
     if type(data) is dict:
         data = first_of(data, "documents", "output", "outputs", "nodes")
-    texts = (_document_text(item) for item in data) if type(data) is list else ()
+    texts = (_document_text(_decoded_node(item)) for item in data) if type(data) is list else ()
     return [text for text in texts if type(text) is str and text and not is_placeholder(text)]
+
+
+def _decoded_node(item: Any) -> Any:
+    return decode(item) if type(item) is str and item.startswith('{"node"') else item
 
 
 def _document_text(item: Any) -> Any:
