@@ -44,6 +44,23 @@ def test_plain_text_that_stops_at_a_usual_limit_is_unknown(length, known):
     assert only_run([chat(1, 0, "Hi", "x" * length)]).gaps == []
 
 
+def test_what_our_tracer_shortened_is_unknown():
+    marked = {"tracegrade.truncated": True}
+    call = tool(2, 1, "write", {"text": "The same start…"})
+    call.attributes.update(marked)
+    run = only_run([agent(1, 0, "Hi", "The start of a long ans…", more=marked), call])
+    assert (run.input, run.output, run.tool_calls[0].arguments, run.gaps) == ("Hi", None, None, ["truncated_attribute"])
+
+
+def test_a_tool_with_no_name_may_have_been_any():
+    assert not only_run([agent(1, 0, "Hi", "Hello"), tool(2, 1, None, name="execute_tool")]).all_calls_seen
+
+
+def test_a_span_that_dropped_all_its_attributes_is_known_by_its_name():
+    run = only_run([agent(1, 0, "Hi", "Hello"), span(2, 1, name="execute_tool pay", dropped=9)])
+    assert ([use.name for use in run.tool_calls], run.gaps) == (["pay"], ["truncated_attribute"])
+
+
 def test_dropped_attributes_are_a_gap_that_withholds_nothing_else():
     run = only_run([chat(1, 0, "Hi", "Hello", dropped=3)])
     assert (run.output, run.gaps) == ("Hello", ["truncated_attribute"])

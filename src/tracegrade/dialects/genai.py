@@ -37,15 +37,22 @@ def _usage(*names: str) -> list[str]:
     return [f"gen_ai.usage.{name}" for name in names]
 
 
+def _infer_kind(span: Span, op: Operation) -> None:
+    """Older producers name no operation, and a span that failed early or dropped attributes may have lost it."""
+    operation, _, subject = span.name.partition(" ")
+    if (span.dropped or span.status == STATUS_ERROR) and operation in OPERATIONS and subject:
+        op.kind = OPERATIONS[operation]
+        op.request_model = op.request_model or (subject if op.kind == "model" else None)
+    elif op.request_model or op.response_model:
+        op.kind = "model"
+    elif op.tool_name:
+        op.kind = "tool"
+
+
 def _refine(span: Span, op: Operation) -> None:
     attributes = span.attributes
-    if op.kind is None and "gen_ai.operation.name" not in attributes:  # older producers name no operation
-        if op.request_model or op.response_model:
-            op.kind = "model"
-        elif op.tool_name:
-            op.kind = "tool"
-        elif span.status == STATUS_ERROR and span.name.startswith("chat "):  # attributes were to come with the response
-            op.kind, op.request_model = "model", span.name.removeprefix("chat ")
+    if op.kind is None and "gen_ai.operation.name" not in attributes:
+        _infer_kind(span, op)
     if op.kind in ("agent", "step") and not op.capture_hint:
         op.capture_hint = _OWN_SWITCHES.get(op.provider or str(attributes.get("gen_ai.operation.name")))
     if op.kind == "model":
@@ -56,7 +63,7 @@ def _refine(span: Span, op: Operation) -> None:
         if reasons := attributes.get("gen_ai.response.finish_reasons"):
             op.finish_reason = str(reasons)
     elif op.kind == "tool":
-        op.tool_name = op.tool_name or span.name.removeprefix("execute_tool ")
+        op.tool_name = op.tool_name or span.name.removeprefix("execute_tool").strip() or None
         op.inputs.insert(0, attributes.get("gen_ai.tool.call.arguments"))  # some model spans have it too
     elif op.kind == "agent" and not op.agent_name and span.name.startswith("invoke_agent "):
         op.agent_name = span.name.removeprefix("invoke_agent ")
@@ -65,7 +72,7 @@ def _refine(span: Span, op: Operation) -> None:
 DIALECT = Dialect(
     "GenAI conventions",
     prefixes=("gen_ai.",),
-    span_names=("chat ",),
+    span_names=("chat ", "execute_tool ", "invoke_agent "),
     kinds={"gen_ai.operation.name": OPERATIONS},
     fields={
         "agent_name": ["gen_ai.agent.name", "gen_ai.workflow.name"],

@@ -46,6 +46,8 @@ class Operation(Struct, eq=False, gc=False):
     gaps: tuple[str, ...] = ()
     cut_at: int | None = None
     """The length of an attribute that was found cut, and so the producer's limit."""
+    cut_mark: str | None = None
+    """What ends each text that the producer says it shortened."""
     unwrap_result: Any = None
     """Where a framework or API wraps tool results: a function from a result to (value, succeeded)."""
     outcome_unknown: bool = False
@@ -114,9 +116,8 @@ class Operation(Struct, eq=False, gc=False):
             body = read_repr(body)
         is_response = type(body) is dict and self.add_facts(body)
         self.outputs.append(body if is_response else place)
-        if type(body) is dict:
-            if raw := body.get("raw"):  # a framework's message, around the provider's
-                self.add_facts(as_dict(read_repr(raw) if type(raw) is str and is_repr(raw) else raw))
+        if type(body) is dict and (raw := body.get("raw")):  # a framework's message, around the provider's
+            self.add_facts(as_dict(read_repr(raw) if type(raw) is str and is_repr(raw) else raw))
 
     def add_facts(self, body: dict[str, Any]) -> bool:
         """False when it is no response: it may be an answer with keys of the same names."""

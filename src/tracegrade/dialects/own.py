@@ -10,6 +10,7 @@ def _refine(span: Span, op: Operation) -> None:
     op.tags = tuple(str(tag) for tag in as_list(span.attributes.get("tracegrade.tags")))
     if span.attributes.get("tracegrade.truncated"):
         op.gaps += ("truncated_attribute",)
+        op.cut_mark = "…"
 
 
 DIALECT = Dialect(

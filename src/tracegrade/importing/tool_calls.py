@@ -156,6 +156,8 @@ def tool_use(sighting: Sighting, calls: list[Node], failures: set[str], found: M
         if not use.error and (vague or use.call_id in failures):
             told = replies_to(step, calls)[sighting.position]
             reply = read_message_result(told, found) if told else reply
+    if node and node.op.cut_mark and node.op.cut_mark in to_json(use.arguments):
+        use.arguments = None  # two calls that differ only past the cut would look alike
     if use.arguments is not None and type(use.arguments) not in (dict, str):
         use.arguments = to_json(use.arguments)
     if reply is not None:

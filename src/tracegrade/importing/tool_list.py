@@ -70,6 +70,8 @@ def _uses(
             use.thought = (seen.step and seen.step.thought) or None
         use.step = number
         if seen.node:
+            if not (seen.node.op.tool_name or seen.step):  # it may have been any tool
+                run.gaps.append("missing_spans")
             use.start_ms, use.latency_ms = timing(seen.node.op.span, origin_ns)
         uses.append(use)
     return uses

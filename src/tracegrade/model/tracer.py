@@ -18,9 +18,8 @@ class AgentTracer(ABC):
     def instrument(self, fn: Callable[..., Any]) -> Callable[..., Any]:
         """Wrap a target so that its steps are captured."""
 
-    @abstractmethod
-    def reset(self) -> None:
-        """Forget the last execution."""
+    def reset(self) -> None:  # noqa: B027
+        """Forget the last execution. A tracer that keeps nothing between them need not."""
 
     @abstractmethod
     def get_trace(self) -> list[AgentStep] | None:
