@@ -232,6 +232,7 @@ SPANS = b'{"resourceSpans":[{"scopeSpans":[{"spans":[%b{}]}]}]}'
 JUNK = {
     "empty spans": lambda: SPANS % (b"{}," * 3_000_000),
     "spans without ids": lambda: SPANS % (b'{"name":"a"},' * 700_000),
+    "numbers": lambda: b"[%b0]" % (b"0," * 5_000_000),
     "one key again and again": lambda: b'{%b"a":1}' % (b'"spans":[],' * 800_000),
 }
 
@@ -249,3 +250,11 @@ def test_a_request_of_useless_items_is_refused_whole():
         decode_json(SPANS % (b'{"name":"a"},' * 20_000), [])
     with pytest.raises(InputError, match="unreadable or empty"):
         decode_protobuf(field(b"\n", field(b"\x12", b"\x12\0" * 3_000_000)), "traces", [])
+
+
+def test_a_long_stretch_of_large_unreadable_records_ends_the_file(tmp_path, monkeypatch):
+    monkeypatch.setattr("tracegrade.otlp.sources.stream.MAX_DAMAGED_BYTES", 10_000)
+    other = compact({"note": "a" * 1000})
+    records, problems = read_bytes(tmp_path, b"\n".join([LINES[0], *[other] * 5, LINES[1], *[other] * 3000, LINES[2]]))
+    assert numbers(records) == [0, 1]
+    assert "the rest was not read" in problems[-1].cause

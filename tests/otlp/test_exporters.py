@@ -17,7 +17,7 @@ from tests.support.corpus import PRODUCERS, traces_path
 from tests.support.encodings import compact, protobuf
 from tracegrade.model.errors import InputError
 from tracegrade.model.spans import STATUS_ERROR, Event, LogRecord
-from tracegrade.otlp import decode_json, decode_protobuf, records_of
+from tracegrade.otlp import decode_json, decode_protobuf
 from tracegrade.otlp.sdk import from_sdk_span
 from tracegrade.otlp.writing import encode_json
 
@@ -42,7 +42,7 @@ def test_sdk_spans_equal_their_exported_bytes():
     assert child.attributes == VALUES | {"raw": "AAE=", "nan": "NaN"}
     assert (child.parent_id, child.status, child.status_message, child.dropped) == (root.span_id, 2, "refused", 1)
     decoded = decode_protobuf(encode_spans(spans).SerializeToString(), "traces", [])
-    assert decoded == records_of(encode_spans(spans)) == decode_json(encode_json(direct), []) == direct
+    assert decoded == decode_json(encode_json(direct), []) == direct
     assert decoded[0].resource is decoded[1].resource
 
 

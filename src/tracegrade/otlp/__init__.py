@@ -2,7 +2,7 @@
 
 from tracegrade.otlp.compression import decompress
 from tracegrade.otlp.problems import EmptySource, NotTraces, Problem, TooLarge
-from tracegrade.otlp.requests import decode_json, decode_protobuf, records_of
+from tracegrade.otlp.requests import decode_json, decode_protobuf
 from tracegrade.otlp.sources import find_parts, read_part
 from tracegrade.otlp.sources.part import Part
 
@@ -17,5 +17,4 @@ __all__ = [
     "decompress",
     "find_parts",
     "read_part",
-    "records_of",
 ]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from tracegrade.model.spans import Record
-from tracegrade.otlp.problems import Damage, Report, Unrecognised, limited
+from tracegrade.otlp.problems import MAX_FAILURES_IN_A_ROW, Damage, Junk, Report, Unrecognised, limited
 
 
 class Cursor:
@@ -87,5 +87,5 @@ class Findings:
 
     def lose(self, unit: str, number: int, damage: Damage) -> None:
         self.broken |= not isinstance(damage, Unrecognised)
-        self.failures_in_a_row += 1
+        self.failures_in_a_row += MAX_FAILURES_IN_A_ROW if isinstance(damage, Junk) else 1
         self.losses.append((unit, number, str(damage)))

@@ -11,6 +11,7 @@ from tracegrade.model.errors import InputError
 MIB = 1 << 20
 BATCH_BYTES = MIB // 2
 MAX_RECORD_BYTES = 64 * MIB
+MAX_DAMAGED_BYTES = 4 * MAX_RECORD_BYTES
 MAX_NESTING = 64
 MAX_FAILURES_IN_A_ROW = 10_000
 
@@ -49,6 +50,13 @@ class Damage(InputError):
     """A record cannot be read. Whoever catches this knows the file and place."""
 
 
+class Junk(Damage):
+    """One record holds as many useless items in a row as a whole stream may."""
+
+    def __init__(self, cause: str = TOO_MUCH_JUNK) -> None:
+        super().__init__(cause)
+
+
 class Unrecognised(Damage):
     """A record is well formed, but is not telemetry."""
 
@@ -71,4 +79,4 @@ def limited(report: Report) -> Report:
 def refuse_padding(data: bytes, *empty_items: bytes) -> None:
     """Decoded, an empty item takes up to a hundred times its size."""
     if len(data) > BATCH_BYTES // 4 and any(item * MAX_FAILURES_IN_A_ROW in data for item in empty_items):
-        raise Damage(TOO_MUCH_JUNK)
+        raise Junk

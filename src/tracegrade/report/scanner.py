@@ -50,7 +50,7 @@ class Scanner:
         self._at += 1
 
     def value(self, place: str) -> Any:
-        if self.peek() == "{" and (end := self._text.find("\n", self._at)) > 0:
+        if self.peek() == "{" and (end := self._text.find("\n", self._at, self._at + _CHUNK)) > 0:
             line = self._text[self._at : end].rstrip(",")
             with suppress(ValueError, RecursionError):  # The quick way, for an object that fills its line.
                 value = msgspec.json.decode(line)

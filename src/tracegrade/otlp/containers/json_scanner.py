@@ -7,7 +7,7 @@ from msgspec import Raw
 from msgspec.json import Decoder
 
 from tracegrade.otlp.cursor import Cursor
-from tracegrade.otlp.problems import MAX_RECORD_BYTES, MIB, TOO_DEEP, TOO_LARGE, Damage
+from tracegrade.otlp.problems import MAX_DAMAGED_BYTES, MAX_RECORD_BYTES, MIB, TOO_DEEP, TOO_LARGE, Damage
 from tracegrade.otlp.shapes.decoding import syntax_cause
 
 _SPACE = re.compile(rb"[ \t\r\n]*(?:\xef\xbb\xbf[ \t\r\n]*)?")
@@ -105,7 +105,7 @@ class Scanner:
                 self.advance(found.end() - cursor.position)
                 return
             self.advance(held if cursor.ended else held - _LOOKAHEAD)
-            if cursor.offset - start > 4 * MAX_RECORD_BYTES:
+            if cursor.offset - start > MAX_DAMAGED_BYTES:
                 cursor.abandon(TOO_LARGE)
 
 

@@ -9,8 +9,8 @@ from tracegrade.otlp.problems import (
     MAX_RECORD_BYTES,
     MIB,
     TOO_LARGE,
-    TOO_MUCH_JUNK,
     Damage,
+    Junk,
 )
 from tracegrade.otlp.shapes import ENVELOPES
 from tracegrade.otlp.values import deeper
@@ -46,6 +46,8 @@ def _split_array(scanner: Scanner, key: bytes, depth: int) -> Iterator[Piece]:
             if item := (b"" if items else scanner.guess_items(BATCH_BYTES)) or _take_small(scanner):
                 items.append(item)
                 size += len(item)
+            if len(items) >= MAX_FAILURES_IN_A_ROW:  # So many fit in one piece only if they are too short to be spans.
+                raise Junk
             if items and (size > BATCH_BYTES // 2 or not item):
                 yield line, b"[%b]" % b",".join(items)
                 items = []
@@ -88,7 +90,7 @@ def _split_object(scanner: Scanner, parent: bytes, depth: int) -> Iterator[Piece
                 held.append((piece_line, b"%b:%b" % (name, piece)))
         held.append((line, b"%b:[]" % name))  # Members after the list, such as a status, are read too.
         if len(held) > MAX_FAILURES_IN_A_ROW:
-            raise Damage(TOO_MUCH_JUNK)
+            raise Junk
     yield from ((piece_line, wrap(member)) for piece_line, member in held)
     if not held:
         yield line, b"{%b}" % b",".join(others.values())

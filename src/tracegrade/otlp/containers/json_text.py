@@ -64,8 +64,8 @@ def read(cursor: Cursor, findings: Findings) -> Iterator[list[Record]]:
                 yield findings.read("line", line, partial(read_value, value))
         except Damage as damage:
             findings.lose("line", scanner.line, damage)
-            scanner.pass_damage(start)
             yield []
+            scanner.pass_damage(start)
 
 
 def _values(scanner: Scanner, line_end: int | None, *, console: bool) -> Iterable[tuple[int, bytes]]:

@@ -10,7 +10,7 @@ from tracegrade.model.spans import Record
 from tracegrade.otlp.compression import decompress
 from tracegrade.otlp.containers.bare_protobuf import batch_size
 from tracegrade.otlp.cursor import Cursor, Findings
-from tracegrade.otlp.problems import MAX_RECORD_BYTES, TOO_LARGE, Damage, Report, TooLarge
+from tracegrade.otlp.problems import MAX_DAMAGED_BYTES, MAX_RECORD_BYTES, TOO_LARGE, Damage, Report, TooLarge
 from tracegrade.otlp.shapes import read_value
 
 _PREFIX_BYTES, _HEADER_BYTES = 4, 16
@@ -88,7 +88,7 @@ def _pass_damage(cursor: Cursor) -> None:
             cursor.position += 1
         else:
             cursor.position += held if cursor.ended else held - _HEADER_BYTES
-        if cursor.offset - start > 4 * MAX_RECORD_BYTES:
+        if cursor.offset - start > MAX_DAMAGED_BYTES:
             cursor.abandon(TOO_LARGE)
 
 

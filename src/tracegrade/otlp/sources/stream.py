@@ -16,6 +16,7 @@ from tracegrade.otlp.containers import CONTAINERS, HEAD_BYTES, container_of
 from tracegrade.otlp.cursor import Cursor, Findings
 from tracegrade.otlp.problems import (
     BATCH_BYTES,
+    MAX_DAMAGED_BYTES,
     MAX_FAILURES_IN_A_ROW,
     MIB,
     TOO_MUCH_JUNK,
@@ -140,7 +141,7 @@ def _chunks(file: BinaryIO, size: int | None, step: int = MIB) -> Iterator[bytes
 
 def _batches(lists: Iterator[list[Record]], cursor: Cursor, findings: Findings) -> Iterator[list[Record]]:
     batch: list[Record] = []
-    start = last = cursor.offset
+    start = last = sound = cursor.offset
     scraps = 0
     for records in lists:
         batch += records
@@ -150,6 +151,11 @@ def _batches(lists: Iterator[list[Record]], cursor: Cursor, findings: Findings) 
             batch, start = [], cursor.offset
         if max(scraps, findings.failures_in_a_row) >= MAX_FAILURES_IN_A_ROW:
             cursor.abandon(TOO_MUCH_JUNK)
+            break
+        if not findings.failures_in_a_row:
+            sound = last
+        elif last - sound > MAX_DAMAGED_BYTES and not cursor.ended:
+            cursor.abandon(f"{MAX_DAMAGED_BYTES // MIB} MiB in a row are unreadable")
             break
     if batch:
         yield batch
