@@ -40,3 +40,7 @@ def test_a_number_is_content_inside_arguments_only_and_plain_spans_stay_whole():
     plain = {"url.path": "/orders", "session.id": "s", "tracegrade.tags": ["a"]}
     given = (counted | {"gen_ai.tool.arguments.pin": 1234}, plain)
     assert [span.attributes for span in screened([ReadableSpan("s", attributes=a) for a in given])] == [counted, plain]
+
+
+def test_an_attribute_that_no_dialect_reads_is_content_in_a_dialects_namespace():
+    assert screened([ReadableSpan("s", attributes={"mcp.response.value": "Order 7"})])[0].attributes == {}

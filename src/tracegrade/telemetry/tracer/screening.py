@@ -22,7 +22,7 @@ from tracegrade.telemetry.tracer.values import to_text
 _FAMILIES = (
     *("input.value", "output.value"),
     *(
-        prefix
+        "".join(prefix.partition(".")[:2])  # the whole namespace, not only the names that the dialect reads
         for dialect in DIALECTS
         if dialect is not own.DIALECT and (dialect.refine or dialect.kinds)  # the others fit any span
         for prefix in dialect.prefixes
