@@ -118,6 +118,17 @@ def test_a_run_span_that_matches_nothing_is_pointed_out(tmp_path):
         assert ("no span is named" in tracegrade("runs", "good.jsonl").stderr) == warned
 
 
+def test_a_skip_that_no_gap_explains_gives_its_reason(tmp_path):
+    (tmp_path / "check.py").write_text(
+        "from tracegrade import Evaluator\n"
+        "class Later(Evaluator):\n"
+        "    name = 'later'\n"
+        "    def evaluate(self, case, output): return self._skipped('Not on Saturdays.')\n"
+    )
+    (tmp_path / "tracegrade.yaml").write_text("evaluators: [python: 'check.py:Later']")
+    assert "later skipped 2 cases, as in: Not on Saturdays." in tracegrade("grade", "good.jsonl").stdout
+
+
 def test_filters(tmp_path):
     def trace(number):
         resource = {"service.name": ["shop", "mail"][number % 2], "tier": number % 4}

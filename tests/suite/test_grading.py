@@ -37,6 +37,13 @@ def reloaded(report):
     return EvalReport.from_dict(json.loads(report.to_json()))
 
 
+def test_cases_in_the_wrong_form_are_explained():
+    with pytest.raises(TypeError, match="takes EvalCase"):
+        EvalSuite("Slips").add_cases(["Total?"])
+    with pytest.raises(TypeError, match="takes pairs"):
+        EvalSuite("Slips").run_on_cases([EvalCase("Total?")])
+
+
 def test_saved_outputs_are_graded_and_totals_go_to_stderr(capsys):
     report = EvalSuite("Saved").add_evaluators(ExactMatch()).run_on_cases([SAVED, (SAVED[0], "41")])
     assert (report.total, report.passed, report.failed, report.pass_rate) == (2, 1, 1, 0.5)

@@ -15,6 +15,7 @@ REFERENCE = ["mlflow-openai-semconv", "otel-langchain", "otel-openai-agents", "o
 LINE_BYTES = 500_000
 INTERLEAVED = 16
 LAYOUT = {"resourceSpans": ("scopeSpans", "spans"), "resourceLogs": ("scopeLogs", "logRecords")}
+CONVERSATION = re.compile(rb'("key":"(?:gen_ai\.conversation\.id|session\.id)","value":\{"stringValue":")')
 VARIED = re.compile(rb'(Id":")([0-9a-f]{16,32})(?=")|(UnixNano":")([1-9]\d+)')
 
 
@@ -35,6 +36,7 @@ def varied(fragment, copy, questions, padding):
         return b"%b%d" % (found[3], int(found[4]) + copy * 10**9)
 
     fragment = VARIED.sub(change, fragment)
+    fragment = CONVERSATION.sub(rb"\g<1>%d-" % copy, fragment)
     for question in questions:
         fragment = fragment.replace(question, b"%b Ref %d.%b" % (question, copy, padding))
     return fragment

@@ -6,7 +6,7 @@ from typing import Any
 
 from tracegrade.acceptance.decision import AcceptanceResult, Finding
 from tracegrade.acceptance.distinct import DistinctCounter
-from tracegrade.acceptance.policy import AcceptancePolicy, CheckRequirement, SliceRequirement
+from tracegrade.acceptance.requirements import CheckRequirement, Requirements, SliceRequirement
 from tracegrade.model.results import CaseResult, Trial, check_outcome
 
 ALL = "all"
@@ -21,7 +21,7 @@ _FLAWS = {
 
 
 class Gate:
-    def __init__(self, policy: AcceptancePolicy) -> None:
+    def __init__(self, policy: Requirements) -> None:
         self.policy = policy
         self._cases: Counter[str] = Counter()
         self._outcomes: Counter[tuple[str, str, str]] = Counter()

@@ -45,11 +45,13 @@ class Losses(Struct):
 
 
 def _size(part: Part) -> int:
-    return MAX_BUCKETS * MIB if part.size is None else part.size
+    return 4 * MAX_BUCKETS * MIB if part.size is None else part.size
 
 
 def bucket_count(parts: list[Part]) -> int:
-    return min(MAX_BUCKETS, 1 + sum(map(_size, parts)) // MIB)
+    """Enough to share among workers even if the input is compressed; beyond that, each costs a file to append to."""
+    megabytes = 1 + sum(map(_size, parts)) // MIB
+    return min(MAX_BUCKETS, max(min(megabytes, 32), megabytes // 4))
 
 
 def tasks_of(parts: list[Part], task_bytes: int) -> list[tuple[bytes, list[Part]]]:

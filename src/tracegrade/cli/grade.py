@@ -50,11 +50,12 @@ def command(
     if baseline and not is_report(baseline):
         SavedReport(baseline).open()  # says what is wrong with it, before the work
     with TemporaryDirectory(prefix="tracegrade-") as scratch:
-        saved = SavedReport(report if report and not is_stream(report) else Path(scratch, "report.json"))
+        path = report if report and not is_stream(report) else Path(scratch, "report.json")
         needed = bool(report or baseline or emit_otlp or any(views.values()))
-        graded = grade(sources, settings, saved.path, outputs, writes_report=needed)
-        if report and report != saved.path:
-            with saved.path.open("rb") as source, atomic_write(report) as stream:
+        graded = grade(sources, settings, path, outputs, writes_report=needed)
+        saved = SavedReport(path, graded.header)
+        if report and report != path:
+            with path.open("rb") as source, atomic_write(report) as stream:
                 shutil.copyfileobj(source, stream)
         comparison = acceptance.compare(SavedReport(baseline), saved, max_drop=max_drop) if baseline else None
         decision = _with_comparison(graded.decision, comparison)

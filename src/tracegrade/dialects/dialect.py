@@ -38,6 +38,8 @@ class Dialect:
     """Whatever the tables cannot say. It runs after every dialect's tables."""
     capture_hint: str | None = None
     """How to turn content capture on."""
+    not_content: tuple[str, ...] = ()
+    """Attributes that are safe to export with capture off, though their names do not show it."""
     cache_apart: bool = False
     """Whether its input count leaves out cached tokens."""
     span_names: tuple[str, ...] = ()

@@ -44,5 +44,6 @@ DIALECT = Dialect(
         "outputs": [f"{_PREFIX}output", "langfuse.trace.output"],
     },
     refine=_refine,
+    not_content=(f"{_PREFIX}usage_details",),
     capture_hint="Set LANGFUSE_OBSERVE_DECORATOR_IO_CAPTURE_ENABLED=true, and let the mask function keep the content.",
 )

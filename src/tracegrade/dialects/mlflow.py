@@ -54,5 +54,6 @@ DIALECT = Dialect(
         "outputs": ["mlflow.spanOutputs"],
     },
     refine=_refine,
+    not_content=("mlflow.spanType", "mlflow.chat.tokenUsage"),
     capture_hint="Remove the span processor that clears inputs and outputs from mlflow.tracing.configure().",
 )

@@ -5,7 +5,7 @@ import re
 import warnings
 from typing import Any
 
-MAX_CHARS = 2_000_000  # Python's parser needs about 100 bytes of memory per character
+MAX_CHARS = 500_000  # Python's parser needs about 100 bytes and a microsecond per character
 
 _REPR = re.compile(
     r"[A-Z]\w+\(\s*(\w+=.*|)\)?|<.* object at 0x\w+>|\w+=(['\"\[]|None|[A-Z]\w+\().* \w+=.*",

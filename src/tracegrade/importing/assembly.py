@@ -89,7 +89,7 @@ def _add_media(run: AgentRun, found: Message, settings: ImportSettings) -> None:
 
 
 def _was_cut(text: str, ops: list[Operation], gaps: list[str]) -> bool:
-    """Plain text that is marked so, or is as long as JSON that was cut or as a usual limit that no attribute exceeds."""
+    """Whether it is marked so, or is as long as JSON that was cut or as a usual limit that nothing exceeds."""
     if gaps and any(op.cut_at == len(text) or (op.cut_mark and text.endswith(op.cut_mark)) for op in ops):
         return True
     if len(text) not in _USUAL_LIMITS:

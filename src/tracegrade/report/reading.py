@@ -19,9 +19,10 @@ _REPORT_START = re.compile(
 class ReportReader:
     """Iterating gives the checked cases, reading the file afresh each time."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], header: Header | None = None) -> None:
+        """Whoever just wrote the file can give its header, and so save a pass."""
         self.path = Path(path)
-        self._header: Header | None = None
+        self._header = header
 
     @property
     def header(self) -> Header:

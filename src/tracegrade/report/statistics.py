@@ -2,6 +2,8 @@
 
 from math import sqrt
 
+from msgspec import Struct
+
 _Z_95 = 1.959963984540054
 _ONE = 2**100
 
@@ -27,3 +29,27 @@ def to_fixed(value: float) -> int:
 
 def from_fixed(total: int, count: int = 1) -> float:
     return total / (_ONE * count)
+
+
+class Rates(Struct):
+    """The pass rate is None when nothing was measured."""
+
+    cases: int = 0
+    passed: int = 0
+    failed: int = 0
+
+    @property
+    def measured(self) -> int:
+        return self.passed + self.failed
+
+    @property
+    def coverage(self) -> float:
+        return self.measured / self.cases
+
+    @property
+    def pass_rate(self) -> float | None:
+        return self.passed / self.measured if self.measured else None
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return wilson_interval(self.passed, self.measured)

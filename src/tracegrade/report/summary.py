@@ -8,40 +8,23 @@ from msgspec import Struct, field
 
 from tracegrade.model.results import NOT_RUN_KEY, CaseResult, Trial, check_outcome
 from tracegrade.report.costs import Costs
-from tracegrade.report.statistics import from_fixed, to_fixed, wilson_interval
+from tracegrade.report.statistics import Rates, from_fixed, to_fixed, wilson_interval
 
 EXAMPLES_KEPT = 3
 
 
-class CheckSummary(Struct):
-    """One check over all cases, counted as a policy counts it. Rates are None when nothing was measured."""
+class CheckSummary(Rates, kw_only=True):
+    """One check over all cases, counted as a policy counts it."""
 
     name: str
-    cases: int
-    passed: int
-    failed: int
     errors: int
     avg_score: float | None
-
-    @property
-    def measured(self) -> int:
-        return self.passed + self.failed
+    skip_reason: str | None
+    """That of one of the cases that it skipped."""
 
     @property
     def skipped(self) -> int:
         return self.cases - self.measured - self.errors
-
-    @property
-    def coverage(self) -> float:
-        return self.measured / self.cases
-
-    @property
-    def pass_rate(self) -> float | None:
-        return self.passed / self.measured if self.measured else None
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        return wilson_interval(self.passed, self.measured)
 
 
 class Example(NamedTuple):
@@ -76,6 +59,7 @@ class Summary(Struct):
     _fixed_score: int = 0
     _outcomes: Counter[tuple[str, str]] = field(default_factory=Counter)
     _fixed_scores: Counter[str] = field(default_factory=Counter)
+    _skip_reasons: dict[str, str] = {}
     _problems: Counter[Problem] = field(default_factory=Counter)
     _examples: dict[Problem, list[Example]] = {}
 
@@ -99,6 +83,8 @@ class Summary(Struct):
             self._outcomes[name, outcome] += 1
             if outcome in ("pass", "fail"):
                 self._fixed_scores[name] += to_fixed(entry.score)
+            elif outcome == "skipped":
+                self._add_skip_reason(name, entry.reason)
         problems: dict[Problem, Example] = {}
         for trial in trials:
             trace_id = self._add_run(trial)
@@ -127,6 +113,10 @@ class Summary(Struct):
             self.capture_hints.add(run.capture_hint)
         return run.trace_id
 
+    def _add_skip_reason(self, check: str, reason: str) -> None:
+        """Keeping the least makes the choice the same in any order."""
+        self._skip_reasons[check] = min(reason, self._skip_reasons.get(check, reason))
+
     def _add_problem(self, problem: Problem, cases: int, examples: list[Example]) -> None:
         self._problems[problem] += cases
         self._examples[problem] = sorted({*self._examples.get(problem, ()), *examples})[:EXAMPLES_KEPT]
@@ -141,6 +131,8 @@ class Summary(Struct):
         self._fixed_score += other._fixed_score
         self._outcomes.update(other._outcomes)
         self._fixed_scores.update(other._fixed_scores)
+        for check, reason in other._skip_reasons.items():
+            self._add_skip_reason(check, reason)
         for problem, cases in other._problems.items():
             self._add_problem(problem, cases, other._examples[problem])
 
@@ -184,7 +176,10 @@ class Summary(Struct):
         for name in sorted({name for name, _ in self._outcomes}):
             passed, failed, errors = (self._outcomes[name, outcome] for outcome in ("pass", "fail", "error"))
             score = from_fixed(self._fixed_scores[name], passed + failed) if passed + failed else None
-            checks.append(CheckSummary(name, self.total, passed, failed, errors, score))
+            reason = self._skip_reasons.get(name)
+            checks.append(
+                CheckSummary(self.total, passed, failed, name=name, errors=errors, avg_score=score, skip_reason=reason)
+            )
         return checks
 
     @property

@@ -25,7 +25,10 @@ class EvalSuite:
         return self.add_cases([case])
 
     def add_cases(self, cases: Iterable[EvalCase]) -> "EvalSuite":
-        self.cases.extend(cases)
+        given = [cases] if isinstance(cases, EvalCase) else list(cases)
+        if not all(isinstance(case, EvalCase) for case in given):
+            raise TypeError('add_cases takes EvalCase objects, as in [EvalCase("Total?", "42")].')
+        self.cases += given
         return self
 
     def add_evaluator(self, evaluator: EvaluatorLike) -> "EvalSuite":
@@ -48,6 +51,8 @@ class EvalSuite:
     ) -> EvalReport:
         """Grade saved outputs. A latency that is neither given nor in the case's run record is unknown."""
         pairs = list(pairs)
+        if pairs and isinstance(pairs[0], EvalCase):
+            raise TypeError('run_on_cases takes pairs, as in [(case, case.metadata["_output"]) for case in cases].')
         latencies = [None] * len(pairs) if latencies_ms is None else list(latencies_ms)
         if len(latencies) != len(pairs):
             raise InputError(f"latencies_ms has {len(latencies)} entries for {len(pairs)} cases.")

@@ -25,6 +25,11 @@ def print_summary(
     if checks := summary.checks:
         colours = ["red" if check.failed else "yellow" if check.coverage < 1 else None for check in checks]
         screen.table(tables.checks(summary), colours)
+        for check in checks if not summary.gaps else ():  # gaps explain their own skips
+            if check.skip_reason:
+                screen.wrap(
+                    f"{check.name} skipped {count(check.skipped, 'case')}, as in: {check.skip_reason}", max_lines=2
+                )
     if comparison:
         _print_changes(screen, comparison)
     _print_costs(screen, summary)

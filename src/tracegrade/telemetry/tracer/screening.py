@@ -31,9 +31,10 @@ _FAMILIES = (
 _CONTENT = {"exception.message", "exception.stacktrace", "error.message"} | {
     content.key for kind in (AGENT, TOOL, RETRIEVAL) for content in (kind.input, kind.output)
 }
+_NOT_CONTENT = {key for dialect in DIALECTS for key in dialect.not_content}
 _NAMING = re.compile(
     r"(^|[._])(ids?|name|type|kind|model|provider|version|finish_reasons?|service_tier|tags|status|level)$"
-    r"|^(server|deployment|tracegrade)\.|^(gen_ai|llm)\.system$|^mlflow\.(spanType|chat\.tokenUsage)$|\.usage_details$"
+    r"|^(server|deployment|tracegrade)\.|^(gen_ai|llm)\.system$"
 )
 _INSIDE_CONTENT = re.compile(r"(metadata|properties|variable|arguments|parameters)\.")
 _NUMBER_INSIDE_CONTENT = re.compile(r"(properties|variables?|arguments)\.")
@@ -43,7 +44,7 @@ _NUMBER_INSIDE_CONTENT = re.compile(r"(properties|variables?|arguments)\.")
 def _may_be_content(key: str, is_number: bool) -> bool:
     if is_number:
         return bool(_NUMBER_INSIDE_CONTENT.search(key))
-    return not _NAMING.search(key) or bool(_INSIDE_CONTENT.search(key))
+    return key not in _NOT_CONTENT and (not _NAMING.search(key) or bool(_INSIDE_CONTENT.search(key)))
 
 
 class ScreenedExporter(SpanExporter):

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from tracegrade.model.results import CaseResult, Status, Trial
 from tracegrade.model.runs import AgentRun
-from tracegrade.report import wilson_interval
+from tracegrade.report.statistics import Rates
 from tracegrade.views.reasons import executions
 
 _MAX_PERIODS = 40
@@ -19,10 +19,7 @@ _PERIOD_SECONDS = (1, 5, 15, 60, 300, 900, _HOUR, 3 * _HOUR, 6 * _HOUR, _DAY, 7 
 """Each divides the next, so that periods can be joined."""
 
 
-class Tally(Struct):
-    cases: int = 0
-    passed: int = 0
-    failed: int = 0
+class Tally(Rates):
     priced: int = 0
     recorded_usd: float = 0.0
 
@@ -35,22 +32,6 @@ class Tally(Struct):
         self.failed += other.failed
         self.priced += other.priced
         self.recorded_usd += other.recorded_usd
-
-    @property
-    def measured(self) -> int:
-        return self.passed + self.failed
-
-    @property
-    def coverage(self) -> float:
-        return self.measured / self.cases
-
-    @property
-    def pass_rate(self) -> float | None:
-        return self.passed / self.measured if self.measured else None
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        return wilson_interval(self.passed, self.measured)
 
     @property
     def mean_usd(self) -> float | None:
