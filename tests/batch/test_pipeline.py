@@ -103,7 +103,7 @@ def eventually(condition):
 )
 def test_temporary_files_are_private_and_gone_however_it_ends(load, project, tmp_path, workers, ending):
     def spilled():
-        return [path for path in (tmp_path / "tmp").rglob("*") if path.is_file()]
+        return [name for _, _, names in os.walk(tmp_path / "tmp") for name in names]
 
     process = subprocess.Popen(
         [*COMMAND, "grade", load, "--workers", str(workers)],
