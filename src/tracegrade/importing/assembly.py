@@ -43,8 +43,6 @@ def _add_question(run: AgentRun, scope: Scope, main: list[Node], found: Message)
     first = main[0] if main else next((n for n in scope.nodes if n.op.kind in WRAPPERS), scope.roots[0])
     wrappers = wrappers_of(first, _limit(scope))
     prompt = first.op.prompt() if main else []
-    if prompt and wrappers and wrappers[0].inputs == first.op.inputs:
-        wrappers = []  # the agent recorded the prompt itself, which need not be parsed twice
     run.input = read_question(wrappers, prompt)
     if not prompt and wrappers:
         prompt = wrappers[0].prompt()

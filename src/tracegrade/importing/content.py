@@ -78,8 +78,6 @@ def read_ending(wrappers: list[Operation], calls: list[Operation]) -> Ending:
 def _wrapped_answer(op: Operation, said: str | None, calls: list[Operation]) -> str | None:
     if not op.outputs:
         return None
-    if said is not None and op.outputs == calls[-1].outputs:
-        return said
     text = final_text(op.reply())
     if said is None:
         if text is None and not op.reply() and calls and awaits_tools(calls[-1].reply()):
