@@ -86,6 +86,14 @@ def test_backends_formats_give_the_same_content(tmp_path, producer, encoding):
     ]
 
 
+@pytest.mark.parametrize("producer", PRODUCERS)
+def test_a_parent_above_the_root_that_was_never_exported_changes_nothing(tmp_path, producer):
+    records = records_of(traces_path(producer))
+    adopted = [replace(r, parent_id=r.parent_id or "f" * 16) if isinstance(r, Span) else r for r in records]
+    (tmp_path / "traces").write_bytes(encode_json(adopted))
+    assert list(OTLPImporter(tmp_path / "traces").runs()) == runs_in(traces_path(producer))
+
+
 def verdicts(records):
     """Checks that the recorded runs often fail, so that a false pass has room to show."""
     runs = runs_of(records)

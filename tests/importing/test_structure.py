@@ -23,6 +23,11 @@ def test_a_missing_root_is_one_run_with_a_gap():
     )
 
 
+def test_a_lone_call_whose_parent_is_missing_has_a_gap():
+    run = only_run([chat(2, 1, "Hi", "Hello")])
+    assert (run.output, run.gaps) == ("Hello", ["missing_spans"])
+
+
 def test_a_missing_middle_span_is_one_run_with_a_gap():
     run = only_run(
         [*order_run(), agent(6, 5, "Count", "Three", at=(31, 34)), chat(7, 6, "Count", "Three", at=(32, 33))]

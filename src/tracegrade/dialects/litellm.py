@@ -12,6 +12,7 @@ _REPLY_FIELDS = ("choices", "content", "candidates", "output")
 
 def _refine(span: Span, op: Operation) -> None:
     op.tokens = combine(op.tokens, read_usage(span.attributes.get("metadata.usage_object")))
+    op.on_callers_span = span.name != "litellm_request"
     if op.error:
         op.response_id = None  # its own id for the call, not the provider's
 

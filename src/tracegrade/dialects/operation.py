@@ -52,6 +52,8 @@ class Operation(Struct, eq=False, gc=False):
     """Where a framework or API wraps tool results: a function from a result to (value, succeeded)."""
     outcome_unknown: bool = False
     """For a tool whose span would have no error even if it had failed."""
+    on_callers_span: bool = False
+    """Whether a call was recorded on the span of the application's request, for want of its own."""
     ends_stream: bool = False
     """Whether this is the response to a streamed request that has an earlier span of its own."""
     _prompt: list[Message] | None = None

@@ -58,7 +58,9 @@ def split(tree: Tree) -> list[Scope]:
         if len(scopes) > 1 and _independent(scopes):
             return scopes
     root = tree.roots[0].op
-    whole.broken |= bool(root.span.parent_id) and (len(tree.roots) > 1 or root.kind == "step")
+    # A parent that was never exported is normal above a whole request, but not above one step or call of it.
+    is_a_part = root.kind in ("step", "model", "tool") and not root.on_callers_span
+    whole.broken |= bool(root.span.parent_id) and (len(tree.roots) > 1 or is_a_part)
     return [whole]
 
 
