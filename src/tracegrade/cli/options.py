@@ -29,7 +29,7 @@ def share(text: str) -> float:
     except ValueError:
         value = -1
     if not 0 <= value <= 1:
-        raise ValueError(f"{text!r} is not a share. Write a number from 0 to 1, such as 0.05, or 5%.")
+        raise click.BadParameter(f"{text!r} is not a share. Write a number from 0 to 1, such as 0.05, or 5%.")
     return value
 
 

@@ -24,7 +24,7 @@ _BYTES = {"b": 1} | {
 def _quantity(units: dict[str, Any], examples: str, text: str) -> float:
     match = re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?([a-z]*)", text.strip().lower())
     if not (match and match[2] in units and float(match[1])):
-        raise ValueError(f"{text!r} is not an amount above zero, such as {examples}.")
+        raise click.BadParameter(f"{text!r} is not an amount above zero, such as {examples}.")
     return float(float(match[1]) * units[match[2]])
 
 
