@@ -175,7 +175,7 @@ def test_decompress_is_bounded(encoding, compress):
 
 
 @pytest.mark.parametrize(
-    "data", [LINES[0][:8], LINES[0][:99], BATCHES[0][:60], framed(BATCHES)[:60], gzip.compress(LINES[0])[:20]]
+    "data", [LINES[0][:8], LINES[0][:99], BATCHES[0][:60], framed(BATCHES)[:60], gzip.compress(LINES[0], mtime=0)[:20]]
 )
 def test_a_trace_file_of_which_nothing_is_left_is_damage_even_in_a_folder(data, tmp_path):
     for records, problems in (read_bytes(tmp_path, data), read(tmp_path)):

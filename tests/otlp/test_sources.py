@@ -25,7 +25,7 @@ OTHER_THINGS = {
     "cases.jsonl": json_lines([{"input": "hi", "metadata": {"trace_id": "a" * 32}}] * 20_000),
     "app.log": json_lines([{"traceId": "a" * 32, "id": 7, "timestamp": "noon", "message": "hi"}]),
     "rows.json": compact([{"id": 1, "name": "a"}]),
-    "table.csv.gz": gzip.compress(b"a,b\n1,2\n"),
+    "table.csv.gz": gzip.compress(b"a,b\n1,2\n", mtime=0),
     "logo.png": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR",
 }
 
@@ -70,7 +70,7 @@ def test_text_before_a_document_is_named_as_the_cause(tmp_path):
         read_bytes(tmp_path, b"```json\n" + pretty(ONE))
 
 
-@pytest.mark.parametrize("data", [b"", b"\xef\xbb\xbf\r\n", gzip.compress(b"")])
+@pytest.mark.parametrize("data", [b"", b"\xef\xbb\xbf\r\n", gzip.compress(b"", mtime=0)])
 def test_an_empty_file_is_called_empty(data, tmp_path):
     with pytest.raises(EmptySource, match="input is empty"):
         read_bytes(tmp_path, data)

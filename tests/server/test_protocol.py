@@ -87,7 +87,7 @@ def test_empty_requests_and_unknown_fields_succeed(server, path):
         (b"{}", {"content_encoding": "gzip"}, 400),
         (b"{}", {"content_encoding": "br"}, 415),
         (b" " * (LIMIT + 1), {}, 413),
-        (gzip.compress(b" " * (LIMIT + 1)), {"content_encoding": "gzip"}, 413),
+        (gzip.compress(b" " * (LIMIT + 1), mtime=0), {"content_encoding": "gzip"}, 413),
         (b"{}", {"authorization": "Bearer wrong"}, 401),
         (b"{}", {"authorization": "Bearer s\xe9same"}, 401),
         (b"{}", {"authorization": ""}, 401),
