@@ -12,8 +12,8 @@ from tests.support.optional import ROOT
 from tracegrade import OTLPImporter
 from tracegrade.dialects import DIALECTS
 from tracegrade.model.spans import Event, Span
-from tracegrade.otlp import find_parts, read_part
 from tracegrade.otlp.writing import encode_json
+from tracegrade.sources import find_parts, read_part
 
 CONFIG = yaml.safe_load((ROOT / "collectors" / "to-server.yaml").read_text())
 FILES = sorted(CORPUS.parent.glob("*/*/traces.jsonl.gz"))

@@ -26,9 +26,9 @@ from tracegrade import (
 )
 from tracegrade.importing import runs_of, to_case
 from tracegrade.model.spans import Span
-from tracegrade.otlp import find_parts, read_part
 from tracegrade.otlp.writing import encode_json
 from tracegrade.pricing import PriceList
+from tracegrade.sources import find_parts, read_part
 
 FILES = sorted(CORPUS.parent.glob("*/*/traces.jsonl.gz"))
 PRICES = PriceList()

@@ -1,7 +1,7 @@
 """Small inputs, and reading a source to its end."""
 
 from tracegrade.model.selection import Selection
-from tracegrade.otlp import find_parts, read_part
+from tracegrade.sources import find_parts, read_part
 
 
 def read(*sources, selection=None, **options):

@@ -17,7 +17,7 @@ from tests.support.corpus import PRODUCERS, traces_bytes, traces_path
 from tests.support.encodings import ENCODINGS, LOSSLESS, SPANS_ONLY, compact, json_lines, requests_in
 from tests.support.optional import need_shared
 from tracegrade.model.spans import Span
-from tracegrade.otlp import find_parts, read_part
+from tracegrade.sources import find_parts, read_part
 
 SAMPLE = [r for name in ("otel-openai-event", "strands", "vercel-ai") for r in requests_in(traces_bytes(name))]
 METRIC = {"name": "sixteen.letters.", "description": "8letters", "sum": {"dataPoints": [{"asInt": "1"}]}}

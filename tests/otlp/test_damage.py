@@ -253,7 +253,7 @@ def test_a_request_of_useless_items_is_refused_whole():
 
 
 def test_a_long_stretch_of_large_unreadable_records_ends_the_file(tmp_path, monkeypatch):
-    monkeypatch.setattr("tracegrade.otlp.sources.stream.MAX_DAMAGED_BYTES", 10_000)
+    monkeypatch.setattr("tracegrade.sources.stream.MAX_DAMAGED_BYTES", 10_000)
     other = compact({"note": "a" * 1000})
     records, problems = read_bytes(tmp_path, b"\n".join([LINES[0], *[other] * 5, LINES[1], *[other] * 3000, LINES[2]]))
     assert numbers(records) == [0, 1]

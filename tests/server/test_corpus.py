@@ -17,7 +17,7 @@ from tests.support.corpus import CORPUS
 from tests.support.optional import need_tool
 from tracegrade import EvalReport
 from tracegrade.model.spans import Span
-from tracegrade.otlp import find_parts, read_part
+from tracegrade.sources import find_parts, read_part
 from tracegrade.telemetry.exporters import exporter_from_environment
 
 FILES = sorted(CORPUS.parent.glob("*/*/traces.jsonl.gz"))

@@ -18,8 +18,8 @@ import pytest
 from tests.server.running import Server, agent_run, agent_runs, eventually, tracegrade
 from tests.support.encodings import protobuf
 from tests.support.optional import need_module
-from tracegrade.otlp import find_parts, read_part
 from tracegrade.otlp.writing import encode_json
+from tracegrade.sources import find_parts, read_part
 
 psutil = need_module("psutil")
 

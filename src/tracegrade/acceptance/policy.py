@@ -7,9 +7,8 @@ from typing import Any
 from tracegrade.acceptance.decision import AcceptanceResult
 from tracegrade.acceptance.gate import Gate
 from tracegrade.acceptance.requirements import POLICY_SCHEMA, CheckRequirement, Requirements, SliceRequirement
+from tracegrade.files.settings import construct, load_settings, typed
 from tracegrade.model.errors import InputError
-from tracegrade.model.files import load_settings
-from tracegrade.model.settings import construct, typed
 from tracegrade.report import EvalReport, ReportReader
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Literal, get_origin
 
+from tracegrade.files.settings import typed
 from tracegrade.model.digest import digest
 from tracegrade.model.errors import InputError
-from tracegrade.model.settings import typed
 
 POLICY_SCHEMA = "multivon.policy/v1"
 

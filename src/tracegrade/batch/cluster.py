@@ -9,7 +9,7 @@ from tracegrade.batch.pool import WorkerLost
 from tracegrade.batch.spill import Row, append_rows
 from tracegrade.batch.work import Share, Totals, Work, work_on_chunks
 from tracegrade.model.errors import InputError, import_extra
-from tracegrade.otlp import Part
+from tracegrade.sources import Part
 
 TASK_BYTES = 32 * MIB
 CONNECT_TIMEOUT_S = 15

@@ -13,8 +13,8 @@ from tracegrade.importing import CaseImporter, ImportSettings, to_case
 from tracegrade.model.cases import EvalCase
 from tracegrade.model.runs import AgentRun
 from tracegrade.model.selection import Selection
-from tracegrade.otlp import find_parts
 from tracegrade.pricing import PriceList
+from tracegrade.sources import find_parts
 
 Source = str | PathLike[str]
 

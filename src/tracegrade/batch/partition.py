@@ -11,7 +11,8 @@ from msgspec import Raw, Struct
 
 from tracegrade.batch.spill import Row, append_rows, in_key_order
 from tracegrade.model.spans import Record
-from tracegrade.otlp import Part, Problem, read_part
+from tracegrade.otlp import Problem
+from tracegrade.sources import Part, read_part
 
 MIB = 1 << 20
 MAX_BUCKETS = 128

@@ -27,7 +27,7 @@ from tracegrade.batch.spill import merge_rows
 from tracegrade.batch.work import Bucket, HeldPiece, Share, Totals, Work, work_on
 from tracegrade.importing import join_pieces
 from tracegrade.model.runs import AgentRun
-from tracegrade.otlp import Part
+from tracegrade.sources import Part
 
 Progress: TypeAlias = Callable[[str, int, int], None]
 """Takes the stage's name, the steps done and the steps in all."""

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 from typing import NoReturn
 
 import click
@@ -14,6 +15,13 @@ from tracegrade.model.errors import InputError, MissingExtra, suggest
 
 _MODULES = {
     "runs": "runs",
+    "diagnose": "diagnose",
+    "explain": "explain",
+    "sql": "sql",
+    "ui": "ui",
+    "mcp": "mcp",
+    "run": "run_cases",
+    "calibrate": "calibrate",
     "import": "import_cases",
     "grade": "grade",
     "gate": "gate",
@@ -25,7 +33,7 @@ _MODULES = {
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return [name for name, module in _MODULES.items() if find_spec(f"{__name__}.{module}")]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         if cmd_name not in _MODULES:

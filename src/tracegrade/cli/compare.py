@@ -19,7 +19,7 @@ def command(
     """Look for a regression between two saved reports. Exits 0 to accept, 1 to reject and 2 when it cannot tell."""
     from tracegrade.acceptance import compare
     from tracegrade.cli.reports import SavedReport
-    from tracegrade.model.files import write_json
+    from tracegrade.files.writing import write_json
     from tracegrade.views.terminal import print_comparison
 
     outputs = [output, html, markdown]

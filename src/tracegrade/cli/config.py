@@ -5,12 +5,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from tracegrade.files.settings import construct, load_settings
 from tracegrade.importing import ImportSettings
 from tracegrade.model.cases import EvalCase
 from tracegrade.model.errors import InputError, suggest
-from tracegrade.model.files import load_settings
 from tracegrade.model.selection import Selection
-from tracegrade.model.settings import construct
 from tracegrade.pricing import PriceList
 from tracegrade.views.links import TraceLinks
 

@@ -14,7 +14,7 @@ def command(report: Path, policy: Path, output: Path | None) -> int:
     """Apply a policy to a saved report. Exits 0 to accept, 1 to reject and 2 when it cannot tell."""
     from tracegrade.acceptance import AcceptancePolicy
     from tracegrade.cli.reports import SavedReport
-    from tracegrade.model.files import write_json
+    from tracegrade.files.writing import write_json
     from tracegrade.views.terminal import print_decision
 
     check_outputs([report, policy], [output])

@@ -8,7 +8,7 @@ import click
 from tracegrade.cli.options import OUTPUT, baseline_options, check_companions, emit_options, view_options
 from tracegrade.cli.outputs import check_outputs, summary_apart
 from tracegrade.cli.sources import Sources, source_options
-from tracegrade.model.files import atomic_write, is_stream, write_json
+from tracegrade.files.writing import atomic_write, is_stream, write_json
 
 if TYPE_CHECKING:
     from tracegrade.acceptance import AcceptanceResult, Comparison

@@ -16,9 +16,9 @@ from tracegrade.cli.config import Config
 from tracegrade.cli.progress import counted
 from tracegrade.cli.sources import Sources
 from tracegrade.evaluators import ExactMatch, ToolCallAccuracy
+from tracegrade.files.writing import atomic_write
 from tracegrade.media import folder_beside, use_folder
 from tracegrade.model.errors import InputError
-from tracegrade.model.files import atomic_write
 from tracegrade.model.results import Trial
 from tracegrade.model.selection import Selection
 from tracegrade.report import is_report, open_report

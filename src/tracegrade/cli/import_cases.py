@@ -5,8 +5,8 @@ import click
 from tracegrade.cli.options import OUTPUT
 from tracegrade.cli.outputs import check_outputs
 from tracegrade.cli.sources import Sources, source_options
+from tracegrade.files.writing import atomic_write
 from tracegrade.model.errors import InputError
-from tracegrade.model.files import atomic_write
 
 _NOT_JSON = (".csv", ".tsv", ".yaml", ".yml", ".xlsx", ".parquet")
 

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 import click
 
+from tracegrade.files.writing import STDOUT
 from tracegrade.model.errors import InputError
-from tracegrade.model.files import STDOUT
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager, redirect_stdout
 from pathlib import Path
 
+from tracegrade.files.writing import STDOUT, is_stream
 from tracegrade.model.errors import InputError
-from tracegrade.model.files import STDOUT, is_stream
 
 
 def check_outputs(inputs: Iterable[str | Path | None], outputs: Iterable[Path | None]) -> None:

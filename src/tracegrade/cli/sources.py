@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
     from tracegrade.batch.pipeline import Batch
     from tracegrade.batch.work import Totals, Work
-    from tracegrade.otlp import Part
+    from tracegrade.sources import Part
 
 
 def _nanoseconds(context: click.Context, option: click.Parameter, text: str | None) -> int | None:
@@ -63,7 +63,7 @@ class Sources:
     def read(self, work: "Work", outputs: Sequence[Path | None]) -> Iterator["Batch"]:
         """Raises InputError when there is no run, and before any work when an output would replace traces."""
         from tracegrade.batch.pipeline import Machines, run_batch
-        from tracegrade.otlp import find_parts
+        from tracegrade.sources import find_parts
 
         parts = find_parts(self.names, self.selection)
         check_outputs([*self.names, *_trace_files_among(outputs, parts)], outputs)
@@ -93,7 +93,8 @@ class Sources:
 
 def _trace_files_among(outputs: Sequence[Path | None], parts: list["Part"]) -> Iterator[str]:
     """An earlier report may lie in a folder of traces. Only a file that holds spans is an input."""
-    from tracegrade.otlp import Problem, read_part
+    from tracegrade.otlp import Problem
+    from tracegrade.sources import read_part
 
     locations = {str(output.resolve()) for output in outputs if output}
     for part in parts:

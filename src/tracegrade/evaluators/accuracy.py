@@ -7,10 +7,10 @@ from tracegrade.evaluators.base import Evaluator
 from tracegrade.evaluators.evidence import PARTLY_RECORDED, ToolHistory
 from tracegrade.evaluators.tools import ToolCheck
 from tracegrade.evaluators.wording import excerpt
+from tracegrade.files.settings import typed
 from tracegrade.model.cases import EvalCase
 from tracegrade.model.results import EvalResult
 from tracegrade.model.runs import ToolUse
-from tracegrade.model.settings import typed
 
 ArgumentMatch: TypeAlias = Literal["subset", "exact", "ignore"]
 _Fits: TypeAlias = list[list[bool]]

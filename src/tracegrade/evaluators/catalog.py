@@ -9,8 +9,8 @@ from tracegrade.evaluators.budgets import MaxCost, MaxLatency, MaxTokens, MaxToo
 from tracegrade.evaluators.leaks import NoLeaks
 from tracegrade.evaluators.text import Contains, ExactMatch, JSONSchemaEval, NotEmpty, RegexMatch
 from tracegrade.evaluators.tools import ForbiddenTools, NoToolErrors, NoToolLoops, RequiredTools
+from tracegrade.files.settings import construct, typed
 from tracegrade.model.errors import InputError, suggest
-from tracegrade.model.settings import construct, typed
 
 _LOCAL: list[type[Evaluator]] = [
     Contains,

@@ -31,7 +31,7 @@ def to_case(run: AgentRun, read_problems: Sequence[str] = ()) -> EvalCase:
     return EvalCase(
         run.input or "",
         context=run.documents or None,
-        conversation=run.history or None,
+        conversation=run.conversation or None,
         agent_trace=steps_of(run),
         metadata=metadata,
         tags=list(run.tags),

@@ -9,9 +9,9 @@ from typing import TypeAlias
 
 import msgspec
 
+from tracegrade.files.writing import atomic_write
 from tracegrade.model.cases import EvalCase
 from tracegrade.model.errors import InputError
-from tracegrade.model.files import atomic_write
 from tracegrade.model.runs import Media
 
 Folder: TypeAlias = str | os.PathLike[str]

@@ -1,8 +1,10 @@
 """The run record: one user request up to its final answer. None always means not recorded."""
 
-from typing import Any
+from typing import Any, TypedDict
 
 from msgspec import Struct, field
+
+from tracegrade.model.annotations import Annotation
 
 
 class Usage(Struct, gc=False):
@@ -37,6 +39,17 @@ class ModelCall(Struct, gc=False):
     start_ms: float | None = None
     """Time from the start of the run."""
     latency_ms: float | None = None
+    finish_reason: str | None = None
+    """One of stop, length, tool_calls, content_filter and error, or else the producer's own word."""
+    side: bool = False
+    """True for a guardrail, router, title or the like, which never gives the run's input or answer."""
+    audio_input_tokens: int | None = None
+    """The part of the input that was sound."""
+    audio_output_tokens: int | None = None
+    speed: str | None = None
+    """The provider's speed setting, such as fast."""
+    web_searches: int | None = None
+    """Searches that the provider ran for this request, and bills for apart from tokens."""
 
     @property
     def refused(self) -> bool:
@@ -59,6 +72,24 @@ class ToolUse(Struct, gc=False):
     span_id: str | None = None
     start_ms: float | None = None
     latency_ms: float | None = None
+
+
+class OfferedTool(Struct, gc=False):
+    name: str
+    description: str | None = None
+    parameters: dict[str, Any] | None = None
+    """The JSON Schema of its arguments."""
+
+
+class _Said(TypedDict):
+    role: str
+    content: str
+
+
+class Turn(_Said, total=False):
+    """An earlier message. The assistant's has the tool calls that led to it, if there were any."""
+
+    tool_calls: list[ToolUse]
 
 
 class Media(Struct, frozen=True, gc=False):
@@ -91,12 +122,24 @@ class AgentRun(Struct, gc=False):
     case_id: str | None = None
     """The golden case that the run's spans name."""
     tags: list[str] = []
-    history: list[dict[str, str]] = []
-    """Earlier turns, as role and content."""
+    history: list[Turn] = []
     documents: list[str] = []
     media: list[Media] = []
     capture_hint: str | None = None
     """When content is missing: the setting that turns it on for this producer."""
+    user_id: str | None = None
+    release: str | None = None
+    environment: str | None = None
+    system_prompt: str | None = None
+    tools_offered: list[OfferedTool] | None = None
+    attributes: dict[str, str] = {}
+    """The application's own short span and resource attributes, such as tenant.id, as text. Never content."""
+    annotations: list[Annotation] = []
+
+    @property
+    def conversation(self) -> list[dict[str, str]]:
+        """What was said in earlier turns, without their tool calls."""
+        return [{"role": turn["role"], "content": turn["content"]} for turn in self.history]
 
     @property
     def all_calls_seen(self) -> bool:

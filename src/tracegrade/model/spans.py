@@ -12,6 +12,7 @@ from msgspec import Struct
 Attributes: TypeAlias = dict[str, Any]
 
 STATUS_UNSET, STATUS_OK, STATUS_ERROR = 0, 1, 2
+KIND_UNSET, KIND_INTERNAL, KIND_SERVER, KIND_CLIENT, KIND_PRODUCER, KIND_CONSUMER = range(6)
 
 
 class Event(Struct, array_like=True, gc=False):
@@ -37,6 +38,12 @@ class Span(Struct, array_like=True, gc=False, tag=0):
     status_message: str = ""
     dropped: int = 0
     """How many attributes and events the producer dropped."""
+    kind: int = KIND_UNSET
+    scope: str = ""
+    """The name of the instrumentation scope."""
+    scope_version: str = ""
+    links: tuple[tuple[str, str], ...] = ()
+    """The trace and span id of each linked span."""
 
 
 class LogRecord(Struct, array_like=True, gc=False, tag=1):

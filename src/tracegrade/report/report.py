@@ -9,8 +9,8 @@ from typing import Any
 
 import msgspec
 
+from tracegrade.files.writing import atomic_write
 from tracegrade.model.errors import InputError
-from tracegrade.model.files import atomic_write
 from tracegrade.model.results import CaseResult
 from tracegrade.report.costs import Costs
 from tracegrade.report.format import Header, checked_copy, read_case, read_header

@@ -8,11 +8,11 @@ from tracegrade.importing import Trace
 from tracegrade.model.results import EvalResult, Trial
 from tracegrade.model.runs import AgentRun
 from tracegrade.model.selection import Selection
-from tracegrade.otlp.sources.store import unpack_records
 from tracegrade.report import snapshot
 from tracegrade.server.settings import Rules, ServerSettings
 from tracegrade.server.store.backlog import Graded, Job
 from tracegrade.server.store.results import StoredResult
+from tracegrade.sources.store import unpack_records
 from tracegrade.suite import Execution, Grader
 from tracegrade.suite.golden import Golden
 from tracegrade.suite.grading import run_evaluator

@@ -6,8 +6,8 @@ from tempfile import TemporaryFile
 from typing import TypeAlias
 
 from tracegrade.acceptance import AcceptancePolicy, AcceptanceResult, Comparison, Gate
+from tracegrade.files.writing import atomic_write
 from tracegrade.media import folder_beside
-from tracegrade.model.files import atomic_write
 from tracegrade.report import EvalReport, ReportReader, Summary
 from tracegrade.views.junit import JUnitView
 from tracegrade.views.links import TraceLinks

@@ -6,7 +6,7 @@ from typing import IO, TypeAlias
 
 import msgspec
 
-from tracegrade.model.cells import quote_formula
+from tracegrade.files.cells import quote_formula
 from tracegrade.model.results import CaseResult, Trial
 from tracegrade.views.overview import Overview
 from tracegrade.views.reasons import executions, reasons

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import msgspec
 import pyarrow as pa
 
+from tracegrade.files.settings import typed
 from tracegrade.integrations.datasets.parquet import TEXT, TEXTS, FilePath, Row, open_parquet, write_rows
 from tracegrade.model.cases import EvalCase
 from tracegrade.model.errors import InputError, import_extra, suggest
-from tracegrade.model.settings import typed
 from tracegrade.report import snapshot
 
 if TYPE_CHECKING:

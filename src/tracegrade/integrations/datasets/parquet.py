@@ -10,8 +10,8 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tracegrade.files.writing import atomic_write
 from tracegrade.model.errors import InputError
-from tracegrade.model.files import atomic_write
 
 FilePath: TypeAlias = str | os.PathLike[str]
 Row: TypeAlias = dict[str, Any]

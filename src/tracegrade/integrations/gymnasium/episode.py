@@ -10,11 +10,11 @@ import msgspec
 from msgspec import Struct
 
 from tracegrade.evaluators import Evaluator, FunctionEvaluator
+from tracegrade.files.writing import atomic_write
 from tracegrade.importing import steps_of
 from tracegrade.model.cases import EvalCase
 from tracegrade.model.digest import digest
 from tracegrade.model.errors import InputError
-from tracegrade.model.files import atomic_write
 from tracegrade.model.results import EvalResult
 from tracegrade.model.runs import AgentRun, ToolUse
 from tracegrade.report import snapshot

@@ -8,10 +8,10 @@ import msgspec
 from inspect_ai.dataset import MemoryDataset, Sample
 from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageSystem, ChatMessageUser
 
+from tracegrade.files.settings import typed
 from tracegrade.media import media_of
 from tracegrade.model.cases import EvalCase
 from tracegrade.model.errors import InputError
-from tracegrade.model.settings import typed
 from tracegrade.report import snapshot
 
 CASE_KEY = "tracegrade_case"

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tracegrade.evaluators.evidence import tool_history
+from tracegrade.files.writing import atomic_write
 from tracegrade.media import media_of
 from tracegrade.model.digest import digest
 from tracegrade.model.errors import InputError, suggest
-from tracegrade.model.files import atomic_write
 from tracegrade.model.results import CaseResult, EvalResult, Trial, check_outcome
 from tracegrade.views.spreadsheet import inert
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
 from tracegrade.model.errors import InputError
-from tracegrade.otlp.sources.store import FORMAT_VERSION, STORE_FILE, check_format
+from tracegrade.sources.store import FORMAT_VERSION, STORE_FILE, check_format
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -7,9 +7,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from tracegrade.files.settings import typed
 from tracegrade.model.cases import EvalCase
 from tracegrade.model.errors import InputError
-from tracegrade.model.settings import typed
 from tracegrade.report.format import checked_copy
 
 ARGUMENTS_KEY = "expected_tool_arguments"

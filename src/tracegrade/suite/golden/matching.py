@@ -89,7 +89,7 @@ class Golden:
         for case_id in (run.case_id, f"{run.trace_id}:{run.span_id}"):
             if case_id in self._by_id:
                 return self._by_id[case_id]
-        asked = Question.of(run.input or "", run.history)
+        asked = Question.of(run.input or "", run.conversation)
         alike = self._by_input.get(asked.input, []) if asked.input else []
         # "Yes, please" means something else in each conversation, so earlier turns count where both sides have them.
         found = [index for index, question in alike if question == asked]

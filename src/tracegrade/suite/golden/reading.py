@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from tracegrade.files.settings import load_settings
 from tracegrade.model.cases import EvalCase
 from tracegrade.model.errors import InputError
-from tracegrade.model.files import load_settings
 from tracegrade.suite.golden.fields import read_entry
 from tracegrade.suite.golden.tables import read_table
 

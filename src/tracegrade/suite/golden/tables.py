@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, zip_longest
 from typing import Any
 
-from tracegrade.model.cells import quote_formula, unquote_formula
+from tracegrade.files.cells import quote_formula, unquote_formula
 from tracegrade.model.errors import InputError
 from tracegrade.suite.golden.fields import ARGUMENTS_KEY, field_name
 

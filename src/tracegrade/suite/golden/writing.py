@@ -26,9 +26,9 @@ def write_golden(runs: Iterable[AgentRun], file: BinaryIO, suffix: str) -> int:
         if run.error is not None or not (run.input and run.output) or "truncated_attribute" in run.gaps:
             left_out += 1
         elif run.case_id:
-            named.setdefault(run.case_id, (Question.of(run.input, run.history), run))
+            named.setdefault(run.case_id, (Question.of(run.input, run.conversation), run))
         else:
-            unnamed.setdefault(Question.of(run.input, run.history), run)
+            unnamed.setdefault(Question.of(run.input, run.conversation), run)
     for question, _ in named.values():
         unnamed.pop(question, None)
     entries = [_entry(case_id, run) for case_id, (_, run) in named.items()]
@@ -42,7 +42,7 @@ def write_golden(runs: Iterable[AgentRun], file: BinaryIO, suffix: str) -> int:
 def _entry(case_id: str, run: AgentRun) -> dict[str, Any]:
     calls = None if run.tool_calls is None or not run.all_calls_seen else list(map(_call, run.tool_calls))
     tags = lasting_tags(run.tags)
-    values = [case_id, run.input, run.output, calls, run.history or None, tags or None, run.conversation_id]
+    values = [case_id, run.input, run.output, calls, run.conversation or None, tags or None, run.conversation_id]
     return {column: value for column, value in zip(_COLUMNS, values, strict=True) if value is not None}
 
 

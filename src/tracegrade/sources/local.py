@@ -8,8 +8,8 @@ from pathlib import Path
 
 from tracegrade.model.errors import InputError
 from tracegrade.model.selection import Selection
-from tracegrade.otlp.sources.part import Part
-from tracegrade.otlp.sources.stream import StdinPart, StreamPart
+from tracegrade.sources.part import Part
+from tracegrade.sources.stream import StdinPart, StreamPart
 
 # Prose and code may quote a trace, so their contents cannot be what rules them out.
 _PROSE_AND_CODE = (".md", ".rst", ".html", ".py", ".pyc", ".js", ".ts", ".sh", ".yaml", ".yml", ".toml", ".xml")

@@ -13,8 +13,8 @@ from tracegrade.model.errors import InputError
 from tracegrade.model.selection import Selection
 from tracegrade.model.spans import Record
 from tracegrade.otlp.problems import BATCH_BYTES, MIB, EmptySource, Problem
-from tracegrade.otlp.sources import local
-from tracegrade.otlp.sources.part import Part
+from tracegrade.sources import local
+from tracegrade.sources.part import Part
 
 if TYPE_CHECKING:
     from sqlite3 import Connection

@@ -7,7 +7,7 @@ from tracegrade.model.errors import InputError, suggest
 from tracegrade.model.selection import Selection
 from tracegrade.model.spans import Record
 from tracegrade.otlp.problems import Problem
-from tracegrade.otlp.sources.part import Part
+from tracegrade.sources.part import Part
 
 _ADDRESS = re.compile(r"(\w+)\+https?://")
 _PLAIN_ADDRESS = re.compile(r"\w+\+https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/[\w./~%-]*)?", re.ASCII)
@@ -17,7 +17,7 @@ class BackendPart(Part, frozen=True, kw_only=True):
     selection: Selection
 
     def read(self, problems: list[Problem]) -> Iterator[list[Record]]:
-        from tracegrade.otlp.backends import PULLS, Client
+        from tracegrade.sources.backends import PULLS, Client
 
         kind, _, url = self.name.partition("+")
         return filter(None, PULLS[kind](Client(self.name, url, problems), self.selection))
@@ -26,7 +26,7 @@ class BackendPart(Part, frozen=True, kw_only=True):
 def find(source: str, selection: Selection) -> list[Part] | None:
     if not (address := _ADDRESS.match(source)):
         return None
-    from tracegrade.otlp.backends import HEADERS_VARIABLE, PULLS
+    from tracegrade.sources.backends import HEADERS_VARIABLE, PULLS
 
     if address[1] not in PULLS:
         raise InputError(f"{address[1]!r} is not a known backend. {suggest(address[1], PULLS)}")

@@ -9,8 +9,8 @@ from msgspec.json import Decoder
 from tracegrade.model.errors import InputError, suggest
 from tracegrade.model.selection import Selection
 from tracegrade.model.spans import Record
-from tracegrade.otlp.backends.client import Client
-from tracegrade.otlp.backends.windows import search_all, timestamp
+from tracegrade.sources.backends.client import Client
+from tracegrade.sources.backends.windows import search_all, timestamp
 
 _TICK_NS = 1_000_000
 

@@ -7,9 +7,11 @@ from tracegrade.model.errors import InputError
 from tracegrade.model.selection import Selection
 from tracegrade.model.spans import Record
 from tracegrade.otlp.problems import MIB, EmptySource, Problem
-from tracegrade.otlp.sources import backend, local, remote, store
-from tracegrade.otlp.sources.part import Part
-from tracegrade.otlp.sources.stream import StreamPart
+from tracegrade.sources import backend, local, remote, store
+from tracegrade.sources.part import Part
+from tracegrade.sources.stream import StreamPart
+
+__all__ = ["Part", "find_parts", "read_part"]
 
 FINDERS: list[Callable[[str, Selection], list[Part] | None]] = [backend.find, remote.find, store.find, local.find]
 """Asked in order. A finder returns None for a source that is not of its kind."""

@@ -17,8 +17,8 @@ from tests.support.optional import need_tool
 from tracegrade.model.errors import InputError
 from tracegrade.model.selection import Selection
 from tracegrade.model.spans import STATUS_ERROR
-from tracegrade.otlp import find_parts
-from tracegrade.otlp.backends import client, windows
+from tracegrade.sources import find_parts
+from tracegrade.sources.backends import client, windows
 
 START, SECOND = 1_700_000_000, 10**9
 HOUR = {"since_ns": START * SECOND, "until_ns": (START + 3600) * SECOND}

@@ -1,7 +1,8 @@
 import pytest
 
+from tracegrade.files.settings import load_settings
+from tracegrade.files.writing import atomic_write
 from tracegrade.model.errors import InputError
-from tracegrade.model.files import atomic_write, load_settings
 
 
 def test_writing_creates_folders_and_leaves_no_draft(tmp_path):

@@ -25,7 +25,7 @@ from tracegrade.otlp.problems import (
     NotTraces,
     Problem,
 )
-from tracegrade.otlp.sources.part import Part
+from tracegrade.sources.part import Part
 
 _TRACE_KEY = re.compile(
     rb'"(?:(?:resource_?(?:[sS]pans|[lL]ogs|[mM]etrics)|batches|traceI[dD])"|trace_id": "0x|res\w*$)'

@@ -9,10 +9,10 @@ from msgspec.json import Decoder, encode
 
 from tracegrade.model.selection import Selection
 from tracegrade.model.spans import Record
-from tracegrade.otlp.backends.client import Client
-from tracegrade.otlp.backends.windows import search_all
 from tracegrade.otlp.problems import TooLarge
 from tracegrade.otlp.values import TRACE_DIGITS, hex_id
+from tracegrade.sources.backends.client import Client
+from tracegrade.sources.backends.windows import search_all
 
 _TICK_NS = 10**9
 _CONNECTIONS = 8

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 from tracegrade.model.selection import Selection
 from tracegrade.model.spans import Record
-from tracegrade.otlp.backends import jaeger, tempo
-from tracegrade.otlp.backends.client import HEADERS_VARIABLE, Client
+from tracegrade.sources.backends import jaeger, tempo
+from tracegrade.sources.backends.client import HEADERS_VARIABLE, Client
 
 __all__ = ["HEADERS_VARIABLE", "PULLS", "Client"]
 

@@ -13,7 +13,8 @@ import pytest
 from tests.otlp.reading import numbers, read, read_bytes, requests
 from tests.support.encodings import compact, json_lines, pretty, protobuf
 from tracegrade.model.errors import InputError
-from tracegrade.otlp import EmptySource, NotTraces, find_parts, read_part
+from tracegrade.otlp import EmptySource, NotTraces
+from tracegrade.sources import find_parts, read_part
 
 ONE, TWO, THREE = requests(3)
 OTHER_THINGS = {

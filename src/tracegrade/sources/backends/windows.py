@@ -6,8 +6,8 @@ from datetime import datetime, timezone
 from typing import TypeVar
 
 from tracegrade.model.selection import Selection
-from tracegrade.otlp.backends.client import Client
 from tracegrade.otlp.problems import TooLarge
+from tracegrade.sources.backends.client import Client
 
 T = TypeVar("T")
 

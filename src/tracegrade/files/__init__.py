@@ -1,0 +1,1 @@
+"""Files that people write or keep: settings, spreadsheet cells and outputs."""

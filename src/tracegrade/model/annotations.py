@@ -1,0 +1,58 @@
+"""Feedback, labels and other tools' scores. They travel beside spans, as the conventions' evaluation events."""
+
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+
+from tracegrade.model.spans import Event, LogRecord
+
+EVALUATION_EVENT = "gen_ai.evaluation.result"
+
+_NAME, _SCORE = "gen_ai.evaluation.name", "gen_ai.evaluation.score.value"
+_TEXTS = {
+    "label": "gen_ai.evaluation.score.label",
+    "comment": "gen_ai.evaluation.explanation",
+    "source": "tracegrade.annotation.source",
+    "author": "tracegrade.annotation.author",
+}
+_EPOCH = datetime(1970, 1, 1)
+
+
+class Annotation(Struct, frozen=True, gc=False):
+    name: str
+    score: float | None = None
+    label: str | None = None
+    comment: str | None = None
+    source: str | None = None
+    """Where it came from, such as api, csv or langfuse."""
+    author: str | None = None
+    created_at: str | None = None
+    """UTC, as in 2027-01-02T13:05:09.123Z."""
+
+
+def annotation_record(annotation: Annotation, trace_id: str, span_id: str = "", time_ns: int = 0) -> LogRecord:
+    """The record that carries an annotation to its trace. `time_ns` becomes its `created_at`."""
+    given = {_NAME: annotation.name, _SCORE: annotation.score}
+    given |= {key: getattr(annotation, field) for field, key in _TEXTS.items()}
+    attributes = {key: value for key, value in given.items() if value is not None}
+    return LogRecord(trace_id, span_id, Event(EVALUATION_EVENT, time_ns, attributes))
+
+
+def annotation_in(event: Event) -> Annotation | None:
+    """None for any other event, and for one that does not say what was evaluated."""
+    name, score = event.attributes.get(_NAME), event.attributes.get(_SCORE)
+    if event.name != EVALUATION_EVENT or not isinstance(name, str):
+        return None
+    texts = {
+        field: str(event.attributes[key]) for field, key in _TEXTS.items() if event.attributes.get(key) is not None
+    }
+    return Annotation(
+        name,
+        float(score) if isinstance(score, int | float) else None,
+        created_at=timestamp(event.time_ns) if event.time_ns else None,
+        **texts,
+    )
+
+
+def timestamp(time_ns: int) -> str:
+    return (_EPOCH + timedelta(0, 0, time_ns // 1000)).isoformat("T", "milliseconds") + "Z"
