@@ -137,7 +137,7 @@ def test_a_protobuf_batch_whose_length_looks_like_json(tmp_path):
 def test_a_plain_file_loads_no_heavy_library(tmp_path):
     (tmp_path / "t.jsonl").write_bytes(compact(request(span(0))))
     program = (
-        "import json, sys; from tracegrade.otlp import *; import tracegrade.otlp.sdk;"
+        "import json, sys; from tracegrade.sources import *; import tracegrade.otlp.sdk;"
         "assert list(read_part(find_parts(sys.argv[1:])[0], [])); print(json.dumps(list(sys.modules)))"
     )
     loaded = json.loads(subprocess.check_output([sys.executable, "-c", program, tmp_path / "t.jsonl"]))

@@ -10,25 +10,27 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import SpanLimits, TracerProvider
 from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
-from opentelemetry.trace import StatusCode
+from opentelemetry.trace import Link, SpanContext, SpanKind, StatusCode
 
 from tests.otlp.reading import read, read_bytes, request, span
 from tests.support.corpus import PRODUCERS, traces_path
-from tests.support.encodings import compact, protobuf
+from tests.support.encodings import compact, jaeger_tags, protobuf
 from tracegrade.model.errors import InputError
-from tracegrade.model.spans import STATUS_ERROR, Event, LogRecord
+from tracegrade.model.spans import KIND_CLIENT, STATUS_ERROR, Event, LogRecord
 from tracegrade.otlp import decode_json, decode_protobuf
 from tracegrade.otlp.sdk import from_sdk_span
 from tracegrade.otlp.writing import encode_json
 
 VALUES = {"text": "naïve 🙂", "none": "", "count": 0, "ratio": 1.0, "flag": False, "list": [1, 2], "map": {"a": ["b"]}}
+LINKS = ((f"{10:032x}", f"{11:016x}"),)
 
 
 def record(exporter, attributes, inside=lambda: None):
     provider = TracerProvider(resource=Resource({"service.name": "shop"}), span_limits=SpanLimits(max_events=1))
     provider.add_span_processor(SimpleSpanProcessor(exporter))
-    tracer = provider.get_tracer("test")
-    with tracer.start_as_current_span("root"), tracer.start_as_current_span("child", attributes=attributes) as child:
+    tracer = provider.get_tracer("test", "1.2")
+    given = {"attributes": attributes, "kind": SpanKind.CLIENT, "links": [Link(SpanContext(10, 11, True))]}
+    with tracer.start_as_current_span("root"), tracer.start_as_current_span("child", **given) as child:
         child.add_event("evicted")
         child.add_event("choice", {"index": 1})
         child.set_status(StatusCode.ERROR, "refused")
@@ -41,6 +43,7 @@ def test_sdk_spans_equal_their_exported_bytes():
     child, root = direct = [from_sdk_span(one) for one in spans]
     assert child.attributes == VALUES | {"raw": "AAE=", "nan": "NaN"}
     assert (child.parent_id, child.status, child.status_message, child.dropped) == (root.span_id, 2, "refused", 1)
+    assert (child.kind, child.scope, child.scope_version, child.links) == (KIND_CLIENT, "test", "1.2", LINKS)
     decoded = decode_protobuf(encode_spans(spans).SerializeToString(), "traces", [])
     assert decoded == decode_json(encode_json(direct), []) == direct
     assert decoded[0].resource is decoded[1].resource
@@ -77,8 +80,27 @@ def test_console_output_among_the_programs_own_prints(part_bytes, tmp_path):
     assert not problems
     assert (child.attributes, child.resource, child.parent_id) == (VALUES, {"service.name": "shop"}, root.span_id)
     assert (child.status, child.status_message, child.events[0].attributes) == (STATUS_ERROR, "refused", {"index": 1})
+    assert (child.kind, child.links) == (KIND_CLIENT, LINKS)
     assert root.start_ns <= child.start_ns <= child.end_ns <= root.end_ns
     assert (log.span_id, log.event.name, log.event.body) == (child.span_id, "gen_ai.choice", {"index": 0})
+
+
+@pytest.mark.parametrize("between", [",", ",\n", "\n,"])
+def test_console_spans_joined_into_an_array(between, tmp_path):
+    spans = record(InMemorySpanExporter(), VALUES).get_finished_spans()
+    records, problems = read_bytes(tmp_path, f"[{between.join(one.to_json() for one in spans)}]".encode())
+    assert ([one.name for one in records], problems) == (["child", "root"], [])
+
+
+def test_jaeger_and_zipkin_keep_kind_and_scope_in_tags(tmp_path):
+    scope = {"otel.library.name": "test", "otel.scope.name": "test", "otel.scope.version": "1.2"}
+    references = [{"spanID": "1"}, {"refType": "FOLLOWS_FROM", "traceID": "a", "spanID": "b"}]
+    tags = jaeger_tags(scope | {"span.kind": "client"})
+    jaeger = {"traceID": "1", "spans": [{"traceID": "1", "spanID": "2", "tags": tags, "references": references}]}
+    zipkin = {"traceId": "1", "id": "3", "kind": "CLIENT", "tags": scope}
+    records, _ = read_bytes(tmp_path, compact([jaeger, zipkin]))
+    assert [(s.kind, s.scope, s.scope_version, s.attributes) for s in records] == [(KIND_CLIENT, "test", "1.2", {})] * 2
+    assert records[0].links == LINKS
 
 
 def test_log_records_need_a_trace_and_take_their_name_from_either_place():

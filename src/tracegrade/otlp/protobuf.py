@@ -1,7 +1,7 @@
 """OTLP protobuf messages to records. Importing this module loads protobuf."""
 
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
@@ -22,6 +22,8 @@ from tracegrade.otlp.values import (
     log_event,
     plain,
     span_ids,
+    span_kind,
+    span_links,
     status_code,
 )
 
@@ -83,21 +85,23 @@ def _is_binary(span: trace_pb2.Span) -> bool:
 
 def read_message(message: Any, report: Report) -> list[Record]:
     records: list[Record] = []
-    for noun, convert, item, resource in _items(message):
+    for noun, convert, item in _items(message):
         try:
-            if record := convert(item, resource):
+            if record := convert(item):
                 records.append(record)
         except Damage as damage:
             report(f"{noun} was left out: {damage}")
     return records
 
 
-def _items(message: Any) -> Iterator[tuple[str, Any, Message, Attributes]]:
+def _items(message: Any) -> Iterator[tuple[str, Any, Message]]:
     for group in getattr(message, "resource_spans", ()):
         resource = _resource(group.resource.SerializeToString())
-        yield from (("a span", _span, span, resource) for scope in group.scope_spans for span in scope.spans)
+        for scoped in group.scope_spans:
+            convert = partial(_span, resource, scoped.scope.name, scoped.scope.version)
+            yield from (("a span", convert, span) for span in scoped.spans)
     for group in getattr(message, "resource_logs", ()):
-        yield from (("a log record", _log, log, {}) for scope in group.scope_logs for log in scope.log_records)
+        yield from (("a log record", _log, log) for scope in group.scope_logs for log in scope.log_records)
 
 
 @lru_cache(maxsize=64)
@@ -105,7 +109,7 @@ def _resource(data: bytes) -> Attributes:
     return _attributes(resource_pb2.Resource.FromString(data).attributes)
 
 
-def _span(span: trace_pb2.Span, resource: Attributes) -> Span:
+def _span(resource: Attributes, scope: str, version: str, span: trace_pb2.Span) -> Span:
     dropped = span.dropped_attributes_count + span.dropped_events_count
     events = []
     for event in span.events:
@@ -123,10 +127,14 @@ def _span(span: trace_pb2.Span, resource: Attributes) -> Span:
         status_code(status.code),
         status.message,
         dropped,
+        span_kind(span.kind),
+        scope,
+        version,
+        span_links((link.trace_id.hex(), link.span_id.hex()) for link in span.links) if span.links else (),
     )
 
 
-def _log(log: logs_pb2.LogRecord, _resource: Attributes) -> LogRecord | None:
+def _log(log: logs_pb2.LogRecord) -> LogRecord | None:
     if not (trace_id := hex_id(log.trace_id.hex(), TRACE_DIGITS)):
         return None
     time_ns = checked_time(log.time_unix_nano or log.observed_time_unix_nano)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from tracegrade.model.spans import Event, Span
-from tracegrade.otlp.values import plain_attributes, whole_text
+from tracegrade.otlp.values import plain_attributes, span_kind, span_links, whole_text
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import ReadableSpan
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 def from_sdk_span(span: "ReadableSpan") -> Span:
     """What decoding the exported span gives, except that values which the exporter must drop are mended instead."""
     context, parent = span.context, span.parent
-    events = span.events
+    events, scope, linked = span.events, span.instrumentation_scope, [link.context for link in span.links]
     return Span(
         trace_id=f"{context.trace_id:032x}" if context else "",
         span_id=f"{context.span_id:016x}" if context else "",
@@ -26,4 +26,8 @@ def from_sdk_span(span: "ReadableSpan") -> Span:
         status=span.status.status_code.value,
         status_message=whole_text(span.status.description or ""),
         dropped=span.dropped_attributes + span.dropped_events + sum(event.dropped_attributes for event in events),
+        kind=span_kind(span.kind.name),
+        scope=whole_text(scope.name) if scope else "",
+        scope_version=whole_text(scope.version or "") if scope else "",
+        links=span_links((f"{link.trace_id:032x}", f"{link.span_id:016x}") for link in linked),
     )

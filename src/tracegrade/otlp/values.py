@@ -2,13 +2,14 @@
 
 import re
 from binascii import a2b_base64, b2a_base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from math import isfinite
 from typing import Annotated, Any, TypeAlias
 
 from msgspec import Meta
 
-from tracegrade.model.spans import STATUS_ERROR, STATUS_OK, STATUS_UNSET, Attributes, Event
+from tracegrade.model.spans import KIND_UNSET, STATUS_ERROR, STATUS_OK, STATUS_UNSET, Attributes, Event
 from tracegrade.otlp.problems import MAX_NESTING, TOO_DEEP, Damage
 
 Nanoseconds: TypeAlias = Annotated[int, Meta(ge=0, le=2**63 - 1)]
@@ -23,6 +24,15 @@ _STATUSES: dict[int | str, int] = {
     for code, name in ((STATUS_OK, "OK"), (STATUS_ERROR, "ERROR"))
     for spelling in (code, str(code), name, f"STATUS_CODE_{name}")
 }
+_KINDS: dict[int | str | None, int] = {
+    spelling: code
+    for code, name in enumerate(("INTERNAL", "SERVER", "CLIENT", "PRODUCER", "CONSUMER"), 1)
+    for spelling in (code, str(code), name, name.lower(), name.title(), f"SPAN_KIND_{name}", f"SpanKind.{name}")
+}
+
+
+def span_kind(spelling: int | str | None) -> int:
+    return _KINDS.get(spelling, KIND_UNSET)
 
 
 def status_code(spelling: int | str) -> int:
@@ -62,6 +72,15 @@ def span_ids(trace: str, span: str, parent: str) -> tuple[str, str, str]:
     if not (trace and span):
         raise Damage("it has no span id" if trace else "it has no trace id")
     return trace, span, hex_id(parent, SPAN_DIGITS)
+
+
+def span_links(ids: Iterable[tuple[str, str]]) -> tuple[tuple[str, str], ...]:
+    """A link may name no span, which is no reason to lose the span that holds it."""
+    links = []
+    for trace, span in ids:
+        with suppress(Damage):
+            links.append(span_ids(trace, span, "")[:2])
+    return tuple(links)
 
 
 def whole_text(text: str) -> str:

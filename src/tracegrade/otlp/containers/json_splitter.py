@@ -80,7 +80,7 @@ def _split_object(scanner: Scanner, parent: bytes, depth: int) -> Iterator[Piece
             if len(others) > 1000 or sum(map(len, others.values())) > MAX_RECORD_BYTES:
                 raise Damage(TOO_LARGE)
             continue
-        needed = b"resource" if key in _SCOPES else b"processes" if key == b"spans" and parent not in _SCOPES else None
+        needed = _needed(key, parent)
         for piece_line, piece in split(scanner, key, depth):
             if needed is None or needed in others:
                 yield piece_line, wrap(b"%b:%b" % (name, piece))
@@ -94,6 +94,13 @@ def _split_object(scanner: Scanner, parent: bytes, depth: int) -> Iterator[Piece
     yield from ((piece_line, wrap(member)) for piece_line, member in held)
     if not held:
         yield line, b"{%b}" % b",".join(others.values())
+
+
+def _needed(key: bytes, parent: bytes) -> bytes | None:
+    """The member that describes the items of the list under `key`."""
+    if key == b"spans":
+        return {b"scopespans": b"scope", b"instrumentationlibraryspans": None}.get(parent, b"processes")
+    return b"resource" if key in _SCOPES else None
 
 
 def _entries(scanner: Scanner, closing: bytes) -> Iterator[None]:

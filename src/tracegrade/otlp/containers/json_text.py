@@ -22,6 +22,7 @@ _LATER_RECORD = re.compile(rb"\n(?:%b|%b)" % (_REQUEST, _CONSOLE))
 _NEXT_IS_REQUEST = re.compile(rb"\s*" + _REQUEST)
 _DOCUMENT = re.compile(rb"\[|\{.{0,200}\n[ \t\"]")
 _CONSOLE_RECORD = re.compile(_CONSOLE)
+_CONSOLE_ARRAY = re.compile(rb"\[\s*" + _CONSOLE)
 _RECORD_OR_REMNANT = re.compile(rb'\{\s*($|"(name|body|resource))|"[^"]+": |\}')
 # Valid JSON has these bytes only between two top-level values.
 _BETWEEN_VALUES = re.compile(rb"\}[\r\n]*\n(?=\{)")
@@ -56,11 +57,12 @@ def read(cursor: Cursor, findings: Findings) -> Iterator[list[Record]]:
         if console is None:
             console = bool(_CONSOLE_RECORD.search(cursor.data, cursor.position))
         # The console exporter shares stdout with whatever else the program prints.
-        if console and end and not _RECORD_OR_REMNANT.match(cursor.data, cursor.position, end):
+        printed = console and not _CONSOLE_ARRAY.match(cursor.data, cursor.position)
+        if printed and end and not _RECORD_OR_REMNANT.match(cursor.data, cursor.position, end):
             scanner.pass_line(end)
             continue
         try:
-            for line, value in _values(scanner, end, console=console):
+            for line, value in _values(scanner, end, console=printed):
                 yield findings.read("line", line, partial(read_value, value))
         except Damage as damage:
             findings.lose("line", scanner.line, damage)

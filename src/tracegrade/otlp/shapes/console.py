@@ -20,6 +20,8 @@ from tracegrade.otlp.values import (
     plain,
     plain_attributes,
     span_ids,
+    span_kind,
+    span_links,
     status_code,
 )
 
@@ -43,6 +45,10 @@ class _Event(Struct, gc=False):
     attributes: dict[str, Any] | None = None
 
 
+class _Link(Struct, gc=False):
+    context: _Context
+
+
 class _Printed(Struct, gc=False):
     """A span, which has a context, or a log record."""
 
@@ -53,6 +59,10 @@ class _Printed(Struct, gc=False):
     start_time: _Time = None
     end_time: _Time = None
     status: _Status = _Status()
+    status_code: str = ""
+    status_message: str = ""
+    kind: str = ""
+    links: tuple[_Link, ...] = ()
     events: tuple[_Event, ...] = ()
     resource: Raw = Raw(b"{}")
     trace_id: str = ""
@@ -99,8 +109,10 @@ def _span(span: _Printed, context: _Context, attributes: Attributes) -> Span:
         attributes,
         _resource(bytes(span.resource)),
         [Event(event.name, _nanoseconds(event.timestamp), plain_attributes(event.attributes)) for event in span.events],
-        status_code(span.status.status_code),
-        span.status.description or "",
+        status_code(span.status.status_code or span.status_code),
+        span.status.description or span.status_message,
+        kind=span_kind(span.kind),
+        links=span_links((link.context.trace_id, link.context.span_id) for link in span.links),
     )
 
 

@@ -11,7 +11,7 @@ from tracegrade.model.spans import Attributes, Record, Span
 from tracegrade.otlp.problems import Report
 from tracegrade.otlp.shapes.decoding import Json, each
 from tracegrade.otlp.shapes.tags import fields_event, service_resource, unfold_tags
-from tracegrade.otlp.values import Microseconds, plain, span_ids
+from tracegrade.otlp.values import Microseconds, plain, span_ids, span_links
 
 
 class _Tag(Struct, gc=False):
@@ -77,15 +77,18 @@ def _resource(process: _Process) -> Attributes:
 
 
 def _span(resources: dict[str, Attributes], span: _Span) -> Span:
+    parent = _parent(span)
+    linked = [(other.trace_id or span.trace_id, other.span_id) for other in span.references or ()]
     return unfold_tags(
         Span(
-            *span_ids(span.trace_id, span.span_id, _parent(span)),
+            *span_ids(span.trace_id, span.span_id, parent),
             span.operation_name,
             span.start_time * 1000,
             (span.start_time + span.duration) * 1000,
             _attributes(span.tags),
             _resource(span.process) if span.process else resources.get(span.process_id, {}),
             [fields_event(_attributes(log.fields), log.timestamp * 1000) for log in span.logs or ()],
+            links=span_links(ids for ids in linked if ids != (span.trace_id, parent)),
         )
     )
 

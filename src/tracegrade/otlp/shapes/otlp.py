@@ -22,6 +22,8 @@ from tracegrade.otlp.values import (
     log_event,
     plain,
     span_ids,
+    span_kind,
+    span_links,
     status_code,
 )
 
@@ -68,6 +70,11 @@ class _Status(Struct, gc=False, frozen=True):
     message: str = ""
 
 
+class _Link(Struct, rename="camel", gc=False):
+    trace_id: str = ""
+    span_id: str = ""
+
+
 class _Span(Struct, rename="camel", gc=False):
     trace_id: str = ""
     span_id: str = ""
@@ -80,6 +87,8 @@ class _Span(Struct, rename="camel", gc=False):
     status: _Status = _Status()
     dropped_attributes_count: Count = 0
     dropped_events_count: Count = 0
+    kind: int | str = 0
+    links: tuple[_Link, ...] = ()
 
 
 class _Log(Struct, rename="camel", gc=False):
@@ -92,7 +101,17 @@ class _Log(Struct, rename="camel", gc=False):
     event_name: str = ""
 
 
+class _Library(Struct, gc=False):
+    name: str = ""
+    version: str = ""
+
+
+_NO_LIBRARY = _Library()
+
+
 class _Scope(Struct, Generic[S, L], rename="camel", gc=False):
+    scope: _Library | None = None
+    instrumentation_library: _Library | None = None
     spans: tuple[S, ...] = ()
     log_records: tuple[L, ...] = ()
 
@@ -103,8 +122,9 @@ class _Group(Struct, Generic[S, L], rename="camel", gc=False):
     instrumentation_library_spans: tuple[_Scope[S, L], ...] = ()
     scope_logs: tuple[_Scope[S, L], ...] = ()
 
-    def spans(self) -> list[S]:
-        return [span for scope in self.scope_spans or self.instrumentation_library_spans for span in scope.spans]
+    def spans(self) -> list[tuple[_Library, tuple[S, ...]]]:
+        scopes = self.scope_spans or self.instrumentation_library_spans
+        return [(scope.scope or scope.instrumentation_library or _NO_LIBRARY, scope.spans) for scope in scopes]
 
     def logs(self) -> list[L]:
         return [log for scope in self.scope_logs for log in scope.log_records]
@@ -144,9 +164,9 @@ def read_sound(data: Json) -> list[Record]:
     records: list[Record] = []
     try:
         for group in _WHOLE.decode(data).groups():
-            if spans := group.spans():
+            if scopes := group.spans():
                 resource = _resource(bytes(group.resource))
-                records += [_span(resource, span) for span in spans]
+                records += [_span(resource, scope, span) for scope, spans in scopes for span in spans]
             if group.scope_logs:
                 records += filter(None, map(_log, group.logs()))
     except (ValueError, RecursionError):
@@ -165,8 +185,8 @@ def _read_group(report: Report, group: _Group[Raw, Raw]) -> list[Record]:
     except Damage as damage:
         report(f"a resource's attributes were left out: {damage}")
         resource = {}
-    spans = each(group.spans(), _SPAN, partial(_span, resource), report, "a span")
-    return [*spans, *filter(None, each(group.logs(), _LOG, _log, report, "a log record"))]
+    spans = (each(spans, _SPAN, partial(_span, resource, scope), report, "a span") for scope, spans in group.spans())
+    return [*chain.from_iterable(spans), *filter(None, each(group.logs(), _LOG, _log, report, "a log record"))]
 
 
 @lru_cache(maxsize=256)
@@ -180,7 +200,7 @@ def _resource(data: bytes) -> Attributes:
     return {} if data == b"null" else _attributes(decode(_RESOURCE, data).attributes)
 
 
-def _span(resource: Attributes, span: _Span) -> Span:
+def _span(resource: Attributes, scope: _Library, span: _Span) -> Span:
     trace_id, span_id, parent_id = span_ids(span.trace_id, span.span_id, span.parent_span_id)
     dropped = span.dropped_attributes_count + span.dropped_events_count
     events = []
@@ -203,6 +223,10 @@ def _span(resource: Attributes, span: _Span) -> Span:
         status_code(status.code) if status.code else 0,
         status.message,
         dropped,
+        span_kind(span.kind),
+        scope.name,
+        scope.version,
+        span_links((link.trace_id, link.span_id) for link in span.links) if span.links else (),
     )
 
 

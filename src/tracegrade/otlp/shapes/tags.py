@@ -1,4 +1,4 @@
-"""Jaeger and Zipkin have no fields for status and events, so exporters fold them into tags and annotations."""
+"""Jaeger and Zipkin have no fields for status, scope and events, so exporters fold them into tags and annotations."""
 
 import re
 from functools import lru_cache
@@ -9,7 +9,7 @@ from msgspec.json import Decoder
 from tracegrade.model.spans import STATUS_ERROR, Attributes, Event, Span
 from tracegrade.otlp.problems import Damage
 from tracegrade.otlp.shapes.decoding import decode
-from tracegrade.otlp.values import plain_attributes, status_code
+from tracegrade.otlp.values import plain_attributes, span_kind, status_code
 
 _OBJECT = Decoder(dict[str, Any])
 _COLLECTOR_ANNOTATION = re.compile(r"([^|]*)\|(\{.*\})\|\d+", re.DOTALL)
@@ -21,6 +21,10 @@ def unfold_tags(span: Span) -> Span:
     tags = span.attributes
     span.status = status_code(str(tags.pop("otel.status_code", "")))
     span.status_message = str(tags.pop("otel.status_description", ""))
+    span.kind = span.kind or span_kind(str(tags.pop("span.kind", "")))
+    span.scope, span.scope_version = (
+        str(tags.pop(f"otel.scope.{field}", tags.pop(f"otel.library.{field}", ""))) for field in ("name", "version")
+    )
     error = tags.pop("error", False)
     if error not in (False, "false", None):
         span.status = STATUS_ERROR

@@ -11,7 +11,7 @@ from tracegrade.model.spans import Record, Span
 from tracegrade.otlp.problems import Damage, Report
 from tracegrade.otlp.shapes.decoding import Json, each
 from tracegrade.otlp.shapes.tags import annotation_event, service_resource, unfold_tags
-from tracegrade.otlp.values import Microseconds, plain_attributes, span_ids
+from tracegrade.otlp.values import Microseconds, plain_attributes, span_ids, span_kind
 
 _SPAN_KEYS = frozenset({"localEndpoint", "remoteEndpoint", "duration", "annotations", "kind", "parentId", "tags"})
 
@@ -65,6 +65,7 @@ def _span(span: _Span) -> Span:
             plain_attributes(span.tags),
             service_resource(span.local_endpoint.service_name),
             [annotation_event(annotation.value, annotation.timestamp * 1000) for annotation in span.annotations],
+            kind=span_kind(span.kind),
         )
     )
 
