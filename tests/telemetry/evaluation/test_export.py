@@ -158,7 +158,7 @@ def test_labels_from_traces_are_capped_and_nothing_goes_uncounted(export):
         export(sink, "http", grade(cases, NotEmpty()))
     labels = [attributes(point) for point in sink.metrics["tracegrade.tool_calls"]]
     assert sink.total("tracegrade.tool_calls", suite="Test") == 120 * 150
-    assert len(labels) <= 1001
+    assert len(labels) <= 2001
     assert len({each["tool"] for each in labels}) == len(sink.metrics["tracegrade.runs"]) == 101
     assert max(len(each["tool"]) for each in labels) == 100
 

@@ -22,9 +22,9 @@ from opentelemetry.trace import (
 )
 
 from tracegrade.telemetry.evaluation.metrics import SCOPE
-from tracegrade.telemetry.evaluation.signals import EVENT_NAME, SAMPLED, Verdict
+from tracegrade.telemetry.evaluation.signals import EVENT_NAME, SAMPLED, TrialSignals
 
-Send = Callable[[Sequence[Verdict]], bool]
+Send = Callable[[Sequence[TrialSignals]], bool]
 """Returns False when the data is known not to have arrived."""
 
 _SCOPE = InstrumentationScope(SCOPE)
@@ -34,7 +34,7 @@ _UNSET, _ERROR = Status(StatusCode.UNSET), Status(StatusCode.ERROR)
 class Spans(Protocol):
     """The trace of one suite run."""
 
-    def send(self, verdicts: Sequence[Verdict]) -> bool: ...
+    def send(self, verdicts: Sequence[TrialSignals]) -> bool: ...
 
     def end_suite(self, attributes: dict[str, Any]) -> None:
         """The suite's own span leaves with the next `send`."""
@@ -45,7 +45,7 @@ class ProviderSpans:
         self._provider, self._tracer = provider, provider.get_tracer(SCOPE)
         self._suite = self._tracer.start_span(_suite_name(suite), Context())
 
-    def send(self, verdicts: Sequence[Verdict]) -> bool:
+    def send(self, verdicts: Sequence[TrialSignals]) -> bool:
         in_suite = set_span_in_context(self._suite, Context())
         for verdict in verdicts:
             links = _links(verdict)
@@ -71,7 +71,7 @@ class ExportedSpans:
         self._suite = self._new_context()
         self._ending: dict[str, Any] | None = None
 
-    def send(self, verdicts: Sequence[Verdict]) -> bool:
+    def send(self, verdicts: Sequence[TrialSignals]) -> bool:
         spans = []
         for verdict in verdicts:
             links, trial, now = _links(verdict), self._new_context(), time_ns()
@@ -116,7 +116,7 @@ class ExportedSpans:
 def provider_events(provider: LoggerProvider) -> Send:
     logger = provider.get_logger(SCOPE)
 
-    def send(verdicts: Sequence[Verdict]) -> bool:
+    def send(verdicts: Sequence[TrialSignals]) -> bool:
         for event in _events(verdicts):
             logger.emit(event)
         return flush(provider)
@@ -125,7 +125,7 @@ def provider_events(provider: LoggerProvider) -> Send:
 
 
 def exported_events(exporter: Any, resource: Resource) -> Send:
-    def send(verdicts: Sequence[Verdict]) -> bool:
+    def send(verdicts: Sequence[TrialSignals]) -> bool:
         events = [ReadableLogRecord(event, resource, _SCOPE) for event in _events(verdicts)]
         return not events or succeeded(exporter.export(events))
 
@@ -141,7 +141,7 @@ def succeeded(export_result: Any) -> bool:
     return bool(export_result.name == "SUCCESS")
 
 
-def _events(verdicts: Sequence[Verdict]) -> Iterator[LogRecord]:
+def _events(verdicts: Sequence[TrialSignals]) -> Iterator[LogRecord]:
     now = time_ns()
     for verdict in verdicts:
         context = set_span_in_context(NonRecordingSpan(verdict.graded_span), Context())
@@ -164,7 +164,7 @@ def _result_name(result: dict[str, Any]) -> str:
     return f"evaluate {result['gen_ai.evaluation.name']}"
 
 
-def _links(verdict: Verdict) -> list[Link]:
+def _links(verdict: TrialSignals) -> list[Link]:
     return [Link(verdict.graded_span)] if verdict.graded_ids else []
 
 

@@ -10,7 +10,7 @@ from time import monotonic
 from tracegrade.acceptance.decision import Decision
 from tracegrade.model.results import Status
 from tracegrade.telemetry.evaluation.channels import Send, Spans
-from tracegrade.telemetry.evaluation.signals import Verdict, suite_attributes
+from tracegrade.telemetry.evaluation.signals import TrialSignals, suite_attributes
 from tracegrade.telemetry.exporters import finish_within
 
 BATCH_SPANS = 500
@@ -27,7 +27,7 @@ class Route:
         self._send = send
         self._patience_s = PATIENCE_S
 
-    def attempt(self, verdicts: Sequence[Verdict], items: int, complaints: Sequence[str] = ()) -> None:
+    def attempt(self, verdicts: Sequence[TrialSignals], items: int, complaints: Sequence[str] = ()) -> None:
         self.offered += items
         if self._patience_s <= 0:
             return
@@ -74,7 +74,7 @@ class Delivery:
         sends = {"spans": spans.send if spans else None, "events": events}
         self._routes = {signal: Route(send) for signal, send in sends.items() if send}
         self._statuses: Counter[Status] = Counter()
-        self._batch: list[Verdict] = []
+        self._batch: list[TrialSignals] = []
         self._results = 0
 
     @property
@@ -86,7 +86,7 @@ class Delivery:
     def lost(self) -> Counter[str]:
         return Counter({signal: route.offered for signal, route in self._routes.items()}) - self.sent
 
-    def add(self, verdict: Verdict) -> None:
+    def add(self, verdict: TrialSignals) -> None:
         if self._batch and len(self._batch) + self._results + len(verdict.results) >= BATCH_SPANS:
             self._send_batch()
         self._statuses[verdict.status] += 1

@@ -15,9 +15,9 @@ from tracegrade.model.results import CaseResult, Trial
 from tracegrade.report import EvalReport, ReportReader
 from tracegrade.telemetry.evaluation.channels import ProviderSpans, flush, provider_events, succeeded
 from tracegrade.telemetry.evaluation.delivery import Delivery
-from tracegrade.telemetry.evaluation.environment import Exporters, new_resource
-from tracegrade.telemetry.evaluation.metrics import Instruments, Tally
-from tracegrade.telemetry.evaluation.signals import Disclosure, verdict_of
+from tracegrade.telemetry.evaluation.environment import SERIES_LIMITS, Exporters, new_resource
+from tracegrade.telemetry.evaluation.metrics import Instruments, Measurements
+from tracegrade.telemetry.evaluation.signals import Disclosure, trial_signals
 
 TIMEOUT_S = 15.0
 _CASES_PER_TALLY = 1000
@@ -71,7 +71,7 @@ def export_report(
         exporters = Exporters(new_resource())
     except (ValueError, OSError) as error:
         return ExportResult(setup_error=str(error))
-    reader = InMemoryMetricReader()
+    reader = InMemoryMetricReader(cardinality_limits=SERIES_LIMITS)
     meters = sdk_metrics.MeterProvider([reader], exporters.resource, shutdown_on_exit=False)
 
     def send_metrics() -> bool:
@@ -94,13 +94,13 @@ def _export(
     send_metrics: Callable[[], bool],
 ) -> ExportResult:
     suite = report.header.suite
-    instruments, tally = Instruments(meters, suite, "report"), Tally()
+    instruments, measurements = Instruments(meters, suite, "report"), Measurements()
     for count, case in enumerate(report, 1):
-        _add_case(case, suite, disclosure, delivery, tally)
+        _add_case(case, suite, disclosure, delivery, measurements)
         if count % _CASES_PER_TALLY == 0:
-            instruments.record(tally)
-            tally = Tally()
-    instruments.record(tally)
+            instruments.record(measurements)
+            measurements = Measurements()
+    instruments.record(measurements)
     if decision:
         instruments.record_decision(decision)
     delivery.finish(decision, send_metrics)
@@ -108,17 +108,19 @@ def _export(
     return ExportResult(sent["spans"], lost["spans"], sent["events"], lost["events"], bool(lost["metrics"]))
 
 
-def _add_case(case: CaseResult, suite: str, disclosure: Disclosure, delivery: Delivery, tally: Tally) -> None:
+def _add_case(
+    case: CaseResult, suite: str, disclosure: Disclosure, delivery: Delivery, measurements: Measurements
+) -> None:
     """An attempt that was retried was paid for, but only the last one counts as a run."""
     last_attempt = max((trial.attempt for trial in case.trials), default=1)
     trials: list[Trial | CaseResult] = [*case.trials] or [case]
     for trial in trials:
         run, attempt = (trial.run, trial.attempt) if isinstance(trial, Trial) else (None, 1)
-        delivery.add(verdict_of(trial, run, suite, disclosure))
-        tally.add_judge_costs(run, trial.results)
+        delivery.add(trial_signals(trial, run, suite, disclosure))
+        measurements.add_judge_costs(run, trial.results)
         if run:
-            tally.add_calls(run)
+            measurements.add_calls(run)
         if attempt == last_attempt:
-            tally.add_status(run, trial.status)
-            tally.add_results(run, trial.results)
-            tally.add_profile(run, trial.latency_ms)
+            measurements.add_status(run, trial.status)
+            measurements.add_results(run, trial.results)
+            measurements.add_profile(run, trial.latency_ms)

@@ -29,7 +29,7 @@ class Disclosure(Struct, frozen=True):
     content: bool = False
 
 
-class Verdict(Struct):
+class TrialSignals(Struct):
     """One trial, as the attributes of its span and of each result's span and event."""
 
     status: Status
@@ -43,7 +43,7 @@ class Verdict(Struct):
         return SpanContext(*self.graded_ids, True, SAMPLED) if self.graded_ids else INVALID_SPAN_CONTEXT
 
 
-def verdict_of(trial: Trial | CaseResult, run: AgentRun | None, suite: str, disclosure: Disclosure) -> Verdict:
+def trial_signals(trial: Trial | CaseResult, run: AgentRun | None, suite: str, disclosure: Disclosure) -> TrialSignals:
     """A case stands in for its trial in a report that has none."""
     status = trial.status
     common = {**_OURS, "test.suite.name": suite, "test.case.name": trial.case_id or "unnamed"}
@@ -60,7 +60,7 @@ def verdict_of(trial: Trial | CaseResult, run: AgentRun | None, suite: str, disc
     if disclosure.content:
         attributes["tracegrade.input"], attributes["tracegrade.output"] = texts
     results = [common | _result_attributes(result, disclosure) for result in trial.results]
-    return Verdict(status, attributes, results, _ids(run) if run else None, _nanoseconds(moment))
+    return TrialSignals(status, attributes, results, _ids(run) if run else None, _nanoseconds(moment))
 
 
 def suite_attributes(suite: str, statuses: Counter[Status], decision: Decision | None) -> dict[str, Any]:
@@ -104,3 +104,7 @@ def _nanoseconds(moment: str) -> int | None:
         if 0 < (nanoseconds := elapsed // timedelta(microseconds=1) * 1000) < 2**63:
             return nanoseconds
     return None
+
+
+Verdict = TrialSignals
+verdict_of = trial_signals
