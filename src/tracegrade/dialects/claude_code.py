@@ -22,7 +22,13 @@ DIALECT = Dialect(
     "Claude Code",
     prefixes=("span.type",),
     kinds={"span.type": {"interaction": "agent", "llm_request": "model", "tool": "tool"}},
-    fields={"tool_name": ["tool_name"], "inputs": ["user_prompt", "tool_input"], "outputs": ["response.model_output"]},
+    fields={
+        "tool_name": ["tool_name"],
+        "speed": ["speed"],
+        "finish_reason": ["stop_reason"],
+        "inputs": ["user_prompt", "tool_input"],
+        "outputs": ["response.model_output"],
+    },
     refine=_refine,
     capture_hint="Set OTEL_LOG_USER_PROMPTS=1 and OTEL_LOG_TOOL_DETAILS=1.",
 )

@@ -2,8 +2,14 @@
 
 from tracegrade.dialects.dialect import Dialect
 
-DIALECT = Dialect(
-    "General conventions",
-    prefixes=("session.id", "error.type"),
-    fields={"conversation_id": ["session.id"], "error": ["error.type"]},
-)
+RELEASE = ("service.version",)
+ENVIRONMENT = ("deployment.environment.name", "deployment.environment")
+_FIELDS = {
+    "conversation_id": ["session.id", "conversation.id", "session_id", "conversation_id"],
+    "user_id": ["user.id", "enduser.id", "enduser.pseudo.id", "user_id", "userId"],
+    "release": RELEASE,
+    "environment": ENVIRONMENT,
+    "error": ["error.type"],
+}
+
+DIALECT = Dialect("General conventions", prefixes=[key for keys in _FIELDS.values() for key in keys], fields=_FIELDS)

@@ -1,12 +1,14 @@
 """The shape of a dialect, and how a list of them reads a span."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple
 
-from tracegrade.dialects.operation import Kind, Operation
+from tracegrade.dialects.operation import Kind, Layout, Operation
+from tracegrade.dialects.own_attributes import is_own_name, is_passed_on
 from tracegrade.dialects.tokens import COUNT_FIELDS, MAX_COUNT, Tokens, as_count, settle
 from tracegrade.dialects.values import as_text
 from tracegrade.model.errors import InputError, suggest
@@ -14,10 +16,11 @@ from tracegrade.model.spans import STATUS_ERROR, Span
 
 TEXT_FIELDS = (
     *("agent_name", "tool_name", "call_id", "conversation_id", "case_id", "provider", "request_model"),
-    *("response_model", "response_id", "service_tier", "finish_reason", "error"),
+    *("response_model", "response_id", "service_tier", "speed", "finish_reason", "error"),
+    *("user_id", "release", "environment"),
 )
-TOKEN_FIELDS = tuple(f"{name}_tokens" for name in COUNT_FIELDS)
-FIELDS = (*TEXT_FIELDS, *TOKEN_FIELDS, "inputs", "outputs")
+TOKEN_FIELDS = (*(f"{name}_tokens" for name in COUNT_FIELDS), "web_searches")
+FIELDS = (*TEXT_FIELDS, *TOKEN_FIELDS, "inputs", "outputs", "system_prompt", "tools_offered")
 MAX_ERROR_CHARS = 2000
 _BARE = {"error.type"}
 _PRIVATE_METHOD = re.compile(r"\._[a-z]")
@@ -33,7 +36,7 @@ class Dialect:
     kinds: Mapping[str, Mapping[str, Kind]] = field(default_factory=dict)
     """By attribute name, the kind of operation that each of its values stands for."""
     fields: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """For each of `FIELDS`, the attribute names that hold it, best first."""
+    """For each of `FIELDS`, the attribute names that hold it, best first. A * stands for a list's index."""
     refine: Callable[[Span, Operation], None] | None = None
     """Whatever the tables cannot say. It runs after every dialect's tables."""
     capture_hint: str | None = None
@@ -66,6 +69,7 @@ class _Plan(NamedTuple):
     refiners: list[Callable[[Span, Operation], None]]
     capture_hint: str | None
     cache_apart: bool
+    layout: Layout
 
 
 @lru_cache(maxsize=1024)
@@ -76,7 +80,7 @@ def _plan(dialects: tuple[Dialect, ...], keys: tuple[str, ...], bare_name: str) 
         if bare_name.startswith(d.span_names) or any(key.startswith(tuple(d.prefixes)) for key in keys)
     ]
     present = set(keys)
-    found = [(key, name) for d in spoken for name, names in d.fields.items() for key in names if key in present]
+    found = [(key, name) for d in spoken for name, names in d.fields.items() for key in _among(keys, names)]
     return _Plan(
         [(key, _lowered(kinds)) for d in spoken for key, kinds in d.kinds.items() if key in present],
         [(key, name) for key, name in reversed(found) if name in TEXT_FIELDS],
@@ -86,7 +90,28 @@ def _plan(dialects: tuple[Dialect, ...], keys: tuple[str, ...], bare_name: str) 
         [d.refine for d in spoken if d.refine],
         next((d.capture_hint for d in spoken if d.capture_hint), None),
         any(d.cache_apart for d in spoken),
+        _layout(spoken, keys, found),
     )
+
+
+def _among(keys: tuple[str, ...], names: Sequence[str]) -> Iterator[str]:
+    for name in names:
+        if "*" in name:
+            yield from (key for key in keys if fnmatchcase(key, name))
+        elif name in keys:
+            yield name
+
+
+def _layout(spoken: list[Dialect], keys: tuple[str, ...], found: list[tuple[str, str]]) -> Layout:
+    fields: dict[str, tuple[str, ...]] = {}
+    for key, name in found:
+        fields[name] = (*fields.get(name, ()), key)
+    read = {key for key, name in found if name not in ("release", "environment")}
+    read.update(key for d in spoken for key in d.kinds)
+    producers = [d for d in spoken if d.kinds or d.refine]
+    spaces = tuple("".join(prefix.partition(".")[:2]) for d in producers for prefix in d.prefixes)
+    own = (key for key in keys if key not in read and (is_passed_on(key) or not key.startswith(spaces)))
+    return Layout(tuple(d.name for d in spoken), fields, tuple(filter(is_own_name, own)))
 
 
 def _lowered(kinds: Mapping[str, Kind]) -> dict[str, Kind]:
@@ -96,8 +121,8 @@ def _lowered(kinds: Mapping[str, Kind]) -> dict[str, Kind]:
 def read_span(span: Span, dialects: tuple[Dialect, ...]) -> Operation:
     attributes = span.attributes
     plan = _plan(dialects, tuple(attributes), span.name if attributes.keys() <= _BARE else "")
-    kinds, texts, counts, inputs, outputs, refiners, capture_hint, cache_apart = plan
-    op = Operation(span, capture_hint)
+    kinds, texts, counts, inputs, outputs, refiners, capture_hint, cache_apart, layout = plan
+    op = Operation(span, capture_hint, layout)
     for key, table in kinds:
         word = str(attributes[key])
         op.kind = table.get(word) or table.get(word.strip('"').lower())

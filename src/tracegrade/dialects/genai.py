@@ -4,7 +4,7 @@ from tracegrade.dialects.dialect import Dialect
 from tracegrade.dialects.operation import Kind, Operation
 from tracegrade.dialects.shapes.parts import gemini_outcome
 from tracegrade.dialects.shapes.responses import read_usage
-from tracegrade.dialects.values import unflatten
+from tracegrade.dialects.values import as_list, unflatten
 from tracegrade.dialects.vercel import DIALECT as VERCEL
 from tracegrade.model.spans import STATUS_ERROR, Span
 
@@ -61,7 +61,7 @@ def _refine(span: Span, op: Operation) -> None:
         if op.tokens is None:  # the provider's own counts, under its own names
             op.tokens = read_usage(unflatten(attributes, "gen_ai.usage.details."))
         if reasons := attributes.get("gen_ai.response.finish_reasons"):
-            op.finish_reason = str(reasons)
+            op.finish_reason = str((as_list(reasons) or [reasons])[-1])
     elif op.kind == "tool":
         op.tool_name = op.tool_name or span.name.removeprefix("execute_tool").strip() or None
         op.inputs.insert(0, attributes.get("gen_ai.tool.call.arguments"))  # some model spans have it too
@@ -84,8 +84,17 @@ DIALECT = Dialect(
         "response_model": ["gen_ai.response.model"],
         "response_id": ["gen_ai.response.id"],
         "service_tier": [
-            f"{prefix}openai.{side}.service_tier" for side in ("response", "request") for prefix in ("", "gen_ai.")
+            f"{prefix}.{side}.service_tier"
+            for side in ("response", "usage", "request")
+            for prefix in ("openai", "gen_ai.openai", "anthropic", "gen_ai")
         ],
+        "speed": [f"{prefix}.{side}.speed" for side in ("usage", "request") for prefix in ("anthropic", "gen_ai")],
+        "user_id": ["gen_ai.user.id", "gen_ai.request.user"],
+        "system_prompt": ["gen_ai.system_instructions", "system_prompt"],
+        "tools_offered": ["gen_ai.tool.definitions", "gen_ai.request.tools", "gen_ai.agent.tools"],
+        "audio_input_tokens": _usage("audio.input_tokens", "details.input_audio_tokens"),
+        "audio_output_tokens": _usage("audio.output_tokens", "details.output_audio_tokens"),
+        "web_searches": _usage("server_tool_use.web_search_requests", "details.web_search_requests"),
         "finish_reason": ["gen_ai.response.finish_reason"],
         "input_tokens": _usage("input_tokens", "prompt_tokens"),
         "output_tokens": _usage("output_tokens", "completion_tokens"),

@@ -3,8 +3,10 @@
 from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
+
 from tracegrade.dialects.dialect import Dialect
-from tracegrade.dialects.operation import Operation
+from tracegrade.dialects.operation import Layout, Operation
 from tracegrade.dialects.shapes.messages import text_or_parts
 from tracegrade.dialects.values import as_dict, as_text, decode
 from tracegrade.model.spans import Event, Span
@@ -12,6 +14,7 @@ from tracegrade.model.spans import Event, Span
 DETAILS = "gen_ai.client.inference.operation.details"
 CHOICE = "gen_ai.choice"
 ROLES = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+_SETUP = {"system_prompt": "gen_ai.system_instructions", "tools_offered": "gen_ai.tool.definitions"}
 CONTENT_EVENTS = {DETAILS, CHOICE, "gen_ai.content.prompt", "gen_ai.content.completion", *ROLES}
 
 
@@ -41,6 +44,10 @@ def _tool_value(event: Event) -> Any:
     return fields.get("content", fields.get("message"))
 
 
+def _layout_of(fields: dict[str, Any]) -> Layout:
+    return Layout(fields={field: (key,) for field, key in _SETUP.items() if key in fields})
+
+
 def add_events(events: list[Event], op: Operation) -> None:
     prompt, choices = [], []
     for event in events:
@@ -55,6 +62,8 @@ def add_events(events: list[Event], op: Operation) -> None:
                 op.inputs.append(said)
             if said := fields.get("gen_ai.output.messages") or fields.get("gen_ai.completion"):
                 op.outputs.append(said)
+            if "gen_ai.system_instructions" in fields or "gen_ai.tool.definitions" in fields:
+                op.twins += (Operation(replace(op.span, attributes=fields), layout=_layout_of(fields)),)
     if op.kind == "tool":  # here the message holds the arguments, and the choice the result
         op.inputs += [_tool_value(event) for event in prompt]
         op.outputs += [_tool_value(event) for event in choices]

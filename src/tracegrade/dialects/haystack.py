@@ -38,6 +38,7 @@ DIALECT = Dialect(
     span_names=("haystack.agent.step.llm",),
     fields={
         "tool_name": ["haystack.tool.name"],
+        "tools_offered": ["haystack.agent.tools"],
         "inputs": [f"haystack.{holder}.input" for holder in _HOLDERS],
         "outputs": [f"haystack.{holder}.output" for holder in _HOLDERS],
     },

@@ -39,6 +39,10 @@ DIALECT = Dialect(
     },
     fields={
         "conversation_id": ["langfuse.session.id"],
+        "user_id": ["langfuse.user.id"],
+        "release": ["langfuse.release"],
+        "environment": ["langfuse.environment"],
+        "tools_offered": [f"{_PREFIX}metadata.tools"],
         "response_model": [f"{_PREFIX}model.name"],
         "inputs": [f"{_PREFIX}input", "langfuse.trace.input"],
         "outputs": [f"{_PREFIX}output", "langfuse.trace.output"],

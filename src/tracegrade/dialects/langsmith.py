@@ -45,6 +45,7 @@ DIALECT = Dialect(
     fields={
         "agent_name": ["langsmith.metadata.lc_agent_name"],
         "conversation_id": [f"langsmith.metadata.{name}_id" for name in ("thread", "session", "conversation")],
+        "user_id": ["langsmith.metadata.user_id"],
         "provider": ["langsmith.metadata.ls_provider"],
     },
     refine=_refine,

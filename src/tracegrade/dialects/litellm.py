@@ -41,4 +41,12 @@ DIALECT = Dialect(
         "Set litellm.turn_off_message_logging = False, and USE_OTEL_LITELLM_REQUEST_SPAN=true for a span per call."
     ),
 )
-RAW_DIALECT = Dialect("LiteLLM raw request", prefixes=("llm.",), refine=_read_raw_request)
+RAW_DIALECT = Dialect(
+    "LiteLLM raw request",
+    prefixes=("llm.",),
+    fields={
+        "system_prompt": [f"llm.{api}" for api in ("anthropic.system", "openai.instructions", "*.system_instruction")],
+        "tools_offered": [f"llm.{api}.tools" for api in ("openai", "anthropic", "azure", "gemini", "vertex_ai")],
+    },
+    refine=_read_raw_request,
+)

@@ -11,6 +11,7 @@ from tracegrade.model.spans import Span
 def _refine(span: Span, op: Operation) -> None:
     attributes = span.attributes
     op.conversation_id = as_text(decode(op.conversation_id))
+    op.user_id = as_text(decode(op.user_id))
     absent = ("null",) if op.kind in ("model", "tool") else ("null", '""')
     op.inputs, op.outputs = ([place for place in places if place not in absent] for places in (op.inputs, op.outputs))
     if op.kind in ("model", "embedding"):
@@ -50,6 +51,8 @@ DIALECT = Dialect(
     fields={
         "provider": ["mlflow.llm.provider"],
         "response_model": ["mlflow.llm.model"],
+        "system_prompt": ["instructions"],
+        "tools_offered": ["mlflow.chat.tools", "tools", "invocation_params"],
         "inputs": ["mlflow.spanInputs"],
         "outputs": ["mlflow.spanOutputs"],
     },

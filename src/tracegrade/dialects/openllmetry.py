@@ -38,6 +38,8 @@ DIALECT = Dialect(
         "conversation_id": [
             f"traceloop.association.properties.{name}" for name in ("conversation_id", "session_id", "thread_id")
         ],
+        "user_id": ["traceloop.association.properties.user_id", "llm.user"],
+        "tools_offered": ["llm.request.functions.*"],
         "total_tokens": ["llm.usage.total_tokens"],
         "reasoning_tokens": ["llm.usage.reasoning_tokens"],
         "inputs": ["traceloop.entity.input"],

@@ -1,5 +1,6 @@
 """What one span means, whoever wrote it."""
 
+from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct
@@ -17,6 +18,16 @@ Kind: TypeAlias = Literal["agent", "workflow", "step", "model", "embedding", "to
 """An agent or a workflow can be a whole run and a step cannot. "ignored" drops the span and all below it."""
 
 
+class Layout(Struct, frozen=True, gc=False):
+    """Where things are on every span that has one set of attribute names."""
+
+    dialects: tuple[str, ...] = ()
+    fields: Mapping[str, tuple[str, ...]] = {}
+    """For each field, the attributes that hold it, best first."""
+    own: tuple[str, ...] = ()
+    """The attributes that are the application's own."""
+
+
 class Operation(Struct, eq=False, gc=False):
     """`inputs` and `outputs` list every place that holds the content, best first, and are parsed only if needed.
 
@@ -26,17 +37,22 @@ class Operation(Struct, eq=False, gc=False):
 
     span: Span
     capture_hint: str | None = None
+    layout: Layout = Layout()
     kind: Kind | None = None
     agent_name: str | None = None
     tool_name: str | None = None
     call_id: str | None = None
     conversation_id: str | None = None
     case_id: str | None = None
+    user_id: str | None = None
+    release: str | None = None
+    environment: str | None = None
     provider: str | None = None
     request_model: str | None = None
     response_model: str | None = None
     response_id: str | None = None
     service_tier: str | None = None
+    speed: str | None = None
     finish_reason: str | None = None
     error: str | None = None
     tokens: Tokens | None = None
@@ -56,6 +72,9 @@ class Operation(Struct, eq=False, gc=False):
     """Whether a call was recorded on the span of the application's request, for want of its own."""
     ends_stream: bool = False
     """Whether this is the response to a streamed request that has an earlier span of its own."""
+    twins: tuple["Operation", ...] = ()
+    """The other spans of the same call."""
+    _request: Any = None
     _prompt: list[Message] | None = None
     _reply: list[Message] | None = None
 
@@ -68,6 +87,19 @@ class Operation(Struct, eq=False, gc=False):
         if self._reply is None:
             self._reply = self._messages(self.outputs, "assistant")
         return self._reply
+
+    def recorded(self, field: str) -> list[Any]:
+        """The values of a field that is read only on demand, from every span of this call."""
+        keys = self.layout.fields.get(field)
+        values = [self.span.attributes[key] for key in keys] if keys else []
+        for twin in self.twins:
+            values += twin.recorded(field)
+        return values
+
+    def request(self) -> dict[str, Any]:
+        """The body that was sent to the model, where that is recorded."""
+        self.prompt()
+        return self._request or {}
 
     def data(self, place: Any) -> Any:
         """The decoded content of one entry of `inputs` or `outputs`. None when it is absent or cut."""
@@ -84,6 +116,8 @@ class Operation(Struct, eq=False, gc=False):
         fallback: list[Message] = []
         for place in places:
             data = self.data(place)
+            if type(data) is dict and role == "user":
+                self._request = self._request or data
             messages = read_messages(data, role, self.kind != "model")
             if (
                 data
@@ -106,6 +140,7 @@ class Operation(Struct, eq=False, gc=False):
 
     def add_content(self, other: "Operation") -> None:
         """Fall back on the content of another span of the same call."""
+        self.twins += (other,)
         self.inputs += other.inputs
         self.outputs += other.outputs
         self.unwrap_result = self.unwrap_result or other.unwrap_result
@@ -129,6 +164,7 @@ class Operation(Struct, eq=False, gc=False):
             self.response_model = response.model or self.response_model
             self.response_id = self.response_id or response.response_id
             self.service_tier = response.service_tier or self.service_tier
+            self.speed = response.speed or self.speed
             self.finish_reason = self.finish_reason or response.finish_reason
             self.tokens = combine(self.tokens, response.tokens)
         return is_response

@@ -26,7 +26,7 @@ def _refine(span: Span, op: Operation) -> None:
 
 DIALECT = Dialect(
     "Pydantic AI",
-    prefixes=("pydantic_ai.", "final_result", "tool_arguments", "all_messages_events"),
+    prefixes=("pydantic_ai.", "final_result", "tool_arguments", "all_messages_events", "model_request_parameters"),
     fields={
         "agent_name": ["agent_name"],
         "request_model": ["model_name"],
@@ -34,6 +34,7 @@ DIALECT = Dialect(
         "output_tokens": ["gen_ai.aggregated_usage.output_tokens"],
         "cache_read_tokens": ["gen_ai.aggregated_usage.cache_read.input_tokens"],
         "cache_write_tokens": ["gen_ai.aggregated_usage.cache_creation.input_tokens"],
+        "tools_offered": ["model_request_parameters"],
         "inputs": ["tool_arguments", "all_messages_events"],
         "outputs": ["tool_response"],
     },

@@ -4,7 +4,10 @@ from typing import Any
 
 from msgspec import Struct
 
-COUNT_FIELDS = ("input", "output", "cache_read", "cache_write", "reasoning", "cache_write_1h", "total")
+COUNT_FIELDS = (
+    *("input", "output", "cache_read", "cache_write", "reasoning", "cache_write_1h", "total"),
+    *("audio_input", "audio_output"),
+)
 MAX_COUNT = 10**12
 
 
@@ -16,6 +19,9 @@ class Tokens(Struct, gc=False):
     reasoning: int | None = None
     cache_write_1h: int | None = None
     total: int | None = None
+    audio_input: int | None = None
+    audio_output: int | None = None
+    web_searches: int | None = None
     cache_added: bool = False
 
     @property
@@ -74,6 +80,10 @@ def combine(first: Tokens | None, second: Tokens | None) -> Tokens | None:
         _larger(first.cache_write, second.cache_write),
         reasoning,
         _larger(first.cache_write_1h, second.cache_write_1h),
+        None,
+        _larger(first.audio_input, second.audio_input),
+        _larger(first.audio_output, second.audio_output),
+        _larger(first.web_searches, second.web_searches),
     )
 
 

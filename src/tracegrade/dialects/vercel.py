@@ -51,6 +51,8 @@ DIALECT = Dialect(
         "tool_name": ["ai.toolCall.name"],
         "call_id": ["ai.toolCall.id"],
         "conversation_id": [f"ai.telemetry.metadata.{name}Id" for name in ("conversation", "session", "thread")],
+        "user_id": ["ai.telemetry.metadata.userId"],
+        "tools_offered": ["ai.prompt.tools"],
         "provider": ["ai.model.provider"],
         "request_model": ["ai.model.id"],
         "response_model": ["ai.response.model"],

@@ -3,7 +3,7 @@
 from tracegrade.importing.cases import steps_of, to_case
 from tracegrade.importing.importer import CaseImporter
 from tracegrade.importing.pieces import Piece, join_pieces
-from tracegrade.importing.runs import Trace, runs_of
 from tracegrade.importing.settings import ImportSettings
+from tracegrade.importing.traces import Trace, runs_of
 
 __all__ = ["CaseImporter", "ImportSettings", "Piece", "Trace", "join_pieces", "runs_of", "steps_of", "to_case"]

@@ -1,15 +1,19 @@
 """The operations of one run to its record."""
 
+from itertools import chain
+
 from tracegrade.dialects import STANDARD_CAPTURE_HINT, Operation
 from tracegrade.dialects.shapes.model import Message
 from tracegrade.dialects.shapes.tools import read_documents
 from tracegrade.importing.content import Ending, read_ending, read_question, wrappers_of
+from tracegrade.importing.history import history
+from tracegrade.importing.instructions import add_instructions
 from tracegrade.importing.media import SMALLEST_INLINE, MediaList
 from tracegrade.importing.settings import ImportSettings
 from tracegrade.importing.splitting import Scope
 from tracegrade.importing.tool_list import add_tools
 from tracegrade.importing.tree import WRAPPERS, Node
-from tracegrade.importing.turns import history, turn_start
+from tracegrade.importing.turns import turn_start
 from tracegrade.importing.usage import add_usage
 from tracegrade.model.runs import AgentRun
 
@@ -20,6 +24,7 @@ def fill_run(run: AgentRun, scope: Scope, origin_ns: int, settings: ImportSettin
     found = Message("tool")
     main = scope.main_calls
     _add_question(run, scope, main, found)
+    add_instructions(run, scope, main)
     ending = _read_ending(scope, main)
     run.output, run.error = ending.output, ending.error
     if ending.unfinished:
@@ -48,7 +53,7 @@ def _add_question(run: AgentRun, scope: Scope, main: list[Node], found: Message)
         prompt = wrappers[0].prompt()
     start = turn_start(prompt)
     if start >= 0:
-        run.history = history(prompt) if start else []
+        run.history = history(prompt[:start], first.op) if start else []
         found.attachments += prompt[start].attachments
 
 
@@ -83,7 +88,7 @@ def _add_media(run: AgentRun, found: Message, settings: ImportSettings) -> None:
         run.output = media.take_from(run.output)
     for turn in run.history:
         turn["content"] = media.take_from(turn["content"])
-    for use in run.tool_calls or ():
+    for use in chain(run.tool_calls or (), *(turn.get("tool_calls", ()) for turn in run.history)):
         use.arguments, use.result = media.take_from(use.arguments), media.take_from(use.result)
     run.media = list(media.items)
 

@@ -1,14 +1,21 @@
 """What a run is filed under, and whether the user asked for it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from tracegrade.dialects import Operation
-from tracegrade.dialects.values import as_text, to_json
+from tracegrade.dialects.common import ENVIRONMENT, RELEASE
+from tracegrade.dialects.own_attributes import is_own_name, label_text
+from tracegrade.dialects.shapes.parts import first_of
+from tracegrade.dialects.values import as_dict, as_text, to_json
 from tracegrade.importing.settings import ImportSettings
 from tracegrade.importing.splitting import Scope
 from tracegrade.model.runs import AgentRun
 from tracegrade.model.selection import Selection
+from tracegrade.model.spans import KIND_CLIENT, Attributes
+
+MAX_ATTRIBUTES = 48
 
 
 def operations_of(scope: Scope) -> list[Operation]:
@@ -29,19 +36,51 @@ def _values(ops: list[Operation], key: str) -> Iterator[str]:
 
 
 def add_labels(run: AgentRun, ops: list[Operation], settings: ImportSettings) -> None:
-    agent_kind = None
+    agent_kind, resource = None, ops[0].span.resource
     for op in ops:
         if op.kind and not run.service:
             run.service = as_text(op.span.resource.get("service.name"))
+            resource = op.span.resource
         if op.agent_name and (run.agent is None or (op.kind == "agent" and agent_kind == "workflow")):
             run.agent, agent_kind = op.agent_name, op.kind
         run.conversation_id = run.conversation_id or op.conversation_id
         run.case_id = run.case_id or op.case_id
+        run.user_id = run.user_id or op.user_id
+        run.release = run.release or op.release
+        run.environment = run.environment or op.environment
         if op.tags:
             run.tags += [tag for tag in op.tags if tag not in run.tags]
+    run.release = run.release or as_text(first_of(resource, *RELEASE))
+    run.environment = run.environment or as_text(first_of(resource, *ENVIRONMENT))
+    _add_own(run.attributes, resource, filter(is_own_name, resource))
     for key in settings.tags:
         if (value := next(_values(ops, key), None)) is not None:
             run.tags.append(f"{key}={value}")
+
+
+def add_attributes(run: AgentRun, scope: Scope) -> None:
+    """A span's outrank the resource's, and the outermost span's those below. What is inside a call is the call's."""
+    found: dict[str, str] = {}
+    root = scope.roots[0]
+    for node in (*root.lineage(), *scope.nodes):
+        op = node.op
+        if op.layout.own and node.host is None and (op.kind or op.span.kind != KIND_CLIENT):
+            # Producers put a call's parameters on its span under bare names.
+            is_call = op.kind in ("model", "tool", "embedding", "retrieval")
+            _add_own(found, op.span.attributes, (key for key in op.layout.own if not is_call or "." in key))
+    if passed_on := root.op.span.attributes.get("metadata"):
+        given = {f"metadata.{key}": value for key, value in as_dict(passed_on).items()}
+        _add_own(found, given, filter(is_own_name, given))
+    if found:
+        said = (run.input, run.output)
+        labels = (item for item in (run.attributes | found).items() if item[1] not in said)
+        run.attributes = dict(islice(labels, MAX_ATTRIBUTES))
+
+
+def _add_own(found: dict[str, str], attributes: Attributes, keys: Iterable[str]) -> None:
+    for key in keys:
+        if key not in found and len(found) < MAX_ATTRIBUTES and (text := label_text(attributes[key])):
+            found[key] = text
 
 
 def is_selected(ops: list[Operation], trace_id: str, start_ns: int, selection: Selection) -> bool:

@@ -124,7 +124,16 @@ def _coincide(first: Operation, second: Operation) -> bool:
 
 def absorb(op: Operation, other: Operation) -> None:
     """Fill in from another span of the same call."""
-    for name in ("provider", "request_model", "response_id", "service_tier", "finish_reason", "error", "call_id"):
+    for name in (
+        "provider",
+        "request_model",
+        "response_id",
+        "service_tier",
+        "speed",
+        "finish_reason",
+        "error",
+        "call_id",
+    ):
         if getattr(op, name) is None:
             setattr(op, name, getattr(other, name))
     if other.response_model and op.response_model in (None, op.request_model):

@@ -10,6 +10,7 @@ from tracegrade.importing.model_calls import distinct_calls, start_of
 from tracegrade.importing.tool_calls import distinct_tools
 from tracegrade.importing.tree import Node, Tree
 from tracegrade.importing.turns import requests_in, this_turn
+from tracegrade.model.annotations import Annotation
 
 _SHORTEST_HANDOVER = 12
 """A shorter answer may turn up in the next question by chance."""
@@ -24,6 +25,7 @@ class Scope(Struct):
     calls: list[Node]
     tools: list[Node]
     broken: bool = False
+    annotations: list[Annotation] = []
 
     @property
     def main_calls(self) -> list[Node]:

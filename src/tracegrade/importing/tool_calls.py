@@ -161,7 +161,7 @@ def tool_use(sighting: Sighting, calls: list[Node], failures: set[str], found: M
     if use.arguments is not None and type(use.arguments) not in (dict, str):
         use.arguments = to_json(use.arguments)
     if reply is not None:
-        _add_outcome(use, reply, node.op if node else step.caller.op if step else None)
+        add_outcome(use, reply, node.op if node else step.caller.op if step else None)
     return use
 
 
@@ -175,7 +175,7 @@ def _span_result(op: Operation, found: Message) -> ToolReply | None:
     return None
 
 
-def _add_outcome(use: ToolUse, reply: ToolReply, op: Operation | None) -> None:
+def add_outcome(use: ToolUse, reply: ToolReply, op: Operation | None) -> None:
     value, succeeded = reply.value, reply.succeeded
     if op and op.unwrap_result and succeeded is None:
         value, succeeded = op.unwrap_result(value)

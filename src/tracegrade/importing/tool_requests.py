@@ -56,7 +56,9 @@ def remembered_steps(turn: list[Message], holder: Node, known: list[Step]) -> li
         if unseen:
             time_ns -= 1
             following = [reply for later in turn[position : position + len(unseen) + 8] for reply in later.replies]
-            steps.append(Step(unseen, message.text, time_ns, holder, None, _pair(unseen, following, in_order=True)))
+            steps.append(
+                Step(unseen, message.text, time_ns, holder, None, pair_replies(unseen, following, in_order=True))
+            )
     return steps[::-1]
 
 
@@ -70,19 +72,19 @@ def replies_to(step: Step, calls: list[Node]) -> list[ToolReply | None]:
 def _find_replies(step: Step, calls: list[Node]) -> list[ToolReply | None]:
     assert step.index is not None
     own = [reply for message in this_turn(step.caller.op.reply()) for reply in message.replies]
-    found = _pair(step.requests, own, in_order=False)  # tools that the provider ran
+    found = pair_replies(step.requests, own, in_order=False)  # tools that the provider ran
     names = [request.name for request in step.requests]
     for later in calls[step.index + 1 : step.index + 1 + _LOOKAHEAD]:
         if all(found):
             break
         echoed, replies = latest_exchange(later.op.prompt())
         is_next = later.tool is step.caller.tool and [request.name for request in echoed] in (names, [])
-        paired = _pair(step.requests, replies if echoed else replies[-len(names) :], in_order=is_next)
+        paired = pair_replies(step.requests, replies if echoed else replies[-len(names) :], in_order=is_next)
         found = [earlier or new for earlier, new in zip(found, paired, strict=True)]
     return found
 
 
-def _pair(requests: list[ToolRequest], replies: list[ToolReply], *, in_order: bool) -> list[ToolReply | None]:
+def pair_replies(requests: list[ToolRequest], replies: list[ToolReply], *, in_order: bool) -> list[ToolReply | None]:
     """By call id. Some producers omit ids or make them up, and then the order is all there is."""
     by_id = {reply.call_id: reply for reply in reversed(replies) if reply.call_id}
     by_id |= {reply.call_id: reply for reply in reversed(replies) if reply.call_id and reply.succeeded is not None}

@@ -8,6 +8,7 @@ from msgspec import Struct
 from tracegrade.dialects import Operation, read_span
 from tracegrade.dialects.logs import UNKNOWN_PARENT, attach_logs
 from tracegrade.importing.settings import ImportSettings
+from tracegrade.model.annotations import EVALUATION_EVENT
 from tracegrade.model.spans import LogRecord, Record, Span
 
 WRAPPERS = ("agent", "workflow", "step")
@@ -41,18 +42,20 @@ class Tree(Struct):
     broken: bool
     named: list[Node]
     """The spans that the user named as runs."""
+    feedback: list[LogRecord] = []
+    """Evaluation events, each with the span that it is about."""
 
 
 def _order(span: Span) -> tuple[int, int, str]:
     return span.start_ns, -span.end_ns, span.span_id
 
 
-def _distinct_spans(records: Iterable[Record]) -> dict[str, Span]:
+def _distinct_spans(records: Iterable[Record], feedback: list[LogRecord]) -> dict[str, Span]:
     spans: dict[str, Span] = {}
     logs: list[LogRecord] = []
     for record in records:
         if isinstance(record, LogRecord):
-            logs.append(record)
+            (feedback if record.event.name == EVALUATION_EVENT else logs).append(record)
         elif (earlier := spans.setdefault(record.span_id, record)) is not record:
             spans[record.span_id] = max(earlier, record, key=lambda span: (span.end_ns, len(span.attributes)))
     if logs:
@@ -61,7 +64,8 @@ def _distinct_spans(records: Iterable[Record]) -> dict[str, Span]:
 
 
 def build_tree(records: Iterable[Record], settings: ImportSettings) -> Tree:
-    spans = _distinct_spans(records)
+    tree = Tree([], [], False, [])
+    spans = _distinct_spans(records, tree.feedback)
     ordered = sorted(spans.values(), key=_order)
     children: dict[str, list[Span]] = {}
     orphans: list[Span] = []
@@ -72,7 +76,6 @@ def build_tree(records: Iterable[Record], settings: ImportSettings) -> Tree:
         else:
             orphans.append(span)
             root_parent = span.parent_id if root_parent is None or not span.parent_id else root_parent
-    tree = Tree([], [], False, [])
     for span in orphans:
         _grow(tree, span, children, settings, span.parent_id != root_parent or span.parent_id == UNKNOWN_PARENT)
     for span in ordered if children else ():
@@ -90,6 +93,12 @@ def _grow(tree: Tree, root: Span, children: dict[str, list[Span]], settings: Imp
     while pending:
         span, parent = pending.pop()
         op = read_span(span, dialects)
+        for event in span.events:
+            if event.name == EVALUATION_EVENT:
+                about = span.parent_id if op.kind == "ignored" else span.span_id
+                tree.feedback.append(LogRecord(span.trace_id, about, event))
+                if op.kind is None and span.span_id not in children and not parent:
+                    op.kind = "ignored"  # it only carries the event, so its absent parent is no loss
         if parent is None:
             node = Node(op, None, None, None, None, op.agent_name, detached)
             if op.kind != "ignored":

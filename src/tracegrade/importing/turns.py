@@ -1,7 +1,6 @@
 """Where this turn begins in a list of messages, and how a reply ends."""
 
 from tracegrade.dialects.shapes.model import LOST, Message, ToolReply, ToolRequest
-from tracegrade.model.runs import Turn
 
 
 def turn_start(messages: list[Message]) -> int:
@@ -28,14 +27,6 @@ def user_text(messages: list[Message]) -> str | None:
         return None
     message = messages[index]
     return "" if message.text is None and message.attachments and not message.withheld else message.text
-
-
-def history(messages: list[Message]) -> list[Turn]:
-    return [
-        {"role": message.role, "content": message.text}
-        for message in messages[: max(turn_start(messages), 0)]
-        if message.text and message.role in ("user", "assistant") and not message.requests
-    ]
 
 
 def requests_in(messages: list[Message]) -> list[ToolRequest]:

@@ -2,10 +2,13 @@
 
 from operator import attrgetter
 
+from tracegrade.dialects import Operation
+from tracegrade.dialects.shapes.responses import standard_finish_reason
 from tracegrade.dialects.tokens import Tokens
 from tracegrade.importing.model_calls import start_of
 from tracegrade.importing.splitting import Scope
 from tracegrade.importing.tree import WRAPPERS, Node
+from tracegrade.importing.turns import awaits_tools
 from tracegrade.model.runs import AgentRun, ModelCall, Usage
 from tracegrade.model.spans import Span
 
@@ -75,7 +78,22 @@ def _model_call(node: Node, origin_ns: int) -> ModelCall:
         node.agent,
         op.span.span_id,
         *timing(op.span, origin_ns),
+        _finish_reason(op) if op.kind == "model" else None,
+        False,
+        tokens.audio_input,
+        tokens.audio_output,
+        op.speed,
+        tokens.web_searches,
     )
+
+
+def _finish_reason(op: Operation) -> str | None:
+    reply = op.reply()
+    word = op.finish_reason or (reply[-1].finish_reason if reply else None)
+    reason = standard_finish_reason(word) if type(word) is str else None
+    if reason in (None, "stop") and awaits_tools(reply):  # several APIs say "stop" here too
+        return "tool_calls"
+    return "error" if op.error and reason in (None, "stop") else reason
 
 
 def total_usage(calls: list[ModelCall]) -> Usage:

@@ -1,5 +1,6 @@
 """Feedback, labels and other tools' scores. They travel beside spans, as the conventions' evaluation events."""
 
+import math
 from datetime import datetime, timedelta
 
 from msgspec import Struct
@@ -39,19 +40,28 @@ def annotation_record(annotation: Annotation, trace_id: str, span_id: str = "", 
 
 
 def annotation_in(event: Event) -> Annotation | None:
-    """None for any other event, and for one that does not say what was evaluated."""
+    """None for any other event, for one that does not say what was evaluated, and for tracegrade's own results."""
     name, score = event.attributes.get(_NAME), event.attributes.get(_SCORE)
-    if event.name != EVALUATION_EVENT or not isinstance(name, str):
+    if event.name != EVALUATION_EVENT or not isinstance(name, str) or "tracegrade.outcome" in event.attributes:
         return None
     texts = {
         field: str(event.attributes[key]) for field, key in _TEXTS.items() if event.attributes.get(key) is not None
     }
     return Annotation(
         name,
-        float(score) if isinstance(score, int | float) else None,
+        _number(score),
         created_at=timestamp(event.time_ns) if event.time_ns else None,
         **texts,
     )
+
+
+def _number(score: object) -> float | None:
+    """Some backends turn numbers into text."""
+    try:
+        number = float(score) if isinstance(score, int | float | str) else math.nan
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
 
 
 def timestamp(time_ns: int) -> str:

@@ -36,3 +36,4 @@ class Message(Struct, gc=False):
     attachments: list[Attachment] = []
     withheld: bool = False
     """It had text, which the producer left out or replaced."""
+    finish_reason: Any = None

@@ -1,5 +1,6 @@
 """What a model's response says besides its message: the model, the id, why it stopped and its usage."""
 
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -32,17 +33,45 @@ _USAGE_KEYS = {
             completiontokensdetailsreasoningtokens outputtokensdetailsreasoningtokens outputtokendetailsreasoning
             reasoningtokens thoughtstokencount outputreasoning outputreasoningtokens
         """,
+        "audio_input": """
+            prompttokensdetailsaudiotokens inputtokendetailsaudiotokens inputtokendetailsaudio inputaudiotokens
+        """,
+        "audio_output": """
+            completiontokensdetailsaudiotokens outputtokendetailsaudiotokens outputtokendetailsaudio outputaudiotokens
+        """,
+        "web_searches": "servertoolusewebsearchrequests",
     }.items()
     for name in names.split()
 }
 # Without a total to tell, shapes with these keys are known to count the cache apart.
 _CACHE_APART = {"cachereadinputtokens", "cachecreationinputtokens", "inputcachedtokens", "inputcacheread"}
+_REASON_KEYS = ("stop_reason", "stopReason", "finish_reason", "finishReason")
+_FINISH_REASONS = {
+    word: reason
+    for reason, words in {
+        "stop": "stop endturn stopsequence complete completed eos",
+        "length": "length maxtokens maxoutputtokens modelcontextwindowexceeded modellength",
+        "tool_calls": "toolcalls toolcall tooluse functioncall functioncalls",
+        "content_filter": """
+            contentfilter contentfiltered refusal safety recitation blocklist prohibitedcontent spii guardrailintervened
+        """,
+        "error": "error failed",
+    }.items()
+    for word in words.split()
+}
+
+
+@lru_cache(maxsize=256)
+def standard_finish_reason(word: str) -> str | None:
+    plain = "".join(filter(str.isalpha, word.rpartition(".")[2])).lower()
+    return None if plain in ("", "none", "null", "unknown") else _FINISH_REASONS.get(plain, word)
 
 
 class Response(Struct, gc=False):
     model: str | None
     response_id: str | None
     service_tier: str | None
+    speed: str | None
     finish_reason: str | None
     tokens: Tokens | None
 
@@ -50,6 +79,9 @@ class Response(Struct, gc=False):
 def read_usage(value: Any) -> Tokens | None:
     tokens, seen = Tokens(), set()
     for key, member in as_dict(value).items():
+        if type(member) is list:
+            _add_modalities(tokens, key, member)
+            continue
         for inner, count in member.items() if type(member) is dict else (("", member),):
             if count is not None:
                 name = (key + inner).replace("_", "").lower()
@@ -59,6 +91,14 @@ def read_usage(value: Any) -> Tokens | None:
                     seen.add(name)
     cache_apart = "prompttokens" not in seen and not seen.isdisjoint(_CACHE_APART)
     return settle(tokens, cache_apart=cache_apart, reasoning_apart="thoughtstokencount" in seen or "output" in seen)
+
+
+def _add_modalities(tokens: Tokens, key: str, counts: list[Any]) -> None:
+    """Gemini lists its counts by modality."""
+    for count in map(as_dict, counts):
+        if str(count.get("modality")).endswith("AUDIO") and key.startswith(("prompt", "candidates")):
+            field = "audio_input" if key.startswith("prompt") else "audio_output"
+            setattr(tokens, field, as_count(first_of(count, "token_count", "tokenCount")))
 
 
 def read_response(body: dict[str, Any]) -> Response:
@@ -72,12 +112,17 @@ def read_response(body: dict[str, Any]) -> Response:
             **as_dict(message.get("response_metadata")),
         }
         usage = message.get("usage_metadata") or first_of(body, "token_usage", "usage")
+    tokens, details = read_usage(usage), usage if type(usage) is dict else {}
+    if tokens and type(body.get("output")) is list:  # the Responses API lists each search as an item
+        tokens.web_searches = sum(as_dict(item).get("type") == "web_search_call" for item in body["output"]) or None
+    reason = choice.get("finish_reason") or choice.get("finishReason") or first_of(body, *_REASON_KEYS)
     return Response(
         as_text(first_of(body, "model", "model_name", "model_version", "modelVersion")),
         as_text(first_of(body, "id", "response_id", "responseId")),
-        as_text(body.get("service_tier")),
-        as_text(choice.get("finish_reason") or first_of(body, "stop_reason", "stopReason", "finish_reason")),
-        read_usage(usage),
+        as_text(body.get("service_tier") or details.get("service_tier")),
+        as_text(details.get("speed")),
+        as_text(reason or as_dict(body.get("incomplete_details")).get("reason")),
+        tokens,
     )
 
 

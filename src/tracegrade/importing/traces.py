@@ -1,24 +1,24 @@
 """The records of a trace to its runs: the one path that files, the receiver and the tracer all take."""
 
 from collections.abc import Iterable
-from datetime import datetime, timedelta
 from operator import attrgetter
 
 from msgspec import Struct
 
 from tracegrade.importing.assembly import fill_run
-from tracegrade.importing.labels import add_labels, is_selected, operations_of
+from tracegrade.importing.feedback import add_annotations
+from tracegrade.importing.labels import add_attributes, add_labels, is_selected, operations_of
 from tracegrade.importing.model_calls import start_of
 from tracegrade.importing.pieces import Piece, piece_of
 from tracegrade.importing.settings import ImportSettings
 from tracegrade.importing.splitting import Scope, split
 from tracegrade.importing.tree import build_tree
+from tracegrade.model.annotations import timestamp
 from tracegrade.model.runs import AgentRun
 from tracegrade.model.spans import Record
 
 _DEFAULTS = ImportSettings()
 _end_of = attrgetter("op.span.end_ns")
-_EPOCH = datetime(1970, 1, 1)
 
 
 class Trace(Struct):
@@ -32,7 +32,10 @@ class Trace(Struct):
     @classmethod
     def read(cls, records: Iterable[Record], settings: ImportSettings = _DEFAULTS) -> "Trace":
         tree = build_tree(records, settings)
-        return cls(split(tree), settings, bool(tree.named))
+        scopes = split(tree)
+        if tree.feedback:
+            add_annotations(scopes, tree.feedback)
+        return cls(scopes, settings, bool(tree.named))
 
     @classmethod
     def join(cls, pieces: Iterable[Iterable[Record]], settings: ImportSettings = _DEFAULTS) -> "Trace":
@@ -44,6 +47,7 @@ class Trace(Struct):
             sorted((call for scope in scopes for call in scope.calls), key=start_of),
             sorted((tool for scope in scopes for tool in scope.tools), key=start_of),
             any(scope.broken for scope in scopes),
+            [annotation for scope in scopes for annotation in scope.annotations],
         )
         return cls([joined], settings)
 
@@ -66,9 +70,9 @@ def _run_of(scope: Scope, settings: ImportSettings) -> AgentRun | None:
     ops = operations_of(scope)
     if not is_selected(ops, span.trace_id, span.start_ns, settings.selection):
         return None
-    run = AgentRun(span.trace_id, span.span_id)
+    run = AgentRun(span.trace_id, span.span_id, annotations=scope.annotations)
     if span.start_ns:
-        run.started_at = (_EPOCH + timedelta(0, 0, span.start_ns // 1000)).isoformat("T", "milliseconds") + "Z"
+        run.started_at = timestamp(span.start_ns)
         end_ns = max(map(_end_of, scope.roots))
         root_is_missing = scope.broken and bool(span.parent_id) and len(scope.roots) > 1
         if end_ns >= span.start_ns and not root_is_missing:
@@ -81,6 +85,7 @@ def _run_of(scope: Scope, settings: ImportSettings) -> AgentRun | None:
     except Exception:  # content of a shape that nobody foresaw costs this run's detail, not the import
         run.output = run.tool_calls = None
         run.gaps += ["unreadable_span", "missing_spans"]
+    add_attributes(run, scope)
     if run.gaps:
         run.gaps = sorted(set(run.gaps))
     return run
