@@ -10,14 +10,17 @@ from time import monotonic
 from typing import Any, Literal
 
 from tracegrade.model.errors import InputError
+from tracegrade.telemetry import logs
 
 Signal = Literal["traces", "metrics", "logs"]
 
 _PACKAGES = {"http/protobuf": "http", "grpc": "grpc"}
+# The Python SDK's own two names also fix the protocol.
+_OTLP_EXPORTERS = {"otlp": None, "otlp_proto_http": "http/protobuf", "otlp_proto_grpc": "grpc"}
 _CLASSES = {
     "traces": ("trace_exporter", "OTLPSpanExporter"),
     "metrics": ("metric_exporter", "OTLPMetricExporter"),
-    "logs": ("log_exporter", "OTLPLogExporter"),
+    "logs": (logs.EXPORTER_MODULE, "OTLPLogExporter"),
 }
 
 
@@ -25,21 +28,22 @@ def exporter_from_environment(signal: Signal, **options: Any) -> Any:
     """The signal's OTLP exporter, or None when it is switched off. It reads endpoint, headers and TLS by itself."""
     if os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true":
         return None
-    if _choice([f"OTEL_{signal.upper()}_EXPORTER"], ["otlp", "none"]) == "none":
+    listed = os.environ.get(f"OTEL_{signal.upper()}_EXPORTER", "").lower().replace(",", " ").split() or ["otlp"]
+    chosen = next((name for name in listed if name in _OTLP_EXPORTERS), None)
+    if chosen is None:
         return None
-    protocol = _choice([f"OTEL_EXPORTER_OTLP_{signal.upper()}_PROTOCOL", "OTEL_EXPORTER_OTLP_PROTOCOL"], [*_PACKAGES])
+    protocol = _OTLP_EXPORTERS[chosen] or _protocol(signal)
     module, name = _CLASSES[signal]
     return getattr(import_module(f"opentelemetry.exporter.otlp.proto.{_PACKAGES[protocol]}.{module}"), name)(**options)
 
 
-def _choice(variables: list[str], supported: list[str]) -> str:
-    """The value of the first variable that is set, or else the first supported value."""
-    for variable in variables:
+def _protocol(signal: Signal) -> str:
+    for variable in f"OTEL_EXPORTER_OTLP_{signal.upper()}_PROTOCOL", "OTEL_EXPORTER_OTLP_PROTOCOL":
         if value := os.environ.get(variable, "").strip().lower():
-            if value not in supported:
-                raise InputError(f"{variable}={value} is not supported. Use {' or '.join(supported)}.")
+            if value not in _PACKAGES:
+                raise InputError(f"{variable}={value} is not supported. Use {' or '.join(_PACKAGES)}.")
             return value
-    return supported[0]
+    return "http/protobuf"
 
 
 def finish_within(timeout_s: float, *jobs: Callable[[], object]) -> bool:
