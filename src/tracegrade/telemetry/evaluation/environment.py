@@ -1,10 +1,10 @@
 """Exporting as the standard OTEL_* variables describe."""
 
 from datetime import datetime, timezone
+from typing import Any
 from uuid import uuid4
 
-from opentelemetry.sdk.metrics import Counter, Histogram, UpDownCounter
-from opentelemetry.sdk.metrics.export import CardinalityLimits
+from opentelemetry.sdk.metrics import Counter, Histogram, UpDownCounter, export
 from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 
 from tracegrade.telemetry.evaluation.channels import ExportedSpans, exported_events
@@ -12,8 +12,12 @@ from tracegrade.telemetry.evaluation.delivery import Delivery
 from tracegrade.telemetry.exporters import exporter_from_environment, finish_within
 
 STARTED_KEY = "process.creation.time"
-SERIES_LIMITS: CardinalityLimits = dict.fromkeys((Counter, UpDownCounter, Histogram), 50_000)
-"""For a metric reader. The caps on labels keep this out of reach; at its own limit, the SDK drops every label."""
+READER_OPTIONS: dict[str, Any] = (
+    {"cardinality_limits": dict.fromkeys((Counter, UpDownCounter, Histogram), 50_000)}
+    if hasattr(export, "CardinalityLimits")
+    else {}
+)
+"""For a metric reader. Our caps on labels keep this limit out of reach; at its own, a newer SDK drops every label."""
 
 
 def new_resource() -> Resource:

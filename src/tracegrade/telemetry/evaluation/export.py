@@ -15,7 +15,7 @@ from tracegrade.model.results import CaseResult, Trial
 from tracegrade.report import EvalReport, ReportReader
 from tracegrade.telemetry.evaluation.channels import ProviderSpans, flush, provider_events, succeeded
 from tracegrade.telemetry.evaluation.delivery import Delivery
-from tracegrade.telemetry.evaluation.environment import SERIES_LIMITS, Exporters, new_resource
+from tracegrade.telemetry.evaluation.environment import READER_OPTIONS, Exporters, new_resource
 from tracegrade.telemetry.evaluation.metrics import Instruments, Measurements
 from tracegrade.telemetry.evaluation.signals import Disclosure, trial_signals
 
@@ -71,7 +71,7 @@ def export_report(
         exporters = Exporters(new_resource())
     except (ValueError, OSError) as error:
         return ExportResult(setup_error=str(error))
-    reader = InMemoryMetricReader(cardinality_limits=SERIES_LIMITS)
+    reader = InMemoryMetricReader(**READER_OPTIONS)
     meters = sdk_metrics.MeterProvider([reader], exporters.resource, shutdown_on_exit=False)
 
     def send_metrics() -> bool:
