@@ -21,7 +21,7 @@ services:
     volumes: [queue:/queue, events:/events]
 
   collector:
-    image: &collector-image otel/opentelemetry-collector-contrib:0.159.0
+    image: &collector-image otel/opentelemetry-collector-contrib:0.165.0
     depends_on: &after-volume-owner
       volume-owner: {condition: service_completed_successfully}
     environment:

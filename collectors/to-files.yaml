@@ -2,12 +2,12 @@
 receivers:
   otlp:
     protocols:
-      grpc: {endpoint: "${env:COLLECTOR_HOST:-127.0.0.1}:4317"}
-      http: {endpoint: "${env:COLLECTOR_HOST:-127.0.0.1}:4318"}
+      # 64 MiB, as the server takes. At the defaults of 4 and 20 MiB, a burst of long prompts is refused for good.
+      grpc: {endpoint: "${env:COLLECTOR_HOST:-127.0.0.1}:4317", max_recv_msg_size_mib: 64}
+      http: {endpoint: "${env:COLLECTOR_HOST:-127.0.0.1}:4318", max_request_body_size: 67108864}
 
 processors:
   memory_limiter: {check_interval: 1s, limit_mib: 512, spike_limit_mib: 128}
-  batch: {timeout: 1s, send_batch_size: 256, send_batch_max_size: 512}
 
 exporters:
   # Keep the rotation: without it, the exporter empties its file at each start.
@@ -23,5 +23,6 @@ exporters:
 
 service:
   pipelines:
-    traces: {receivers: [otlp], processors: [memory_limiter, batch], exporters: [file/traces]}
-    logs: {receivers: [otlp], processors: [memory_limiter, batch], exporters: [file/logs]}
+    # No batch processor: a request is acknowledged only once it is written.
+    traces: {receivers: [otlp], processors: [memory_limiter], exporters: [file/traces]}
+    logs: {receivers: [otlp], processors: [memory_limiter], exporters: [file/logs]}

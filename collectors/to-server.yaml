@@ -4,16 +4,17 @@ extensions:
   file_storage:
     directory: ${env:QUEUE_DIR:-./queue}
     create_directory: true
+    fsync: true  # or a power cut loses what was acknowledged
 
 receivers:
   otlp:
     protocols:
-      grpc: {endpoint: "${env:COLLECTOR_HOST:-127.0.0.1}:4317"}
-      http: {endpoint: "${env:COLLECTOR_HOST:-127.0.0.1}:4318"}
+      # 64 MiB, as the server takes. At the defaults of 4 and 20 MiB, a burst of long prompts is refused for good.
+      grpc: {endpoint: "${env:COLLECTOR_HOST:-127.0.0.1}:4317", max_recv_msg_size_mib: 64}
+      http: {endpoint: "${env:COLLECTOR_HOST:-127.0.0.1}:4318", max_request_body_size: 67108864}
 
 processors:
   memory_limiter: {check_interval: 1s, limit_mib: 512, spike_limit_mib: 128}
-  batch: {timeout: 1s, send_batch_size: 256, send_batch_max_size: 512}
 
   # An allow-list, because frameworks keep content under names as plain as "input", "response" and "events", and add
   # new ones with each release. To keep an attribute of your own, add a line to the first pattern.
@@ -48,19 +49,30 @@ processors:
       - context: spanevent
         statements:
           - 'keep_matching_keys(spanevent.attributes, "^exception[.]type$$")'
+          # Logging bridges name an event after its message.
+          - 'set(spanevent.name, "event") where not IsMatch(spanevent.name, "^(exception|[a-z_]+([.][a-z_]+)+)$$")'
+      - context: scope
+        statements:
+          - 'keep_keys(scope.attributes, [])'
       - context: resource
         statements:
-          - 'delete_matching_keys(resource.attributes, "^process[.]command_(args|line)$$")'
+          - "keep_matching_keys(resource.attributes, \"^(\
+            (service|deployment|telemetry|host|os|cloud|faas)[.].+|container[.](id|name|image[.].+)|\
+            k8s[.][a-z]+[.](name|uid)|process[.](pid|executable[.]name|runtime[.].+)\
+            )$$\")"
 
 exporters:
   otlp_http/tracegrade:
     endpoint: ${env:TRACEGRADE_ENDPOINT:-http://127.0.0.1:4319}
     headers: {Authorization: "Bearer ${env:TRACEGRADE_SERVER_TOKEN:-none}"}
     sending_queue: {storage: file_storage, queue_size: 100000}
-    retry_on_failure: {max_elapsed_time: 0s}  # the default gives up after five minutes
+    # Never give up, and retry soon, so that the parts of a run arrive together after an outage.
+    retry_on_failure: {max_elapsed_time: 0s, initial_interval: 1s, max_interval: 2s}
   otlp_grpc/backend:
     endpoint: ${env:TRACING_BACKEND:-127.0.0.1:14317}
     tls: {insecure: true}
+    sending_queue:
+      batch: {sizer: bytes, min_size: 100000, max_size: 4000000}  # a backend usually keeps gRPC's limit of 4 MiB
 
 service:
   extensions: [file_storage]
@@ -68,7 +80,4 @@ service:
     # No batch processor here: it would hold acknowledged data in memory, ahead of the queue.
     traces/tracegrade: {receivers: [otlp], processors: [memory_limiter], exporters: [otlp_http/tracegrade]}
     logs/tracegrade: {receivers: [otlp], processors: [memory_limiter], exporters: [otlp_http/tracegrade]}
-    traces/backend:
-      receivers: [otlp]
-      processors: [memory_limiter, transform/strip, batch]
-      exporters: [otlp_grpc/backend]
+    traces/backend: {receivers: [otlp], processors: [memory_limiter, transform/strip], exporters: [otlp_grpc/backend]}

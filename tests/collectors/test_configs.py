@@ -1,4 +1,4 @@
-"""No Collector, Grafana or Docker engine runs in these tests: the files are checked for their structure alone."""
+"""What can be checked without Grafana or Docker, and what all Collector configs have in common."""
 
 import json
 import re
@@ -13,14 +13,6 @@ from tracegrade.cli.serve import command
 
 FOLDER = ROOT / "collectors"
 CONFIGS = ["to-files.yaml", "to-server.yaml", "evaluations.yaml", "load-balancing.yaml"]
-ALL = {"traces", "logs", "metrics"}
-SIGNALS = {
-    "file": ALL,
-    "otlp_http": ALL,
-    "otlp_grpc": ALL,
-    "load_balancing": {"traces", "logs"},
-    "prometheus": {"metrics"},
-}
 
 
 def load(name):
@@ -28,32 +20,17 @@ def load(name):
 
 
 @pytest.mark.parametrize("name", CONFIGS)
-def test_pipelines_use_exactly_the_components_that_are_defined(name):
+def test_a_config_listens_on_loopback_takes_large_requests_and_guards_its_memory(name):
     config = load(name)
-    pipelines = config["service"]["pipelines"]
-    for kind in ("receivers", "processors", "exporters"):
-        assert {component for pipeline in pipelines.values() for component in pipeline[kind]} == set(config[kind])
-    assert set(config["service"].get("extensions", ())) == set(config.get("extensions", ()))
-    assert {"traces", "logs"} <= {signal.split("/")[0] for signal in pipelines}
-    for signal, pipeline in pipelines.items():
-        assert pipeline["processors"][0] == "memory_limiter"
-        assert all(signal.split("/")[0] in SIGNALS[exporter.split("/")[0]] for exporter in pipeline["exporters"])
+    assert config["receivers"] == load("to-server.yaml")["receivers"]
     for protocol in config["receivers"]["otlp"]["protocols"].values():
         assert protocol["endpoint"].startswith("${env:COLLECTOR_HOST:-127.0.0.1}:")
-    for exporter in config["exporters"].values():
-        assert "path" not in exporter or exporter["rotation"]
+    assert {pipeline["processors"][0] for pipeline in config["service"]["pipelines"].values()} == {"memory_limiter"}
 
 
-@pytest.mark.parametrize(
-    ("name", "exporter"), [("to-server.yaml", "otlp_http/tracegrade"), ("load-balancing.yaml", "load_balancing")]
-)
-def test_the_server_gets_everything_through_a_queue_on_disk(name, exporter):
-    config = load(name)
-    settings = config["exporters"][exporter]
-    assert settings["sending_queue"]["storage"] in config["service"]["extensions"]
-    assert settings["retry_on_failure"]["max_elapsed_time"] == "0s"
-    feeding = [each for each in config["service"]["pipelines"].values() if exporter in each["exporters"]]
-    assert [each["processors"] for each in feeding] == [["memory_limiter"]] * 2
+def test_compose_has_the_release_of_the_collector_that_the_tests_run():
+    release = re.search(r"beta=v(\S+)", (ROOT / ".ci" / "tools" / "collector.sh").read_text())[1]
+    assert load("compose.yaml")["services"]["collector"]["image"].endswith(f":{release}")
 
 
 def test_compose_wires_existing_files_to_existing_services_on_loopback():

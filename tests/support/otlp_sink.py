@@ -1,5 +1,6 @@
 """A loopback OTLP endpoint, over HTTP and gRPC, that keeps what it is sent."""
 
+import gzip
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -32,6 +33,7 @@ class Sink:
 
             def do_POST(self):
                 signal, body = self.path.removeprefix("/v1/"), self.rfile.read(int(self.headers["Content-Length"]))
+                body = gzip.decompress(body) if self.headers["Content-Encoding"] == "gzip" else body
                 if (status := sink._status(signal, len(sink.bodies[signal]))) == 200:
                     sink.bodies[signal].append(body)
                 self.send_response(status)
@@ -65,6 +67,10 @@ class Sink:
     def env(self, protocol="http/protobuf"):
         endpoint = f"http://127.0.0.1:{self._ports[protocol]}"
         return {"OTEL_EXPORTER_OTLP_ENDPOINT": endpoint, "OTEL_EXPORTER_OTLP_PROTOCOL": protocol}
+
+    @property
+    def grpc_address(self):
+        return f"127.0.0.1:{self._ports['grpc']}"
 
     @property
     def spans(self):
