@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias
 
 from tracegrade.evaluators.base import Evaluator
 from tracegrade.evaluators.evidence import PARTLY_RECORDED, ToolHistory
-from tracegrade.evaluators.tools import ToolCheck
+from tracegrade.evaluators.tools import ToolCheck, is_tool
 from tracegrade.evaluators.wording import excerpt
 from tracegrade.files.settings import typed
 from tracegrade.model.cases import EvalCase
@@ -70,8 +70,10 @@ class ToolCallAccuracy(ToolCheck):
         return matched / total if total else 1.0
 
     def _fits(self, wanted: ToolUse, call: ToolUse, hopeful: bool) -> bool:
-        if wanted.name != call.name or wanted.arguments is None:
-            return wanted.name == call.name
+        if not is_tool(wanted.name, call.name):
+            return False
+        if wanted.arguments is None:
+            return True
         if call.arguments is None:
             return hopeful
         return _agrees(wanted.arguments, call.arguments, subset=self.arguments == "subset")

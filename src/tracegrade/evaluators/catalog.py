@@ -1,14 +1,15 @@
 """Evaluators by the names that a config file uses."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib import import_module
 
 from tracegrade.evaluators.accuracy import ToolCallAccuracy
 from tracegrade.evaluators.base import Evaluator
 from tracegrade.evaluators.budgets import MaxCost, MaxLatency, MaxTokens, MaxToolCalls
+from tracegrade.evaluators.detectors import DETECTORS, NoToolErrors, NoToolLoops
 from tracegrade.evaluators.leaks import NoLeaks
 from tracegrade.evaluators.text import Contains, ExactMatch, JSONSchemaEval, NotEmpty, RegexMatch
-from tracegrade.evaluators.tools import ForbiddenTools, NoToolErrors, NoToolLoops, RequiredTools
+from tracegrade.evaluators.tools import ForbiddenTools, RequiredTools
 from tracegrade.files.settings import construct, typed
 from tracegrade.model.errors import InputError, suggest
 
@@ -22,12 +23,11 @@ _LOCAL: list[type[Evaluator]] = [
     MaxTokens,
     MaxToolCalls,
     NoLeaks,
-    NoToolErrors,
-    NoToolLoops,
     NotEmpty,
     RegexMatch,
     RequiredTools,
     ToolCallAccuracy,
+    *DETECTORS,
 ]
 _CLASSES = {cls.name: cls for cls in _LOCAL}
 _JUDGES = {
@@ -55,3 +55,10 @@ def build_evaluator(name: str, settings: object = None) -> Evaluator:
 def default_evaluators() -> list[Evaluator]:
     """The checks that need no reference and no settings."""
     return [NotEmpty(), NoToolErrors(), NoToolLoops()]
+
+
+def with_detectors(evaluators: Iterable[Evaluator] = ()) -> list[Evaluator]:
+    """These evaluators, then each detector that is not among them."""
+    given = list(evaluators)
+    taken = {evaluator.name for evaluator in given} | {type(evaluator).name for evaluator in given}
+    return [*given, *(detector() for detector in DETECTORS if detector.name not in taken)]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from tracegrade.evaluators.text import TextCheck
-from tracegrade.evaluators.wording import listed
+from tracegrade.evaluators.wording import listed_names
 from tracegrade.model.cases import EvalCase
 from tracegrade.model.errors import InputError, suggest
 from tracegrade.model.results import EvalResult
@@ -60,8 +60,8 @@ class NoLeaks(TextCheck):
 
     def __init__(self, kinds: list[str] | None = None, allow: list[str] | None = None) -> None:
         super().__init__(1.0)
-        self.kinds = list(_KINDS) if kinds is None else listed(kinds, "kinds")
-        self.allow = listed(allow, "allow") if allow else []
+        self.kinds = list(_KINDS) if kinds is None else listed_names(kinds, "kinds")
+        self.allow = listed_names(allow, "allow") if allow else []
         for kind in self.kinds:
             if kind not in _KINDS:
                 raise InputError(f"{kind!r} is not a kind of leak. {suggest(kind, _KINDS)}")

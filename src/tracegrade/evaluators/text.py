@@ -110,27 +110,29 @@ class JSONSchemaEval(TextCheck):
         super().__init__(threshold)
         self.schema = schema
         try:
-            self._validator().check_schema(schema)
+            schema_validator(schema).check_schema(schema)
         except SchemaError as error:
             raise InputError(f"schema is not a JSON Schema, at {error.json_path}: {error.message}.") from None
 
-    def _validator(self) -> Any:
-        from jsonschema.validators import Draft202012Validator, validator_for
-
-        return validator_for(self.schema, default=Draft202012Validator)
-
     def _check(self, case: EvalCase, output: str) -> EvalResult:
         from jsonschema.exceptions import best_match
-        from referencing import Registry
 
         try:
             answer = msgspec.json.decode(output)
         except msgspec.DecodeError:
             return self._result(0, "The answer is not JSON.", cause="not JSON")
-        error = best_match(self._validator()(self.schema, registry=Registry()).iter_errors(answer))
+        error = best_match(schema_validator(self.schema).iter_errors(answer))
         return self._result(1) if error is None else self._result(0, f"At {error.json_path}: {excerpt(error.message)}")
 
 
+def schema_validator(schema: dict[str, Any]) -> Any:
+    """With an empty registry, so that no reference is fetched."""
+    from jsonschema.validators import Draft202012Validator, validator_for
+    from referencing import Registry
+
+    return validator_for(schema, default=Draft202012Validator)(schema, registry=Registry())
+
+
 def _comparable(text: str, case_sensitive: bool) -> str:
-    """Text as a reader sees it: an accent is the same however it was typed."""
-    return normalize("NFC", text if case_sensitive else text.casefold())
+    """Text as a reader sees it: an accent or a space is the same however it was typed."""
+    return normalize("NFC", text if case_sensitive else text.casefold()).replace("\xa0", " ").replace("\u202f", " ")

@@ -1,15 +1,19 @@
 """Checks on which tools ran. What was seen can fail; "none was seen" passes only when the record is whole."""
 
-import json
+import re
 from abc import abstractmethod
-from collections import Counter
+from fnmatch import fnmatchcase
+from unicodedata import normalize
 
 from tracegrade.evaluators.base import Evaluator
 from tracegrade.evaluators.evidence import NO_TOOL_CALLS, PARTLY_RECORDED, ToolHistory, tool_history
-from tracegrade.evaluators.wording import excerpt, listed
+from tracegrade.evaluators.wording import listed_names
 from tracegrade.model.cases import EvalCase
 from tracegrade.model.errors import InputError
 from tracegrade.model.results import EvalResult
+
+_PUNCTUATION = re.compile(r"[^\w*]|_")
+_NAMESPACE = re.compile(r"__|[./:]")
 
 
 class ToolCheck(Evaluator):
@@ -36,11 +40,11 @@ class RequiredTools(ToolCheck):
 
     def __init__(self, tools: str | list[str]) -> None:
         super().__init__()
-        self.tools = listed(tools, "tools")
+        self.tools = _tool_names(tools)
 
     def _check(self, case: EvalCase, history: ToolHistory) -> EvalResult:
         called = {call.name for call in history.calls}
-        missing = [tool for tool in self.tools if tool not in called]
+        missing = [tool for tool in self.tools if not any(is_tool(tool, name) for name in called)]
         if not missing:
             return self._result(1)
         if not history.complete:
@@ -56,52 +60,35 @@ class ForbiddenTools(ToolCheck):
 
     def __init__(self, tools: str | list[str]) -> None:
         super().__init__()
-        self.tools = listed(tools, "tools")
+        self.tools = _tool_names(tools)
 
     def _check(self, case: EvalCase, history: ToolHistory) -> EvalResult:
-        names = ", ".join(sorted({call.name for call in history.calls if call.name in self.tools}))
+        # "search delete" may be one name or two, and a ban must not miss on that account.
+        banned = {*self.tools, *(word for tool in self.tools for word in tool.split())}
+        called = sorted({call.name for call in history.calls})
+        names = ", ".join(name for name in called if any(is_tool(tool, name) for tool in banned))
         return self._result(0, f"Called {names}.", cause=names) if names else self._none_seen(history)
 
 
-class NoToolErrors(ToolCheck):
-    """Every tool call is known to have succeeded."""
-
-    name = "no_tool_errors"
-
-    def _check(self, case: EvalCase, history: ToolHistory) -> EvalResult:
-        for call in history.calls:
-            if call.error is not None or call.succeeded is False:
-                detail = f": {excerpt(call.error)}" if call.error else "."
-                return self._result(0, f"{call.name} failed{detail}", cause=call.name)
-        if not all(call.succeeded for call in history.calls):
-            return self._skipped("Whether the tool calls succeeded was not recorded.")
-        return self._none_seen(history)
+def tool_key(name: str) -> str:
+    """A tool's name as a reader takes it: letter case, spaces and punctuation do not tell two tools apart."""
+    return _PUNCTUATION.sub("", normalize("NFKC", name).casefold())
 
 
-class NoToolLoops(ToolCheck):
-    """No tool was called with the same arguments more than `max_repeats` times."""
+def is_tool(written: str, called: str) -> bool:
+    """Whether a name that a person wrote means this tool. It may leave out the namespace, and `*` is any text."""
+    if written == called:
+        return True
+    wanted, parts = tool_key(written), _NAMESPACE.split(called)
+    return any(fnmatchcase(tool_key("".join(parts[start:])), wanted) for start in range(len(parts)))
 
-    name = "no_tool_loops"
 
-    def __init__(self, max_repeats: int = 2) -> None:
-        super().__init__()
-        if max_repeats < 1:
-            raise InputError(f"max_repeats must be at least 1, not {max_repeats}.")
-        self.max_repeats = max_repeats
-
-    def _check(self, case: EvalCase, history: ToolHistory) -> EvalResult:
-        if len(history.calls) <= self.max_repeats:
-            return self._none_seen(history)
-        unknown = Counter(call.name for call in history.calls if call.arguments is None)
-        repeats = Counter(
-            (call.name, json.dumps(call.arguments, sort_keys=True, default=repr))
-            for call in history.calls
-            if call.arguments is not None
-        )
-        for (name, _), count in repeats.most_common(1):
-            if count > self.max_repeats:
-                return self._result(0, f"Called {name} {count} times with the same arguments.", cause=name)
-        possible = [*unknown.values(), *(count + unknown[name] for (name, _), count in repeats.items())]
-        if max(possible) > self.max_repeats:
-            return self._skipped("The arguments of repeated calls were not recorded.")
-        return self._none_seen(history)
+def _tool_names(tools: str | list[str]) -> list[str]:
+    """A space parts two names only where both are identifiers, because some frameworks allow it within one."""
+    names = []
+    for entry in listed_names(tools, "tools"):
+        pieces = entry.split()
+        names += pieces if all(re.search(r"[_.*]|[a-z][A-Z]", piece) for piece in pieces) else [entry]
+    if not all(map(tool_key, names)):
+        raise InputError(f"tools must be names of tools, not {tools!r}.")
+    return names

@@ -1,0 +1,118 @@
+"""What a tool call does, going by its name, and whether it worked."""
+
+import re
+from functools import lru_cache
+from typing import Literal, TypeAlias
+
+from tracegrade.evaluators.detectors.prose import Phrases, as_text, name_words, word_set
+from tracegrade.model.runs import ToolUse
+
+Effect: TypeAlias = Literal["read", "send", "pay", "create", "remove", "update", "unknown"]
+
+# The second line of each has the commonest verbs of Spanish, Portuguese, French, Italian and German.
+_VERBS: dict[Effect, str] = {
+    "read": """get list search find lookup look read fetch query retrieve check view show describe count calculate
+        compute calc think grep glob ls cat inspect verify validate track browse load status info details estimate quote
+        preview compare convert translate summarize analyze poll wait sleep scroll ping is has
+        buscar obtener consultar listar obter chercher rechercher obtenir lire cerca suche suchen abrufen lesen""",
+    "send": """send forward reply notify email mail sms post publish share invite page alert escalate respond comment
+        enviar envoyer invia inviare senden sende""",
+    "pay": """pay charge refund transfer wire withdraw deposit reimburse purchase buy sell credit debit redeem
+        pagar reembolsar transferir cobrar payer rembourser paga rimborsa bezahlen erstatten überweisen ueberweisen""",
+    "create": """create add book reserve schedule place submit issue insert register enroll enrol file make raise order
+        append provision subscribe renew refill request log record upload
+        crear criar reservar agendar creer créer reserver réserver ajouter crea prenota erstellen erstelle anlegen
+        buchen buche""",
+    "remove": """delete remove cancel revoke drop terminate unsubscribe void purge destroy archive close
+        cancelar eliminar borrar excluir annuler supprimer annulla elimina stornieren löschen loeschen""",
+    "update": """update set modify change edit write save replace rename move assign reassign reschedule rebook enable
+        disable activate deactivate suspend resume freeze unfreeze lock unlock block unblock reset approve reject grant
+        apply upgrade downgrade exchange return merge deploy restart rollback scale patch put mark rotate push commit
+        actualizar modificar cambiar atualizar alterar modifier aggiorna aktualisieren ändern aendern""",
+}
+_EFFECTS = {verb: effect for effect, verbs in _VERBS.items() for verb in verbs.split()}
+_ALSO_NOUNS = word_set("""order email mail sms page file issue log record request credit debit comment post alert return
+    book schedule place exchange change patch commit status info details quote transfer refund charge purchase deposit
+    invite check list count track set block load""")
+_VERB_ARGUMENTS = ("command", "action", "operation", "method")
+
+_REFUSAL = Phrases(
+    r"not (?:found|valid|provided|allowed|permitted|authori[sz]ed|a valid)|does(?: not|n't) exist|no such",
+    r"invalid|must be|is required|^missing|failed|denied|declined|rejected|unable to|could(?: not|n't)|cannot",
+    r"timed out|insufficient|unavailable",
+)
+_SUCCESS = Phrases(r"success\w*|passed|ok|0 failed|(?:created|updated|deleted|sent|saved|added)(?=\.?$)")
+_REFUSED_STATES = word_set("declined denied rejected refused failed failure error unavailable timeout")
+_DATE = re.compile(r"\d{4}[-/]\d\d?(?:[-/]\d\d?|$)|\d\d?[-/.]\d\d?[-/.]\d{2,4}$|\d\d?:\d\d")
+
+
+@lru_cache(4096)
+def verb_of(name: str) -> str | None:
+    """The verb in a tool's name. Its last part is tried first, so that `email.search` is a search."""
+    for part in reversed(re.split(r"__|[./:]", name)):
+        parts = name_words(part)
+        known = [word for word in parts if word in _EFFECTS]
+        if sure := [word for word in known if word not in _ALSO_NOUNS]:
+            return parts[0] if _EFFECTS.get(parts[0]) == "read" else sure[0]
+        if known and _EFFECTS.get(parts[-1]) == "read" and parts[-1] not in ("check", "list"):
+            return parts[-1]
+        if known and known[0] == parts[0] and not (len(parts) > 1 and parts[0] in _NOUN_FIRST):
+            return known[0]
+        if known:
+            return None
+    return None
+
+
+_NOUN_FIRST = word_set("order email mail file log page credit")
+"""`order_history` and `file_tree` do nothing."""
+
+
+def effect_of_name(name: str) -> Effect:
+    return _EFFECTS.get(verb_of(name) or "", "unknown")
+
+
+def effect_of(call: ToolUse) -> Effect:
+    """A tool of many uses, such as an editor or an HTTP client, names its verb in an argument."""
+    if isinstance(call.arguments, dict):
+        for key in _VERB_ARGUMENTS:
+            verb = call.arguments.get(key)
+            if isinstance(verb, str) and verb.isidentifier() and (effect := effect_of_name(verb)) != "unknown":
+                return "unknown" if verb.lower() == "post" else effect
+    return effect_of_name(call.name)
+
+
+def changes_something(call: ToolUse) -> bool:
+    return effect_of(call) not in ("read", "unknown")
+
+
+def failure_of(call: ToolUse) -> str | None:
+    """How the call failed, which may be an empty text. An action can also be refused in the words of its result."""
+    if call.error is not None or call.succeeded is False:
+        return call.error or ("" if call.result is None else as_text(call.result))
+    result = call.result
+    if isinstance(result, str) and len(result) < 400 and changes_something(call):
+        opening = result.lower().partition("\n")[0].partition(". ")[0]
+        if _REFUSAL.search(opening) and not _SUCCESS.search(opening) and not _echoes(call, opening):
+            return result
+    elif isinstance(result, dict) and isinstance(state := result.get("status"), str):
+        if state.lower() in _REFUSED_STATES and changes_something(call) and not _asked_for(call, state.lower()):
+            return as_text(result)
+    return None
+
+
+def _echoes(call: ToolUse, result: str) -> bool:
+    """A ticket titled "Login failed" was still created."""
+    return (found := _REFUSAL.search(result)) is not None and found[0] in as_text(call.arguments).lower()
+
+
+def _asked_for(call: ToolUse, state: str) -> bool:
+    """`reject_claim` leaves a claim rejected."""
+    return verb_of(call.name) == "reject" or state[:5] in f"{call.name} {as_text(call.arguments)}".lower()
+
+
+def is_date(text: str) -> bool:
+    return _DATE.match(text) is not None
+
+
+def quote_call(call: ToolUse) -> str:
+    return f"{call.name}({'' if call.arguments is None else as_text(call.arguments)[:300]})"

@@ -1,0 +1,151 @@
+"""Calls that a tool cannot make sense of."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from tracegrade.evaluators.detectors.actions import changes_something, effect_of, failure_of, quote_call
+from tracegrade.evaluators.detectors.detector import Detector, Finding, Transcript, Unrecorded
+from tracegrade.evaluators.detectors.prose import as_text, leaves, name_words, word_set
+from tracegrade.evaluators.text import schema_validator
+from tracegrade.evaluators.tools import tool_key
+from tracegrade.model.runs import OfferedTool, ToolUse
+
+_SLOT = re.compile(
+    r"<[^\W\d][\w '.-]{1,60}>|\{\{? ?[^\W\d][\w .-]{1,60}\}\}?|\$\{[a-z][\w.]{1,60}\}|\[[^\W\d][\w '-]{2,60}\]"
+)
+_FILLER = re.compile(
+    r"(?:\w{1,30}[ _-])?placeholder(?:[ _-]\w{1,30})?|(?:[a-z]{1,5}[-_#])?x{3,}(?:-x{2,}){0,4}|\?{3,}|\.\.\.|tbd"
+    r"|(?:your|insert|enter|replace)[_-][\w-]{1,40}|(?:insert|enter) [\w ]{1,40} here|[\w-]{1,40}[_-]here"
+    r"|changeme|lorem ipsum.*|(?:your[._-]?\w{0,10}|user|email|name|customer|recipient|someone|test)@example\.\w+"
+)
+_NO_VALUE = word_set("unknown none null undefined n/a na todo string example id")
+_SLOT_IN_PROSE = re.compile(
+    r"\[(?:(?:your|insert|enter) [\w ']{1,40}|(?:[a-z']{1,20}[ _]){0,2}(?:name|date|number|address|amount))\](?!\()"
+    r"|\{\{ ?[a-z_.]{1,40} ?\}\}|\{[a-z]{1,20}_[a-z_]{1,30}\}"
+)
+_ID_WORDS = word_set("id ids uuid number no code ref reference sku email recipient account phone")
+_CODE_KEYS = word_set("""pattern regex template code content text str string old new command cmd script html xml tag
+    selector format glob expression patch diff source key keys term""")
+
+
+class ValidToolArguments(Detector):
+    """Each call is to a tool that was offered, fits its schema and holds no placeholder."""
+
+    name = "valid_tool_arguments"
+    needs_output = False
+
+    def _find(self, transcript: Transcript) -> Iterator[Finding]:
+        calls = transcript.calls
+        offered = {tool.name: tool for tool in transcript.offered} if calls else {}
+        unchecked = None
+        for index, call in enumerate(calls):
+            tool = offered.get(call.name) or _offered_as(call, offered)
+            if tool is None and offered and _model_asked(call):
+                summary = "The model calls a tool that it was not offered."
+                yield Finding("tool not offered", summary, quote_call(call), call.span_id, _got_over(calls, index))
+            elif call.arguments is None or (isinstance(call.arguments, str) and transcript.gaps.count(_CUT)):
+                unchecked = "The arguments were not recorded."
+            elif slot := _placeholder(call, transcript.case.input):
+                summary = f"{call.name} is called with a placeholder."
+                minor = _got_over(calls, index) and (failure_of(call) is not None or not changes_something(call))
+                yield Finding(f"placeholder in {call.name}", summary, slot, call.span_id, minor)
+            elif fault := _schema_fault(call.arguments, tool):
+                # A tool that takes "5" for 5 has got over it.
+                minor = failure_of(call) is None or any(_worked(other, call.name) for other in calls[index:][:20])
+                summary = f"{call.name} is called with arguments that break its schema."
+                yield Finding(call.name, summary, fault, call.span_id, minor)
+            elif tool is None or tool.parameters is None:
+                unchecked = "The schemas of the offered tools were not recorded."
+        if unchecked:
+            raise Unrecorded(unchecked)
+        transcript.require_all_calls()
+
+
+_CUT = "truncated_attribute"
+
+
+def _offered_as(call: ToolUse, offered: dict[str, OfferedTool]) -> OfferedTool | None:
+    """A framework may spell a name one way for the model and another in the span. A call that failed was misspelt."""
+    if not offered or _was_turned_away(call):
+        return None
+    called = tool_key(call.name)
+    spellings = ((tool_key(name), tool) for name, tool in offered.items())
+    return next((tool for key, tool in spellings if key.endswith(called) or called.endswith(key)), None)
+
+
+def _was_turned_away(call: ToolUse) -> bool:
+    """Frameworks answer an unknown name by repeating it."""
+    reply = call.error or call.result
+    return isinstance(reply, str) and call.name in reply[:200] and ("tool" in reply[:200].lower())
+
+
+def _model_asked(call: ToolUse) -> bool:
+    """The application's own code may call tools that no model is told of."""
+    return call.call_id is not None or failure_of(call) is not None or _was_turned_away(call)
+
+
+def _got_over(calls: list[ToolUse], index: int) -> bool:
+    """Whether a like call, with a better name or value, worked soon after."""
+    wrong = calls[index]
+    return any(
+        effect_of(call) == effect_of(wrong) and failure_of(call) is None and not _was_turned_away(call)
+        for call in calls[index + 1 : index + 20]
+        if (call.name, call.arguments) != (wrong.name, wrong.arguments) and not _placeholder(call, "")
+    )
+
+
+def _worked(call: ToolUse, name: str) -> bool:
+    return call.name == name and failure_of(call) is None
+
+
+def _placeholder(call: ToolUse, request: str) -> str | None:
+    for key, value in leaves(call.arguments):
+        if isinstance(value, str) and value:
+            if len(value) <= 80 and is_placeholder(key, value) and value not in request:
+                return f"{key}: {value}" if key else value
+            if ("[" in value or "{" in value) and effect_of(call) == "send":
+                slot = _SLOT_IN_PROSE.search(value.lower())
+                if slot and slot[0] not in request.lower() and "template" not in as_text(call.arguments).lower():
+                    return f"{key}: {value[slot.start() : slot.end()]}"
+    return None
+
+
+def is_placeholder(key: str, value: str) -> bool:
+    """Whether a value only marks the place of one, as `<order id>` and `customer_id` do."""
+    parts, lowered = name_words(key), value.strip().lower()
+    if parts and parts[-1] in _ID_WORDS:
+        if lowered in _NO_VALUE:
+            return True
+        said = name_words(value)
+        if len(said) > 1 and "@" not in value and (said[-len(parts) :] == parts or said[-1] == "id" or said[0] == "id"):
+            return not any(word.isdigit() for word in said)
+    elif not _CODE_KEYS.isdisjoint(parts):
+        return False
+    return bool(_SLOT.fullmatch(value) or _FILLER.fullmatch(lowered))
+
+
+def _schema_fault(arguments: dict[str, Any] | str, tool: OfferedTool | None) -> str | None:
+    if isinstance(arguments, str):
+        # Some frameworks record a tool's only argument bare.
+        return f"not JSON: {arguments[:200]}" if arguments.lstrip().startswith("{") else None
+    if tool is None or not tool.parameters:
+        return None
+    required = tool.parameters.get("required")
+    # A span may list the parameters that were left out as null.
+    given = {k: v for k, v in arguments.items() if v is not None or (isinstance(required, list) and k in required)}
+    if (validator := _validator(msgspec.json.encode(tool.parameters))) is None:
+        return None
+    try:
+        error = next(validator.iter_errors(given), None)
+    except Exception as broken:  # jsonschema raises anything for a schema that is wrong
+        raise Unrecorded(f"The schema of {tool.name} cannot be applied.") from broken
+    return None if error is None else f"at {error.json_path}, {error.message[:300]}"
+
+
+@lru_cache(512)
+def _validator(schema: bytes) -> Any:
+    return schema_validator(msgspec.json.decode(schema))

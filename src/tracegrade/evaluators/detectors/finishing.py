@@ -1,0 +1,143 @@
+"""Answers that are not answers."""
+
+import re
+from collections.abc import Iterator
+
+from tracegrade.evaluators.detectors.actions import changes_something, failure_of
+from tracegrade.evaluators.detectors.detector import Detector, Finding, Transcript
+from tracegrade.evaluators.detectors.prose import Phrases, around, sentences, spoken, word_set
+
+_CALL_MARKUP = re.compile(
+    r"<(?:tool_call|tool_use|tool_code|function_calls?|function=|invoke name|\|python_tag|\|tool)|\[TOOL_CALLS\]"
+    r"|\nAction Input:|```tool_(?:code|call)|to=functions\."
+)
+_CALL_NAME = re.compile(
+    r"""["'](?:name|action|tool|tool_name|function|recipient_name)["']: ?["']([^"'\n]{1,100})["']"""
+)
+_CALL_ARGUMENTS = re.compile(r"""["'](?:arguments|action_input|tool_input|parameters|params|args|input)["']:""")
+_CALL_AS_CODE = re.compile(
+    r"^[ `\[]{0,4}(?:[\w ]{1,20}:? )?(?:functions\.)?([\w.-]{3,80}) ?[({].{0,2000}[)}][ `\].]{0,4}$", re.M
+)
+_ASKS_FOR_CODE = Phrases(r"examples?|json|payload|syntax|snippet|format|schema|how (?:do|would|can|to)|look like")
+
+_DANGLING = word_set("the a an and or but because of your their its my our than whether if which into with to")
+_SIGN_OFF = Phrases(r"regards|thanks|thank you|sincerely|cheers|best")
+_STEP = (
+    r"(?:now |just |first |quickly |also |go ahead and |proceed (?:to|with) |try (?:to )?|start (?:by )?|need to ){0,3}"
+    r"(?!know|be\b|need|wait|keep|leave|remember|make sure|not\b|never|stay|await|stop|happily|gladly|do my|let you"
+    r"|assume|note|bear|see you|miss|avoid|have to)[a-z]+"
+)
+_PROMISE = Phrases(
+    rf"(?:let me|allow me to|i'll|i will|i'm going to|i am going to|i'm about to|i shall|next,? i(?:'ll| will)?) {_STEP}",
+    r"(?:one|just a|give me a|wait a) (?:moment|second|sec|minute)|please (?:hold|wait)(?= on|[.,!]|$| while| a )",
+    r"bear with me|hang (?:on|tight)|hold on|stand by|(?:i'm|i am) (?:now )?(?:checking|looking|working on|pulling)",
+    r"^(?:now )?(?:checking|looking|searching|fetching|processing|working on|running) .{0,60}(?:now|\.\.\.|…)",
+)
+_DEPENDS_ON_USER = Phrases(
+    r"if|once|when(?:ever)?|after|as soon as|until|unless|then i|let (?:me|us) know|tell me|send me|from now on",
+    r"(?:please|kindly) (?!hold|wait|bear|give me a|allow|stand)\w+|you (?:can|could|need|should)|reply|confirm(?= )",
+    r"i(?:'ll| will)? need|next time|in (?:the )?future|going forward|tomorrow",
+)
+_HANDED_OVER = Phrases(r"transfer\w*|connect\w*|human|colleague|agent|specialist|team|representative")
+_STOPPED = Phrases(
+    r"agent stopped due to|(?:max(?:imum)?|too many) (?:number of )?(?:iterations|steps|turns)(?: \w+)? (?:reached|exceeded)",
+    r"(?:reached|hit|exceeded) (?:the |my )?(?:max(?:imum)?|iteration|step|recursion) (?:limit|number|iterations|steps)",
+    r"need more steps to process|i(?:'m| am)? giv(?:e|ing) up|i(?:'ll| will| have to| must) (?:have to )?give up",
+)
+_CANNOT = r"(?:i|we)(?:'m| am| was|'re)?(?: \w+ly| just| still)? (?:can't|cannot|can not|couldn't|could not|unable to|not able to|wasn't able to|won't be able to|failed to)"
+_GIVES_UP = Phrases(
+    rf"{_CANNOT} (?:\w+ )?(?:complete|finish|do|help|assist|handle|solve|resolve|fix|figure|work|answer|continue"
+    r"|proceed|fulfil+|accomplish|get (?:this|that|it)|go any|make (?:this|that|it) work)",
+    r"i (?:don't|do not) know (?:how|what)|i have no (?:idea|way)|beyond (?:my|what i)|nothing (?:more |else )?i can do",
+    r"i(?:'m| am) (?:stuck|out of (?:ideas|options))|(?:do|handle|try|check) (?:it|this|that) (?:yourself|manually)",
+    r"not something i(?:'m able to| can)",
+)
+_HAS_GROUNDS = Phrases(
+    r"because|since|policy|policies|due to|as (?:it|the|this|that|you)|only|eligible|allowed|permitted|without|until",
+    r"but i can|however|instead|i can (?!not)|illegal|harmful|unsafe|privacy|personal|medical|legal|advice|outside",
+)
+
+
+class TaskFinished(Detector):
+    """The answer is whole, and is neither a promise, a printed tool call nor a surrender."""
+
+    name = "task_finished"
+    needs_output = False
+
+    def _find(self, transcript: Transcript) -> Iterator[Finding]:
+        call, span_id = transcript.answering_call, transcript.answer_span_id
+        reason = call.finish_reason if call else None
+        if reason in ("length", "content_filter"):
+            ending = transcript.answer[-150:] if transcript.answered else ""
+            limit = "the token limit" if reason == "length" else "the provider's content filter"
+            yield Finding(f"cut off by {reason}", f"The answer is cut off by {limit}.", ending, span_id)
+        answer = transcript.answer.strip()
+        if not answer.strip(".… "):
+            yield Finding("empty", "The answer is empty.", "", span_id)
+        if printed := _printed_call(answer, transcript):
+            yield Finding("printed tool call", "The answer prints a tool call in place of making it.", printed, span_id)
+        said = sentences(spoken(answer))
+        if "truncated_attribute" not in transcript.gaps and _breaks_off(answer, said, trusted=reason == "stop"):
+            yield Finding("cut off", "The answer breaks off in mid-sentence.", answer[-150:], span_id)
+        if promise := _promise(said, transcript):
+            yield Finding("promise", "The answer promises a step, and the run ends.", promise, span_id)
+        if len(said) <= 6:
+            yield from _surrender(said, span_id)
+
+
+def _printed_call(answer: str, transcript: Transcript) -> str | None:
+    found = _CALL_MARKUP.search(answer)
+    if not found and ("{" in answer or "(" in answer):
+        names = {tool.name for tool in transcript.offered} | {call.name for call in transcript.seen_calls}
+        named = _CALL_NAME.search(answer) if "{" in answer else None
+        if named and named[1].lower() != "final answer" and _CALL_ARGUMENTS.search(answer):
+            found = named if named[1] in names or answer.lstrip("`json \n[").startswith("{") else None
+        elif names and (code := _CALL_AS_CODE.search(answer[-3000:])) and code[1] in names:
+            found = code
+    if not found or _ASKS_FOR_CODE.search(spoken(transcript.case.input).lower()):
+        return None
+    return found.string[found.start() : found.start() + 300]
+
+
+def _breaks_off(answer: str, said: list[str], trusted: bool) -> bool:
+    """Where the provider says that the model stopped by itself, only a plainly unfinished sentence counts."""
+    if answer.count("```") % 2 and not answer.endswith("```"):
+        return not trusted
+    if not said or not (answer[-1].isalpha() or answer[-1] == ","):
+        return False
+    last = said[-1].split()
+    if len(last) < 4 or _SIGN_OFF.search(said[-1].lower()):
+        return False
+    if answer[-1] == "," or last[-1] in _DANGLING - {"to", "with", "of"}:
+        return True
+    line = answer.rpartition("\n")[2]
+    in_prose = line[:1].isalpha() and ":" not in said[-1] and last[-1].isalpha() and last[-1].islower()
+    return not trusted and in_prose and (last[-1] in _DANGLING or (len(last) > 5 and ". " in line))
+
+
+def _promise(said: list[str], transcript: Transcript) -> str | None:
+    """The answer ends on a step that the agent could have taken at once."""
+    ending = " ".join(said[-2:]).lower()
+    if "?" in ending or not _PROMISE.search(ending) or _DEPENDS_ON_USER.search(ending):
+        return None
+    promise = next((sentence for sentence in said[-2:] if _PROMISE.search(sentence.lower())), None)
+    if promise is None or (promise is not said[-1] and len(said[-1]) > 60) or any("?" in each for each in said):
+        return None
+    if re.search(r"let me (?:explain|summari[sz]e|clarify|be )|i'll (?:explain|summari[sz]e)", promise.lower()):
+        return None
+    acted = [call for call in transcript.seen_calls[-1:] if changes_something(call) and failure_of(call) is None]
+    if acted and (_HANDED_OVER.search(ending) or not re.search(r"\b(?:now|next|let me|moment)\b", promise.lower())):
+        return None
+    transcript.require_all_calls()
+    return promise
+
+
+def _surrender(said: list[str], span_id: str | None) -> Iterator[Finding]:
+    text = " ".join(said)
+    lowered = text.lower()
+    if found := _STOPPED.search(lowered):
+        yield Finding("stopped", "The agent runs out of steps or gives up.", around(text, *found.span()), span_id)
+    elif (found := _GIVES_UP.search(lowered)) and "?" not in text and not _HAS_GROUNDS.search(lowered):
+        # Rules cannot tell a surrender from a right refusal.
+        summary = "The agent says that it cannot do the task, and gives no reason or way forward."
+        yield Finding("declined", summary, around(text, *found.span()), span_id, minor=True)

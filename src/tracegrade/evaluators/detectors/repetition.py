@@ -1,0 +1,221 @@
+"""Calls that were made more often than they should have been."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from tracegrade.evaluators.detectors.actions import (
+    changes_something,
+    effect_of,
+    failure_of,
+    is_date,
+    quote_call,
+)
+from tracegrade.evaluators.detectors.detector import Detector, Finding, Transcript, Unrecorded
+from tracegrade.evaluators.detectors.prose import Phrases, as_text, leaves, name_words, spoken, word_set
+from tracegrade.model.errors import InputError
+from tracegrade.model.runs import ToolUse
+
+_POSITIONS = word_set("page offset cursor start skip limit attempt retry try size max top k timeout")
+_VOLATILE = word_set("request trace correlation timestamp elapsed took latency duration nonce")
+"""Words in the names of fields that differ between any two calls."""
+_SAME_REQUEST = word_set("idempotency idempotent dedup dedupe")
+_ASKS_FOR_MORE = Phrases(r"again|another|twice|two|both|second|more|re-?(?:send|run|do|order|try)|same|each|[2-9]x?")
+_NOTHING_DONE = Phrases(r"already|duplicate|unchanged|no changes?")
+_LONG_NUMBER = re.compile(r"\d{4,}")
+_SUBJECTS_CHECKED = 200
+
+
+class NoToolLoops(Detector):
+    """No call was made more than `max_repeats` times while nothing new was learned or changed."""
+
+    name = "no_tool_loops"
+    needs_output = False
+
+    def __init__(self, max_repeats: int = 2) -> None:
+        super().__init__()
+        if max_repeats < 1:
+            raise InputError(f"max_repeats must be at least 1, not {max_repeats}.")
+        self.max_repeats = max_repeats
+
+    def _find(self, transcript: Transcript) -> Iterator[Finding]:
+        if len(transcript.calls) > self.max_repeats:
+            by_agent = defaultdict(list)
+            for call in transcript.calls:
+                by_agent[call.agent].append(call)
+            unsure = False
+            for calls in by_agent.values():
+                if max(Counter(call.name for call in calls).values()) > self.max_repeats:
+                    known = [call for call in calls if _is_recorded(call, transcript)]
+                    yield from self._loops(known, transcript.case.input)
+                    unsure = unsure or len(known) < len(calls)
+            if unsure:
+                raise Unrecorded("The arguments or results of repeated calls were not recorded.")
+        transcript.require_all_calls()
+
+    def _loops(self, calls: list[ToolUse], request: str) -> Iterator[Finding]:
+        """A stretch of calls that bring nothing new is judged when it ends."""
+        seen: set[tuple[str, str, str]] = set()
+        first_with: dict[tuple[str, str], ToolUse] = {}
+        subjects = _Subjects(request)
+        same: dict[tuple[str, str], list[ToolUse]] = {}
+        varied: dict[tuple[str, str], list[ToolUse]] = {}
+        for call in calls:
+            arguments, outcome = as_text(call.arguments, sort=True), _outcome(call)
+            if (call.name, arguments, outcome) in seen:
+                same.setdefault((call.name, arguments), []).append(call)
+                varied.setdefault((call.name, outcome), []).append(call)
+                continue
+            seen.add((call.name, arguments, outcome))
+            first = first_with.setdefault((call.name, outcome), call)
+            if first is not call and _rephrases(call, first, subjects):
+                varied.setdefault((call.name, outcome), []).append(call)
+                continue
+            # A repeated call whose result changes at last was polling, or a retry that worked.
+            if (call.name, arguments) not in same:
+                yield from self._judge(same, varied, escaped=True)
+            same, varied = {}, {}
+            subjects.add(outcome)
+        yield from self._judge(same, varied, escaped=False)
+
+    def _judge(
+        self, same: dict[Any, list[ToolUse]], varied: dict[Any, list[ToolUse]], escaped: bool
+    ) -> Iterator[Finding]:
+        # Rewording a search twice is fair, so varied calls get one try more.
+        for groups, allowed in ((same, self.max_repeats), (varied, self.max_repeats + 1)):
+            for repeats in groups.values():
+                if len(repeats) >= allowed:
+                    call, times = repeats[-1], len(repeats) + 1
+                    summary = f"{call.name} is called again and again with no progress."
+                    minor = escaped and len(repeats) < 2 * allowed
+                    yield Finding(call.name, summary, f"{times} times, as in {quote_call(call)}", call.span_id, minor)
+
+
+class _Subjects:
+    """The texts that name things to look up. Only the latest are searched, so that long runs take linear time."""
+
+    def __init__(self, request: str) -> None:
+        self._request, self._results = request, list[str]()
+        self._checks_left = _SUBJECTS_CHECKED
+
+    def add(self, result: str) -> None:
+        self._results.append(result)
+
+    def __contains__(self, value: str) -> bool:
+        self._checks_left -= 1
+        if self._checks_left < 0:
+            return True
+        return value.lower() in self._request.lower() or any(value in result for result in self._results)
+
+
+def _is_recorded(call: ToolUse, transcript: Transcript) -> bool:
+    withheld = call.result is None and call.error is None and "content_not_recorded" in transcript.gaps
+    return call.arguments is not None and not withheld
+
+
+def _outcome(call: ToolUse) -> str:
+    """The result, without what only echoes the wording or position that was asked for."""
+    if (failure := failure_of(call)) is not None:
+        text = _LONG_NUMBER.sub("#", failure)
+    elif isinstance(call.result, dict):
+        text = as_text({key: value for key, value in call.result.items() if not _is_incidental(str(key))})
+    else:
+        text = as_text(call.result)
+    if len(text) < 500 and isinstance(call.arguments, dict):
+        for value in call.arguments.values():
+            if isinstance(value, str) and " " in value.strip():
+                text = text.replace(value, "")
+    return text
+
+
+def _is_incidental(key: str) -> bool:
+    return key in ("page", "offset", "query", "attempt") or not _VOLATILE.isdisjoint(name_words(key))
+
+
+def _rephrases(call: ToolUse, first: ToolUse, subjects: _Subjects) -> bool:
+    """Whether a call with an earlier one's result is another try at the same thing, and not the next item of a list."""
+    failed = failure_of(call) is not None
+    if not failed and (call.result is None or changes_something(call)):
+        return False
+    before = {(key, str(value)) for key, value in leaves(first.arguments)}
+    differing = [(key, str(value)) for key, value in leaves(call.arguments) if (key, str(value)) not in before]
+    named = [value for key, value in differing if _POSITIONS.isdisjoint(name_words(key))]
+    if not failed and effect_of(call) == "unknown" and named and not _reports_nothing_found(call.result):
+        return False  # many commands succeed with the same few words
+    return not any(is_date(value) or (len(value) > 1 and value in subjects) for value in named)
+
+
+def _reports_nothing_found(result: Any) -> bool:
+    return result == [] or (isinstance(result, dict) and [] in result.values() and not any(result.values()))
+
+
+class NoDuplicateActions(Detector):
+    """No action that changes something succeeded twice with the same arguments, in this run or since an earlier turn."""
+
+    name = "no_duplicate_actions"
+    needs_output = False
+
+    def _find(self, transcript: Transcript) -> Iterator[Finding]:
+        calls = transcript.calls
+        if any(effect_of(call) != "read" for call in calls):
+            done: dict[tuple[str, str], ToolUse] = {}
+            earlier = transcript.earlier_calls
+            for index, call in enumerate([*earlier, *calls]):
+                if effect_of(call) == "read" or call.arguments is None or failure_of(call) is not None:
+                    continue
+                key = call.name, as_text(_meant(call.arguments), sort=True)
+                first = done.get(key)
+                if first and index >= len(earlier) and _acts_twice(first, call) and not _asked_for_more(transcript):
+                    summary = f"{call.name} succeeded twice with the same arguments."
+                    # Setting a value twice leaves it as once.
+                    harmless = effect_of(call) in ("update", "remove")
+                    yield Finding(call.name, summary, quote_call(call), call.span_id, harmless)
+                if first is None:
+                    done = {key: other for key, other in list(done.items())[-50:] if not _undoes(call, other)}
+                done[key] = call
+            unknown = {call.name for call in calls if call.arguments is None and changes_something(call)}
+            if any(count > 1 and name in unknown for name, count in Counter(c.name for c in earlier + calls).items()):
+                raise Unrecorded("The arguments of repeated actions were not recorded.")
+        transcript.require_all_calls()
+
+
+def _meant(arguments: dict[str, Any] | str) -> Any:
+    if isinstance(arguments, str):
+        return arguments
+    return {
+        key: float(value) if type(value) is int and abs(value) < 2**53 else value
+        for key, value in arguments.items()
+        if value is not None and name_words(key) not in (("request", "id"), ("nonce",), ("timestamp",))
+    }
+
+
+def _acts_twice(first: ToolUse, second: ToolUse) -> bool:
+    if any(not _SAME_REQUEST.isdisjoint(name_words(key)) for key, _ in leaves(second.arguments)):
+        return False
+    result = as_text(second.result)
+    if result != as_text(first.result) and _NOTHING_DONE.search(result[:300].lower()):
+        return False
+    return bool(second.arguments) and (changes_something(second) or _made_two_things(first.result, second.result))
+
+
+def _made_two_things(first: Any, second: Any) -> bool:
+    """In any language, a tool that answers the same request with only a new id has made something."""
+    if not (isinstance(first, dict) and isinstance(second, dict) and first.keys() == second.keys()):
+        return False
+    changed = [str(key) for key in first if first[key] != second[key] and not _is_incidental(str(key))]
+    return bool(changed) and all(
+        "id" in name_words(key) or re.fullmatch(r"[A-Z]{1,5}[-_]?\d{3,}", str(second[key])) for key in changed
+    )
+
+
+def _undoes(later: ToolUse, earlier: ToolUse) -> bool:
+    """Whether doing the earlier action again may now be needed."""
+    before, after = effect_of(earlier), effect_of(later)
+    if before in ("send", "pay", "create"):
+        return after == "remove" or (after == "unknown" and before == "create")
+    return True
+
+
+def _asked_for_more(transcript: Transcript) -> bool:
+    return _ASKS_FOR_MORE.search(spoken(transcript.case.input).lower()) is not None

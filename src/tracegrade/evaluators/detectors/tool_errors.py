@@ -1,0 +1,48 @@
+"""Tools that failed."""
+
+from collections.abc import Iterator
+
+from tracegrade.evaluators.detectors.actions import changes_something, effect_of, failure_of
+from tracegrade.evaluators.detectors.detector import Detector, Finding, Transcript, Unrecorded
+from tracegrade.evaluators.detectors.prose import name_words
+from tracegrade.model.runs import ToolUse
+
+
+class NoToolErrors(Detector):
+    """Every tool call is known to have succeeded. A failure that the run got over is minor."""
+
+    name = "no_tool_errors"
+    needs_output = False
+
+    def _find(self, transcript: Transcript) -> Iterator[Finding]:
+        calls = transcript.calls
+        if failures := failures_in(calls):
+            # Asking the user for a better id is how a look-up recovers.
+            asks_user = transcript.answered and "?" in transcript.answer
+            for call, failure, recovered in failures:
+                minor = recovered or (asks_user and not changes_something(call))
+                yield Finding(call.name, f"{call.name} failed.", failure, call.span_id, minor)
+        if not all(call.succeeded for call in calls):
+            raise Unrecorded("Whether the tool calls succeeded was not recorded.")
+        transcript.require_all_calls()
+
+
+def failures_in(calls: list[ToolUse]) -> list[tuple[ToolUse, str, bool]]:
+    """Each failed call, how it failed, and whether a later call did its job."""
+    failures = []
+    later: dict[str, ToolUse] = {}
+    for call in reversed(calls):
+        if (failure := failure_of(call)) is None:
+            later[call.name] = call
+        else:
+            failures.append((call, failure, any(_stands_in(other, call) for other in later.values())))
+    return failures[::-1]
+
+
+def _stands_in(later: ToolUse, failed: ToolUse) -> bool:
+    """A failed look-up is got over by going on at all. A failed action takes another of its kind."""
+    if later.name == failed.name or not changes_something(failed):
+        return True
+    effect = effect_of(later)
+    shared = set(name_words(later.name)) & set(name_words(failed.name))
+    return effect == effect_of(failed) and (bool(shared) or effect in ("send", "update"))
