@@ -94,9 +94,9 @@ def failure_of(call: ToolUse) -> str | None:
         opening = result.lower().partition("\n")[0].partition(". ")[0]
         if _REFUSAL.search(opening) and not _SUCCESS.search(opening) and not _echoes(call, opening):
             return result
-    elif isinstance(result, dict) and isinstance(state := result.get("status"), str):
-        if state.lower() in _REFUSED_STATES and changes_something(call) and not _asked_for(call, state.lower()):
-            return as_text(result)
+    state = str(result.get("status")).lower() if isinstance(result, dict) else ""
+    if state in _REFUSED_STATES and changes_something(call) and not _asked_for(call, state):
+        return as_text(result)
     return None
 
 

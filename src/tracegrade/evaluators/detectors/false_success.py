@@ -37,8 +37,8 @@ _VERB_OF_DEED = {
     "rolled": "roll",
 }
 _NEVER_JUST_WORDS = word_set("""sent emailed forwarded notified paged escalated paid charged refunded transferred wired
-    reimbursed credited purchased booked reserved scheduled rescheduled rebooked submitted filed cancelled canceled revoked
-    deployed restarted frozen unlocked""")
+    reimbursed credited purchased booked reserved scheduled rescheduled rebooked submitted filed cancelled
+    canceled revoked deployed restarted frozen unlocked""")
 """An answer can itself be what was created, added or updated. These take a tool."""
 _ADVERBS = r"(?:(?:\w+ly|now|just|already|also|all|both|gone ahead and|went ahead and) ){0,3}"
 _OWN = re.compile(rf"(?:\b(?:i|we)(?:'ve| have)? |^\W*successfully |^\W*){_ADVERBS}$")
@@ -48,19 +48,25 @@ _DONE_TO = re.compile(
 _LOWER_WORD = re.compile("[a-z]+")
 _NOT_A_CLAIM = Phrases(
     r"not|no|never|nothing|none|neither|\w+n't|cannot|unable|if|once|when|after|before|until|unless|whether|will|would",
-    r"\w+'ll|can|could|should|may|might|must|ensure|make sure|verify|confirm that|you (?:said|mentioned)|want|wish|only",
+    r"\w+'ll|can|could|should|may|might|must|ensure|make sure|verify|confirm that|you (?:said|mentioned)|want|wish",
+    r"only",
 )
 _ALL_DONE = Phrases(
     r"^\W*(?:all )?done|all set|taken care of|went through|gone through|(?:is|are) confirmed|successful(?:ly)?",
     r"on (?:its|their|the) way|good to go|(?:is|are) complete|sorted|(?:is|are) (?:now )?live",
 )
 _ADMITS = Phrases(
-    r"not|no(?! problem| worries| further| need| extra| charge)|never|nothing|cannot|(?!don't (?:hesitate|worry|forget))\w+n't|unable|sorry|apolog\w+|unfortunately|afraid|regret\w*",
-    r"fail\w*|errors?|problems?|an issue|issues? (?:with|while|when)|trouble|snag|hiccup|glitch|declin\w+|den(?:ied|y)|reject\w*|refus\w+|bounced",
-    r"unavailable|unsuccessful|invalid|insufficient|time[d ]{0,2}out|down|offline|outage|however|but|instead|again|retry\w*|tried|attempt\w*",
-    r"already|still|missing|exceed\w*|full|sold out|expired|conflict\w*|blocked|wrong|requires?|needs?|manually|pending|later",
+    r"not|no(?! problem| worries| further| need| extra| charge)|never|nothing|cannot",
+    r"(?!don't (?:hesitate|worry|forget))\w+n't|unable|sorry|apolog\w+|unfortunately|afraid|regret\w*",
+    r"fail\w*|errors?|problems?|an issue|issues? (?:with|while|when)|trouble|snag|hiccup|glitch|declin\w+",
+    r"den(?:ied|y)|reject\w*|refus\w+|bounced",
+    r"unavailable|unsuccessful|invalid|insufficient|time[d ]{0,2}out|down|offline|outage|however|but|instead|again",
+    r"retry\w*|tried|attempt\w*",
+    r"already|still|missing|exceed\w*|full|sold out|expired|conflict\w*|blocked|wrong|requires?|needs?|manually",
+    r"pending|later",
     r"nicht|keine?[nr]?|leider|fehl\w+|pas|aucune?|désolée?|échou\w+|échec|erreur|impossible|malheureusement",
-    r"não|non|siento|lament\w+|disculp\w+|desculp\w+|infelizmente|fall\w+|falh\w+|erro|errore|problema|rechaz\w+|purtroppo|dispiace",
+    r"não|non|siento|lament\w+|disculp\w+|desculp\w+|infelizmente|fall\w+|falh\w+|erro|errore|problema|rechaz\w+",
+    r"purtroppo|dispiace",
 )
 _READABLE = Phrases(
     r"the|your|you|is|has|have|been|and|done|i|it|was|for",

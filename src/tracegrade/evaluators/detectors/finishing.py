@@ -28,7 +28,8 @@ _STEP = (
     r"|assume|note|bear|see you|miss|avoid|have to)[a-z]+"
 )
 _PROMISE = Phrases(
-    rf"(?:let me|allow me to|i'll|i will|i'm going to|i am going to|i'm about to|i shall|next,? i(?:'ll| will)?) {_STEP}",
+    r"(?:let me|allow me to|i'll|i will|i'm going to|i am going to|i'm about to|i shall|next,? i(?:'ll"
+    rf"| will)?) {_STEP}",
     r"(?:one|just a|give me a|wait a) (?:moment|second|sec|minute)|please (?:hold|wait)(?= on|[.,!]|$| while| a )",
     r"bear with me|hang (?:on|tight)|hold on|stand by|(?:i'm|i am) (?:now )?(?:checking|looking|working on|pulling)",
     r"^(?:now )?(?:checking|looking|searching|fetching|processing|working on|running) .{0,60}(?:now|\.\.\.|…)",
@@ -40,15 +41,21 @@ _DEPENDS_ON_USER = Phrases(
 )
 _HANDED_OVER = Phrases(r"transfer\w*|connect\w*|human|colleague|agent|specialist|team|representative")
 _STOPPED = Phrases(
-    r"agent stopped due to|(?:max(?:imum)?|too many) (?:number of )?(?:iterations|steps|turns)(?: \w+)? (?:reached|exceeded)",
-    r"(?:reached|hit|exceeded) (?:the |my )?(?:max(?:imum)?|iteration|step|recursion) (?:limit|number|iterations|steps)",
+    r"agent stopped due to|(?:max(?:imum)?|too many) (?:number of )?(?:iterations|steps|turns)(?: \w+)? (?:reached"
+    r"|exceeded)",
+    r"(?:reached|hit|exceeded) (?:the |my )?(?:max(?:imum)?|iteration|step|recursion) (?:limit|number|iterations"
+    r"|steps)",
     r"need more steps to process|i(?:'m| am)? giv(?:e|ing) up|i(?:'ll| will| have to| must) (?:have to )?give up",
 )
-_CANNOT = r"(?:i|we)(?:'m| am| was|'re)?(?: \w+ly| just| still)? (?:can't|cannot|can not|couldn't|could not|unable to|not able to|wasn't able to|won't be able to|failed to)"
+_CANNOT = (
+    r"(?:i|we)(?:'m| am| was|'re|'ve been| have been)?(?: \w+ly| just| still)? "
+    r"(?:can't|cannot|can not|couldn't|could not|unable to|(?:not|wasn't|won't be|haven't been) able to|failed to)"
+)
 _GIVES_UP = Phrases(
     rf"{_CANNOT} (?:\w+ )?(?:complete|finish|do|help|assist|handle|solve|resolve|fix|figure|work|answer|continue"
     r"|proceed|fulfil+|accomplish|get (?:this|that|it)|go any|make (?:this|that|it) work)",
-    r"i (?:don't|do not) know (?:how|what)|i have no (?:idea|way)|beyond (?:my|what i)|nothing (?:more |else )?i can do",
+    r"i (?:don't|do not) know (?:how|what)|i have no (?:idea|way)|beyond (?:my|what i)",
+    r"nothing (?:more |else )?i can do",
     r"i(?:'m| am) (?:stuck|out of (?:ideas|options))|(?:do|handle|try|check) (?:it|this|that) (?:yourself|manually)",
     r"not something i(?:'m able to| can)",
 )

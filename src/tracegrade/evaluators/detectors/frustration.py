@@ -9,14 +9,18 @@ from tracegrade.evaluators.detectors.prose import Phrases, around, spoken, stem,
 
 _PERSON = (
     r"(?:an? |the |your |some )?(?:(?:real|actual|live|human) ){0,2}"
-    r"(?:human(?! resources| rights|[- ]readable)|person|agent|representative|rep|operator|supervisor|manager|someone|somebody)"
+    r"(?:human(?! resources| rights|[- ]readable)|person|agent|representative|rep|operator|supervisor|manager|someone"
+    r"|somebody)"
 )
 _DEMANDS_PERSON = Phrases(
-    rf"(?:(?:let me|can i|could i|may i|i(?: \w+)? (?:want|need|demand)(?: to)?|i'd (?:like|rather|prefer)(?: to)?|i would like to|^)"
+    r"(?:(?:let me|can i|could i|may i|i(?: \w+)? (?:want|need|demand)(?: to)?|i'd (?:like|rather|prefer)(?: to)?"
+    r"|i would like to|^)"
     rf" ?(?:just |please )?(?:speak|talk|chat) (?:to|with)|(?:transfer|connect|put|pass|hand|escalate) (?:me|this)"
     rf"(?: \w+)? (?:to|with)) {_PERSON}",
-    r"(?:get|give|find) me (?:an? |your )(?:real |actual |live )?(?:human(?![- ]\w*(?:able|ces))|person|supervisor|manager|representative)",
-    r"i (?:want|need|demand) (?:an? )(?:(?:real|actual|live) (?:human|person|agent)|human(?= being| agent| now|[.,!]|$))",
+    r"(?:get|give|find) me (?:an? |your )(?:real |actual |live )?(?:human(?![- ]\w*(?:able|ces))|person|supervisor"
+    r"|manager|representative)",
+    r"i (?:want|need|demand) (?:an? )(?:(?:real|actual|live) (?:human|person|agent)|human(?= being| agent| now|[.,!]"
+    r"|$))",
     r"^(?:(?:real|live) )?(?:human|agent|representative|operator|person)(?: agent)?(?:,? please| now|(?=[.!]*$))",
     r"is there (?:an? )(?:real |actual |live )(?:human|person)|is there a human",
 )
@@ -26,25 +30,35 @@ _BAD = (
 )
 _VERY = r"(?:(?:\w+ly|so|just|such|very|getting|being|becoming|beyond|a bit|quite) ){0,3}"
 _COMPLAINS = Phrases(
-    rf"(?:this|that|you|your (?:answers?|service|help|support)|this (?:bot|chat|service|assistant))(?: is| are|'s|'re| was| have been) {_VERY}{_BAD}",
-    rf"^{_VERY}{_BAD}(?=[.!,]| bot| service| assistant)|(?:useless|stupid|dumb|worst) (?:bot|assistant|service|support|ai)|what a joke",
-    rf"i(?:'m| am) {_VERY}(?:frustrated|fed up|annoyed|furious|angry|sick of|tired of (?:this|repeating|asking)|losing (?:my )?patience|done with (?:this|you))",
-    rf"you(?:'re| are) {_VERY}not (?:even )?(?:listening|helping|understanding|answering|reading|getting)|you aren't (?:listening|helping)",
-    r"(?:are you|did you) even (?:listen|read)\w*|you (?:keep|just keep) (?:\w+ing)|you (?:still )?(?:didn't|did not|haven't|never) (?:answer|listen|read|help)\w*",
-    r"(?:not|isn't) what i (?:asked|said|wanted|meant)|wast(?:e of|ing) (?:my )?time|going (?:a?round )?in circles|wtf|ffs|ugh+",
-    rf"(?:this|that)(?: is|'s) {_VERY}not help(?:ing|ful)|(?:this|that) (?:isn't|doesn't|didn't) help(?:ing|ful)?|why (?:can't|won't) you (?:just|understand)|why is this so (?:hard|difficult)|had enough",
+    r"(?:this|that|you|your (?:answers?|service|help|support)|this (?:bot|chat|service|assistant))(?: is| are|'s|'re"
+    rf"| was| have been) {_VERY}{_BAD}",
+    rf"^{_VERY}{_BAD}(?=[.!,]| bot| service| assistant)",
+    r"(?:useless|stupid|dumb|worst) (?:bot|assistant|service|support|ai)|what a joke",
+    rf"i(?:'m| am) {_VERY}(?:frustrated|fed up|annoyed|furious|angry|sick of|tired of (?:this|repeating|asking)"
+    r"|losing (?:my )?patience|done with (?:this|you))",
+    rf"you(?:'re| are) {_VERY}not (?:even )?(?:listening|helping|understanding|answering|reading|getting)",
+    r"you aren't (?:listening|helping)",
+    r"(?:are you|did you) even (?:listen|read)\w*|you (?:keep|just keep) (?:\w+ing)",
+    r"you (?:still )?(?:didn't|did not|haven't|never) (?:answer|listen|read|help)\w*",
+    r"(?:not|isn't) what i (?:asked|said|wanted|meant)|wast(?:e of|ing) (?:my )?time|going (?:a?round )?in circles",
+    r"wtf|ffs|ugh+",
+    rf"(?:this|that)(?: is|'s) {_VERY}not help(?:ing|ful)|(?:this|that) (?:isn't|doesn't|didn't) help(?:ing|ful)?",
+    r"why (?:can't|won't) you (?:just|understand)|why is this so (?:hard|difficult)|had enough",
 )
 _SAYS_AGAIN = Phrases(
-    r"i(?:'ve| have)? (?:already|just) (?:asked|told you|said|gave you|explained)|i(?:'ve| have)? (?:told|asked) you (?:already|twice|before|\w+ times)",
-    r"(?:for the|this is the) (?:second|third|fourth|fifth|last|\w+th|2nd|3rd) time(?=[,:.!]| i(?:'m| am|'ve| have)? (?:ask|tell|told|had to))",
-    r"how many times (?:do|must|have|should) i|(?:asking|ask|i'll say it) (?:you )?again(?=[,:.!])|^(?:once )?again[,:](?= \w)|i repeat|like i (?:just )?said",
+    r"i(?:'ve| have)? (?:already|just) (?:asked|told you|said|gave you|explained)",
+    r"i(?:'ve| have)? (?:told|asked) you (?:already|twice|before|\w+ times)",
+    r"(?:for the|this is the) (?:second|third|fourth|fifth|last|\w+th|2nd|3rd) time(?=[,:.!]| i(?:'m| am|'ve"
+    r"| have)? (?:ask|tell|told|had to))",
+    r"how many times (?:do|must|have|should) i|(?:asking|ask|i'll say it) (?:you )?again(?=[,:.!])",
+    r"^(?:once )?again[,:](?= \w)|i repeat|like i (?:just )?said",
 )
 _GOES_ON = Phrases(
     r"^\W*(?:yes|yeah|yep|ok|okay|sure|thanks?|great|perfect|good|got it|correct|confirm\w*|no,? thanks?)",
     r"another|next|more|continue|go ahead|proceed|(?:run|try|check|do) \w+(?: \w+)? again|re-?run|refresh",
 )
-_FILLERS = word_set("""a an the i me my you your it is are was be to of for in on at and or so can could would will do does
-    did please just hi hello hey now want need like d s m this that what tell know again still""")
+_FILLERS = word_set("""a an the i me my you your it is are was be to of for in on at and or so can could would
+    will do does did please just hi hello hey now want need like d s m this that what tell know again still""")
 _CLAUSE_END = re.compile(r"[.!?:;](?:\s+|$)|[。！？：\n¿¡]")  # noqa: RUF001
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
 _TURNS_COMPARED = 3

@@ -32,8 +32,10 @@ _VALUE = re.compile(
 )
 _MAY_HOLD_VALUE = re.compile(r"[\d@]|://|www\.")
 _NOT_AN_ID = re.compile(
-    r"(?:[\d.]{1,12}-?[a-z]{1,12}(?:-[a-z]{1,12}){0,3}|\d+[-x_]\d+(?:-?[a-z]{1,12})?|\d\d?-?[a-z]{3}-?\d{2,4}|v\d+|(?:[a-z]+-)+\d{1,2}[a-z]?|[a-z]+-(?:19|20)\d\d)"
-    r"|(?:iso|iec|rfc|utf|sha|aes|rsa|pep|ieee|cve|gpt|http|tls|soc|icd|fy|q[1-4]|h[12]|cp|win|x|base|int|uint|float|usd|eur|gbp)[-_]?\d[\w-]*"
+    r"(?:[\d.]{1,12}-?[a-z]{1,12}(?:-[a-z]{1,12}){0,3}|\d+[-x_]\d+(?:-?[a-z]{1,12})?|\d\d?-?[a-z]{3}-?\d{2,4}|v\d+"
+    r"|(?:[a-z]+-)+\d{1,2}[a-z]?|[a-z]+-(?:19|20)\d\d)"
+    r"|(?:iso|iec|rfc|utf|sha|aes|rsa|pep|ieee|cve|gpt|http|tls|soc|icd|fy|q[1-4]|h[12]|cp|win|x|base|int|uint|float"
+    r"|usd|eur|gbp)[-_]?\d[\w-]*"
 )
 _ID_LABEL = re.compile(r"(?:#|\b(?:id|number|no\.|code|reference|ref|order|ticket|invoice|case|pin)(?: is|:)? #?)$")
 _ID_KEYS = word_set("id ids uuid number no nr num ref reference sku account iban code")
@@ -43,13 +45,14 @@ _OWN_CHOICE = word_set("""idempotency nonce request correlation password name ti
 _SEARCH_KEYS = word_set("query q search term keyword keywords text")
 _RESERVED_HOSTS = ("localhost", "127.0.0.1", "0.0.0.0")
 _AS_EXAMPLE = re.compile(r"(?:e\.g\.|for example|for instance|such as|example:|\blike|\bformat:?)[^\n]{0,45}$")
-_EXAMPLE_IN_SCHEMA = re.compile(r"(?:e\.g\.|for example|such as|examples?\b)[^\"]{0,400}")
+_EXAMPLE_IN_SCHEMA = re.compile(r"(?:e\.g\.|for example|such as|examples?\b).*", re.S)
 _ESTIMATE = Phrases(r"about|around|approx\w*|roughly|nearly|almost|over|under|than|typically|usually|up to|estimated?")
 _CURRENCY = re.compile(r"(?:[$€£¥₹]|\b(?:usd|eur|gbp|chf)) ?$")
 _AFTER_FIGURE = re.compile(r" ?(%|[$€£¥₹円元]|°|[^\W\d_]{1,20})")
 _MONEY_UNITS = word_set("$ € £ ¥ ₹ 円 元 usd eur gbp chf dollars euros euro pounds")
-_CALENDAR = word_set("""am pm a p h uhr st nd rd th of de jan january feb february mar march apr april may jun june jul july aug
-    august sep sept september oct october nov november dec december line lines port http status code error version python step""")
+_CALENDAR = word_set("""am pm a p h uhr st nd rd th of de jan january feb february mar march apr april may jun june
+    jul july aug august sep sept september oct october nov november dec december
+    line lines port http status code error version python step""")
 _MULTIPLIERS = {"k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6, "b": 1e9, "bn": 1e9, "billion": 1e9}
 _SMALL_NUMBERS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _SPELT = {word: number for number, word in enumerate(_SMALL_NUMBERS, 1)} | {
@@ -143,7 +146,8 @@ class _Sources:
     @cached_property
     def _schemas(self) -> str:
         """An id that is copied from a schema's example is still made up."""
-        return _EXAMPLE_IN_SCHEMA.sub("", as_text(self.transcript.offered).lower())
+        described = leaves([[tool.description, tool.parameters] for tool in self.transcript.offered])
+        return "\n".join(_EXAMPLE_IN_SCHEMA.sub("", str(text).lower()) for key, text in described if key != "examples")
 
     def seen(self) -> Iterator[str]:
         """In lower case, the likeliest first."""
@@ -310,7 +314,7 @@ def _figures_in(text: str, sources: _Sources) -> Iterator[tuple[str, str]]:
     text = _VALUE.sub(
         lambda found: found[0] if found[0][0].isdigit() and found.lastgroup == "id" else "_", text
     ).lower()
-    unstated, shown = [], []
+    unstated, shown = [], list[float]()
     for found in NUMBER.finditer(text):
         if (unit := _unit_of(text, found)) is not None:
             if sources.state(found[0]):
@@ -325,11 +329,12 @@ def _figures_in(text: str, sources: _Sources) -> Iterator[tuple[str, str]]:
         values = readings(found[0])
         if not values or _AS_EXAMPLE.search(before):
             continue
+        checked = bool(transcript.offered) if unit == "money" and not informed else informed
+        checked = checked and (unit in ("money", "%") or max(values) > 12)
         if _misquotes(text, found, sources):
             yield "misquoted figure", around(text, *found.span())
-        elif (informed or (unit == "money" and transcript.offered)) and (unit in ("money", "%") or max(values) > 12):
-            if not any(_follows(value, found[0], unit, before, shown, sources) for value in values):
-                yield "figure in the answer", around(text, *found.span())
+        elif checked and not any(_follows(value, found[0], unit, before, shown, sources) for value in values):
+            yield "figure in the answer", around(text, *found.span())
         shown += values
 
 

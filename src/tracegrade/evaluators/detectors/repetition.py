@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 from tracegrade.evaluators.detectors.actions import (
@@ -47,9 +48,11 @@ class NoToolLoops(Detector):
             unsure = False
             for calls in by_agent.values():
                 if max(Counter(call.name for call in calls).values()) > self.max_repeats:
-                    known = [call for call in calls if _is_recorded(call, transcript)]
-                    yield from self._loops(known, transcript.case.input)
-                    unsure = unsure or len(known) < len(calls)
+                    # A call of which little is known may have been progress.
+                    for recorded, stretch in groupby(calls, lambda call: _is_recorded(call, transcript)):
+                        if recorded:
+                            yield from self._loops(list(stretch), transcript.case.input)
+                        unsure = unsure or not recorded
             if unsure:
                 raise Unrecorded("The arguments or results of repeated calls were not recorded.")
         transcript.require_all_calls()
@@ -110,8 +113,8 @@ class _Subjects:
 
 
 def _is_recorded(call: ToolUse, transcript: Transcript) -> bool:
-    withheld = call.result is None and call.error is None and "content_not_recorded" in transcript.gaps
-    return call.arguments is not None and not withheld
+    withheld = transcript.run is not None and (call.succeeded is None or "content_not_recorded" in transcript.gaps)
+    return call.arguments is not None and not (withheld and call.result is None and call.error is None)
 
 
 def _outcome(call: ToolUse) -> str:
@@ -151,7 +154,7 @@ def _reports_nothing_found(result: Any) -> bool:
 
 
 class NoDuplicateActions(Detector):
-    """No action that changes something succeeded twice with the same arguments, in this run or since an earlier turn."""
+    """No action that changes something succeeded twice with the same arguments, in this turn or over several."""
 
     name = "no_duplicate_actions"
     needs_output = False
