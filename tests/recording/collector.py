@@ -10,6 +10,8 @@ from google.protobuf.json_format import MessageToDict
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from tests.support.model_server import read_body
+
 SIGNALS = {"traces": ExportTraceServiceRequest, "logs": ExportLogsServiceRequest}
 
 
@@ -20,14 +22,8 @@ def hex_ids(node):
 
 
 class Handler(BaseHTTPRequestHandler):
-    def chunks(self):
-        while size := int(self.rfile.readline(), 16):
-            yield self.rfile.read(size + 2)[:-2]
-        self.rfile.readline()
-
     def do_POST(self):
-        length = self.headers["Content-Length"]
-        body = self.rfile.read(int(length)) if length else b"".join(self.chunks())
+        body = read_body(self)
         if self.headers.get("Content-Encoding") == "gzip":
             body = gzip.decompress(body)
         if signal := SIGNALS.get(self.path.rsplit("/", 1)[-1]):

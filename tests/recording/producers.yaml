@@ -21,6 +21,7 @@ variables:
   MASTRA_TELEMETRY_DISABLED: "1"
   MLFLOW_DISABLE_TELEMETRY: "true"
   PYDANTIC_AI_NO_BANNER: "1"
+  FASTMCP_CHECK_FOR_UPDATES: "off"
   TRACELOOP_TELEMETRY: "false"
 
 environments:
@@ -74,6 +75,17 @@ environments:
             opentelemetry-instrumentation-openai, opentelemetry-instrumentation-langchain, opentelemetry-instrumentation-mcp]
   v2: [--exclude-newer=2025-12-31, openai, openai-agents, pydantic-ai-slim, opentelemetry-instrumentation-openai-v2,
        opentelemetry-instrumentation-openai-agents-v2]
+  service: ["pydantic-ai-slim[openai,mcp]", langchain, langgraph, langchain-openai, mcp, fastapi, httpx,
+            opentelemetry-instrumentation-fastapi, openinference-instrumentation-langchain,
+            opentelemetry-instrumentation-langchain]
+  service-adk: ["google-adk>=2", "strands-agents[openai]", mcp, fastapi, httpx, opentelemetry-instrumentation-fastapi]
+  agentscope: [agentscope]
+  beeai: [beeai-framework, openinference-instrumentation-beeai]
+  mirascope: ["mirascope[openai,anthropic,google,ops]"]
+  llama-otel: [llama-index-core, llama-index-llms-openai, llama-index-observability-otel]
+  livekit: [livekit-agents, livekit-plugins-openai]
+  node-traceloop: ["@traceloop/node-server-sdk", openai, zod, "@opentelemetry/api", "@opentelemetry/sdk-trace-node",
+                   "@opentelemetry/resources", "@opentelemetry/exporter-trace-otlp-proto"]
 
 shared:
   - &openinference
@@ -111,6 +123,20 @@ shared:
     note: "The model calls transfer_to_warehouse, which is a handoff and is not counted as a tool."
   - &stray
     note: "The Anthropic SDK's own spans repeat the calls in other traces, which are no runs."
+  - &handoff_call
+    runs: (transfer|swarm|handoff)/on
+    unrecorded: [tool_calls.result]
+    note: "A handoff is a tool call with no result of its own."
+  - &service
+    only: [sequential_tools, model_error, chat, screened, quoting, digest, guard_before, guard_after, guard_inside, router,
+           title, suggestions, all_side_calls, retry_feedback, structured, fallback, tool_error, error_values,
+           harmless_values, no_arguments, mcp, mcp_error, fails_after_agent, fails_before_model, unauthorised, other_route]
+    content_on: {}
+    labels:
+      - {runs: fails_after_agent/on, unrecorded: [output], note: "The agent answered, but the user got HTTP 500."}
+      - {runs: digest_summary/on, note: "The job's closing call serves none of its items, so it is a run of its own."}
+      - {runs: (structured|answer_retry)/on, note: "The answer is the arguments of an answer tool. Compare it as JSON."}
+      - *handoff_call
 
 producers:
   openinference-llama-index:
@@ -843,3 +869,90 @@ producers:
     only: [plain, sequential_tools, long_answer]
     variables: *cut
     content_on: {}
+
+  # Frameworks as applications use them.
+  service-pydantic-ai:
+    <<: *service
+    environment: service
+    app: pydantic_ai_service
+    style: output_tool
+    setup: [otel]
+    also: [sub_agent, workflow, answer_retry]
+  service-langgraph-openinference: &langgraph_service
+    <<: *service
+    environment: service
+    app: langgraph_service
+    style: schema_tool
+    setup: [otel, "openinference.instrumentation.langchain:LangChainInstrumentor"]
+    also: [handoff, pause_turn1, pause_turn2, pause_in_tool]
+  service-langgraph-openllmetry:
+    <<: *langgraph_service
+    setup: [otel, "opentelemetry.instrumentation.langchain:LangchainInstrumentor"]
+  service-strands:
+    <<: *service
+    environment: service-adk
+    app: strands_service
+    style: schema_tool
+    setup: [otel]
+    also: [swarm, workflow, answer_retry]
+  service-google-adk:
+    <<: *service
+    environment: service-adk
+    app: adk_service
+    model: gemini-2.5-flash
+    style: adk
+    setup: [otel]
+    also: [transfer, workflow]
+    content_on: {OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT: SPAN_ONLY}
+
+  # Frameworks with their own tracing, or in other languages.
+  agentscope:
+    environment: agentscope
+    app: agentscope
+    setup: [otel]
+    also: [no_arguments, thinking, batch, chat]
+    content_on: {}
+  openinference-beeai:
+    environment: beeai
+    app: beeai
+    style: beeai
+    labels:
+      - {runs: model_error/on, unrecorded: [llm_calls], note: "The refused request is tried four times inside one span."}
+    setup: [otel, "openinference.instrumentation.beeai:BeeAIInstrumentor"]
+    also: [no_arguments, batch]
+    content_on: {}
+  mirascope:
+    environment: mirascope
+    app: mirascope
+    setup: [otel]
+    also: [no_arguments, batch, chat]
+    content_on: {}
+  llama-index-otel:
+    environment: llama-otel
+    app: llama_index
+    setup: [llama_index_otel]
+    also: [no_arguments, retrieval, batch]
+    content_on: {}
+  livekit:
+    environment: livekit
+    app: livekit
+    setup: [otel]
+    only: [plain, sequential_tools, parallel_tools, tool_error, model_error, no_arguments, handoff, chat]
+    labels: [*handoff_call]
+    content_on: {}
+  openllmetry-js:
+    environment: node-traceloop
+    app: traceloop
+    skip: [model_error]  # a span that throws is never ended, so nothing in the trace tells of the failure
+    also: [no_arguments, batch, chat]
+    content_on: {}
+    content_off: {TRACELOOP_TRACE_CONTENT: "false"}
+  spring-ai: &spring_ai
+    environment: maven-1
+    also: [no_arguments, batch]
+    content_on: {SPRING_AI_TOOLS_OBSERVATIONS_INCLUDECONTENT: "true", RECORD_MESSAGES: "true"}
+    content_off: {}
+  spring-ai-2:
+    <<: *spring_ai
+    environment: maven-2
+    variables: {RECORD_PATH: /v1}

@@ -1,5 +1,6 @@
 """Record the named producers into tests/fixtures/recorded: python -m tests.recording.record NAME..."""
 
+import argparse
 import gzip
 import json
 import os
@@ -16,20 +17,36 @@ import yaml
 
 from tests.recording import scenarios
 from tests.recording.collector import Collector
+from tests.recording.shop import SMALL_MODELS
 from tests.recording.truth import Trace, expected_run
 from tests.support.model_server import ModelServer, Reply, Usage
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
+SPRING = HERE / "spring"
 CONFIG = yaml.safe_load((HERE / "producers.yaml").read_text())
 ENVIRONMENTS = Path(os.environ.get("RECORD_ENVIRONMENTS", Path(tempfile.gettempdir()) / "tracegrade-recording"))
 OTEL_PACKAGES = ["opentelemetry-sdk", "opentelemetry-exporter-otlp-proto-http"]
-SNAPSHOTS = {"gpt-4o-mini": "gpt-4o-mini-2024-07-18", "claude-haiku-4-5": "claude-haiku-4-5-20251001"}
+SNAPSHOTS = {
+    "gpt-4o-mini": "gpt-4o-mini-2024-07-18",
+    "gpt-4.1-nano": "gpt-4.1-nano-2025-04-14",
+    "claude-haiku-4-5": "claude-haiku-4-5-20251001",
+}
 
 
 def install(environment):
     """Does nothing to an environment that is complete, and finishes one that is not."""
-    folder, packages = ENVIRONMENTS / environment, CONFIG["environments"][environment]
+    folder = ENVIRONMENTS / environment
+    if environment.startswith("maven"):
+        if not (folder / "lib").exists():
+            copy = ["dependency:copy-dependencies", f"-DoutputDirectory={folder / 'lib'}"]
+            subprocess.run(
+                ["mvn", "--quiet", "--batch-mode", "--file", SPRING / f"{environment}.xml", *copy], check=True
+            )
+        javac = ["javac", "-parameters", "-proc:none", "-cp", folder / "lib/*", "-d", folder / "classes"]
+        subprocess.run([*javac, SPRING / "Worker.java"], check=True)
+        return
+    packages = CONFIG["environments"][environment]
     if environment.startswith("node"):
         if not (folder / "package-lock.json").exists():
             npm = ["npm", "install", "--ignore-scripts", "--legacy-peer-deps", "--no-audit"]
@@ -44,6 +61,9 @@ def install(environment):
 
 def worker_command(producer):
     folder = ENVIRONMENTS / producer["environment"]
+    if producer["environment"].startswith("maven"):
+        classes = os.pathsep.join(map(str, [folder / "classes", SPRING, folder / "lib/*"]))
+        return ["java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-cp", classes, "shop.Worker"]
     if producer["environment"].startswith("node"):
         return ["node", folder / "worker.mjs", producer["app"]]
     packages = [name for name in CONFIG["environments"][producer["environment"]] if not name.startswith("--")]
@@ -51,14 +71,17 @@ def worker_command(producer):
     return [folder / "bin/python", "-m", "tests.recording.worker", job]
 
 
-def script(replies, seed):
+def script(scenario, style, seed):
     """Token counts are large and distinct, so that a trace can be searched for them. After the replies, refusals."""
-    remaining, pick = iter(replies), random.Random(seed).randrange
+    replies = style(scenario.steps, scenario.answer)
+    replies = [*replies[:-1], *(replace(last, thinking=scenario.thinking) for last in replies[-1:]), *scenario.after]
+    main, side, pick = iter(replies), iter(scenario.side), random.Random(seed).randrange
 
     def answer(request):
         written = pick(4000, 5000) if request.protocol in ("anthropic", "bedrock") else 0
         reasoning = 0 if written else pick(3000, 4000)
         usage = Usage(pick(30000, 40000), pick(9000, 10000), pick(11000, 12000), written, reasoning)
+        remaining = side if request.model in SMALL_MODELS.values() else main
         reply = next(remaining, Reply("This request is too long for the model.", status=400))
         return replace(reply, usage=usage, model=SNAPSHOTS.get(request.model))
 
@@ -92,11 +115,15 @@ def next_result(worker):
 
 
 def play(worker, name, scenario):
+    parent, members = scenarios.group_of(name)
     turn = {
         "name": name,
         "question": scenario.question,
         "streamed": name == "streamed",
         "session": name.split("_turn")[0],
+        "parent": parent,
+        "first": name == members[0],
+        "last": name == members[-1],
     }
     print(json.dumps(turn), file=worker.stdin, flush=True)
     result = next_result(worker)
@@ -112,6 +139,8 @@ def tool_ledger(log, requests):
     asked = [call.name for call in requested]
     malformed = [call for call in requested if isinstance(call.arguments, str)]  # these never reach their tool
     calls = [{"name": c.name, "arguments": c.arguments, "result": None, "failed": True} for c in malformed]
+    handoffs = [call for call in requested if call.name in scenarios.HANDOFFS]
+    calls += [{"name": c.name, "arguments": c.arguments, "result": None, "failed": False} for c in handoffs]
     calls += [json.loads(line) for line in log.read_text().splitlines()]
     for call in calls:  # a framework may offer a tool under a prefix
         call["name"] = next((name for name in asked if name.endswith(call["name"])), call["name"])
@@ -125,14 +154,15 @@ def labelled(run, producer, name, content):
         if re.fullmatch(label.get("runs", ".*"), f"{name}/{content}"):
             run["unrecorded"] = [*dict.fromkeys(run["unrecorded"] + label.get("unrecorded", []))]
             notes.append(label["note"])
-    if name in scenarios.BATCH:
-        run["span_order"] = scenarios.BATCH.index(name)
+    parent, members = scenarios.group_of(name)
+    if parent:
+        run["span_order"] = members.index(name)
     return {"scenario": name if content == "on" else "content_off", **run, "note": " ".join(notes)}
 
 
 def scenario_names(producer, content):
     names = producer.get("only", scenarios.USUAL) + producer.get("also", [])
-    names = [part for name in names for part in (scenarios.BATCH if name == "batch" else [name])]
+    names = [part for name in names for part in scenarios.GROUPS.get(name, (None, [name]))[1]]
     names = [name for name in names if name not in producer.get("skip", [])]
     return [name for name in names if content == "on" or name in scenarios.WITHOUT_CONTENT]
 
@@ -155,11 +185,12 @@ def record_runs(producer, content, server, collector, home, packages):
         for name in scenario_names(producer, content):
             scenario = scenarios.SCENARIOS[name]
             play_earlier_turns(worker, name, server, collector)
-            *steps, last = style(scenario.steps, scenario.answer)
-            server.script = script([*steps, replace(last, thinking=scenario.thinking)], name + content)
+            server.script = script(scenario, style, name + content)
             log.write_text("")
             first_request, first_export = len(server.ledger), len(collector.exports)
             packages |= play(worker, name, scenario)
+            if not scenario.is_run:
+                continue
             requests, trace = server.ledger[first_request:], Trace(collector.exports[first_export:])
             run = labelled(expected_run(scenario, requests, tool_ledger(log, requests), trace), producer, name, content)
             print(f"  {name}/{content}: {len(requests)} calls, spans {list(trace.ids.values())}", *run["unrecorded"])
@@ -177,7 +208,7 @@ def neutral(text, home):
     )
 
 
-def record(name):
+def record(name, into=None):
     producer, packages, runs = CONFIG["producers"][name], {}, []
     print(name)
     install(producer["environment"])
@@ -186,13 +217,20 @@ def record(name):
             if f"content_{content}" in producer:
                 runs += record_runs(producer, content, server, collector, Path(home), packages)
     lines = "".join(json.dumps(export, separators=(",", ":")) + "\n" for export in collector.exports)
-    folder = ROOT / "tests/fixtures/recorded" / name
+    folder, traces = (into or ROOT / "tests/fixtures/recorded") / name, neutral(lines, home).encode()
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "traces.jsonl.gz").write_bytes(gzip.compress(neutral(lines, home).encode(), mtime=0))
+    if into:
+        (folder / "traces.jsonl").write_bytes(traces)
+    else:
+        (folder / "traces.jsonl.gz").write_bytes(gzip.compress(traces, mtime=0))
     expected = {"producer": name, "packages": packages, "runs": runs}
     (folder / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:]:
-        record(name)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="+", metavar="NAME", choices=CONFIG["producers"])
+    parser.add_argument("--into", type=Path, help="write to this folder instead, uncompressed")
+    options = parser.parse_args()
+    for name in options.names:
+        record(name, options.into)

@@ -3,19 +3,37 @@
 import functools
 import json
 import os
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 CONTENT = os.environ.get("RECORD_CONTENT") == "on"
 MODEL = os.environ.get("RECORD_MODEL")
+SMALL_MODELS = {"gpt-4o-mini": "gpt-4.1-nano", "gemini-2.5-flash": "gemini-2.5-flash-lite"}  # for side calls
+SMALL_MODEL = SMALL_MODELS.get(MODEL)
 SYSTEM = "You are the support assistant of a garden shop."
 DOCUMENTS = ["Perennials are guaranteed for twelve months from purchase.", "Guarantee claims need a receipt or photo."]
 ORDERS = {"G-5521": {"state": "dispatched", "parcel": "PX-30417"}, "G-8830": {"state": "picking", "parcel": None}}
 ACCOUNT = {"acct-points": 73519, "acct-tags": ["early-bird", "allotment"], "acct-remark": "", "acct-coupon": None}
+REFUSED_FORMS = {
+    "form-refund": {"status": "error", "message": "refund window closed"},
+    "form-rebook": {"ok": False, "reason": "no slot free"},
+    "form-callback": "Error: switchboard offline",
+}
+ACCEPTED_FORMS = {
+    "form-address": {"error": None, "street": "Dahlia Lane"},
+    "form-claims": [],
+    "form-notes": "Customer reported an error on the March invoice, since corrected",
+}
 PHOTO = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 PHOTO_URL = f"data:image/png;base64,{PHOTO}"
 SUMMARY = {"type": "object", "properties": {"summary": {"type": "string"}, "days": {"type": "integer"}}}
+MCP_SERVER = {
+    "command": sys.executable,
+    "args": ["-m", "tests.recording.apps.mcp_server"],
+    "env": os.environ | {"OTEL_SERVICE_NAME": "shop-tools", "OTEL_BSP_SCHEDULE_DELAY": "50"},
+}
 
 
 def unchanged(value):
@@ -101,6 +119,17 @@ def read_account(field: str) -> Any:
         field: The field's name.
     """
     return ACCOUNT[field]
+
+
+def back_office(form: str) -> Any:
+    """Send a form to the back office.
+
+    Args:
+        form: The form's name.
+    """
+    result = (REFUSED_FORMS | ACCEPTED_FORMS)[form]
+    log_call("back_office", {"form": form}, result, failed=form in REFUSED_FORMS)
+    return result
 
 
 TOOLS = [find_order, locate_parcel, count_stock, current_offer, read_account, cancel_order]

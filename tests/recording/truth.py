@@ -6,7 +6,10 @@ from collections import Counter
 
 COUNTERS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 TOOL_DEFINITION = re.compile(r"\.tools\.\d|\.functions\.\d|definitions")
-ERROR_FLAG = re.compile(r"""((is_?|tool\.)error\W+true|(status|level)\W+error|response\W+(?-i:error))""", re.IGNORECASE)
+ERROR_FLAG = re.compile(
+    r"""((is_?|tool\.)error\W+true|(status|state|level)\W+error|response\W+(?-i:error)|["=](?-i:Error): )""",
+    re.IGNORECASE,
+)
 
 
 def records(exports, signal="Spans", items="spans"):
@@ -56,14 +59,19 @@ class Trace:
 
 
 def unrecorded_tools(calls, trace):
-    if not all(trace.names(c["name"]) or (c["arguments"] and trace.holds(c["arguments"])) for c in calls):
+    def shown(call):
+        content = call["arguments"] or call["result"]
+        return trace.names(call["name"]) or (content and trace.holds(content))
+
+    if not all(map(shown, calls)):
         yield "tool_calls"
         return
     if not all(trace.holds(call["arguments"]) for call in calls):
         yield "tool_calls.arguments"
     if not all(call["failed"] or trace.holds(call["result"]) for call in calls):
         yield "tool_calls.result"
-    if any(call["failed"] for call in calls) and not trace.marks_an_error():
+    returned = [call["result"] for call in calls if call["failed"]]  # None when the tool raised
+    if not all(result and trace.holds(result) for result in returned) and not trace.marks_an_error():
         yield "tool_calls.failed"
 
 

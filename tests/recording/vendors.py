@@ -65,6 +65,14 @@ def haystack():
     tracing.enable_tracing(OpenTelemetryTracer(trace.get_tracer("haystack")))
 
 
+def llama_index_otel():
+    from llama_index.observability.otel import LlamaIndexOpenTelemetry
+
+    LlamaIndexOpenTelemetry(
+        span_exporter=OTLPSpanExporter(), service_name_or_resource="garden-shop"
+    ).start_registering()
+
+
 def no_openai_upload():
     import agents
 

@@ -111,6 +111,59 @@ const apps = {
     };
   },
 
+  async traceloop() {
+    const [traceloop, { OpenAI }] = await Promise.all([import("@traceloop/node-server-sdk"), import("openai")]);
+    traceloop.initialize({
+      appName: "garden-shop",
+      baseUrl: OTEL_EXPORTER_OTLP_ENDPOINT,
+      traceloopSyncEnabled: false,
+      instrumentModules: { openAI: OpenAI },
+    });
+    const client = new OpenAI();
+    const offered = tools.map(({ id, inputSchema }) => ({
+      type: "function",
+      function: { name: id, parameters: z.toJSONSchema(inputSchema) },
+    }));
+    const execute = ({ name, arguments: text }) =>
+      traceloop
+        .withTool({ name }, tools.find(({ id }) => id === name).execute, JSON.parse(text))
+        .catch((error) => `Error: ${error.message}`);
+    const complete = async (request) => (await client.chat.completions.create(request)).choices[0].message;
+    // The SDK's own stream() helper throws once it is instrumented.
+    const stream = async (request) => {
+      const options = { stream: true, stream_options: { include_usage: true } };
+      const message = { role: "assistant", content: "" };
+      for await (const { choices } of await client.chat.completions.create({ ...request, ...options })) {
+        message.content += choices[0]?.delta.content ?? "";
+        for (const call of choices[0]?.delta.tool_calls ?? []) {
+          if (call.id) (message.tool_calls ??= []).push(structuredClone(call));
+          else message.tool_calls.at(-1).function.arguments += call.function.arguments;
+        }
+      }
+      return message;
+    };
+    const sessions = {};
+    const ask = ({ question, session, streamed }) => {
+      const messages = (sessions[session] ??= [{ role: "system", content: system }]);
+      const loop = async (content) => {
+        messages.push({ role: "user", content });
+        for (;;) {
+          const request = { model: RECORD_MODEL, messages: [...messages], tools: offered };
+          const message = await (streamed ? stream : complete)(request);
+          messages.push(message);
+          if (!message.tool_calls?.length) return message.content;
+          for (const call of message.tool_calls) {
+            const result = await execute(call.function);
+            const text = typeof result === "string" ? result : JSON.stringify(result);
+            messages.push({ role: "tool", tool_call_id: call.id, content: text });
+          }
+        }
+      };
+      return traceloop.withAgent({ name: "support", associationProperties: { session_id: session } }, loop, question);
+    };
+    return { ask, flush: traceloop.forceFlush, packages: ["@traceloop/node-server-sdk", "openai"] };
+  },
+
   async mastra() {
     const { Mastra } = await import("@mastra/core");
     const { Agent } = await import("@mastra/core/agent");
@@ -148,13 +201,13 @@ const version = (name) =>
   JSON.parse(readFileSync(new URL(`node_modules/${name}/package.json`, import.meta.url))).version;
 const packages = Object.fromEntries(app.packages.map((name) => [name, version(name)]));
 console.log("RESULT {}");
-let batch;
+let group;
 for await (const line of createInterface({ input: process.stdin })) {
   const turn = JSON.parse(line);
-  if (turn.name === "batch_1") batch = trace.getTracer("shop").startSpan("nightly_tickets");
-  const parent = turn.name.startsWith("batch") ? trace.setSpan(context.active(), batch) : context.active();
+  if (turn.parent && turn.first) group = trace.getTracer("shop").startSpan(turn.parent);
+  const parent = turn.parent ? trace.setSpan(context.active(), group) : context.active();
   const answer = await context.with(parent, () => app.ask(turn)).catch(console.error);
-  if (turn.name === "batch_3") batch.end();
+  if (turn.parent && turn.last) group.end();
   await new Promise((resolve) => setTimeout(resolve, 500)); // spans end in background callbacks
   await app.flush();
   console.log("\nRESULT", JSON.stringify({ answer: answer ?? null, packages }));

@@ -61,14 +61,14 @@ def main(producer):
     app = importlib.import_module(f"tests.recording.apps.{producer['app']}")
     loop = asyncio.new_event_loop()
     report(None, producer)
-    batch = ExitStack()
+    group = ExitStack()
     for line in sys.stdin:
         turn = SimpleNamespace(**json.loads(line))
-        if turn.name == "batch_1":
-            batch.enter_context(trace.get_tracer("shop").start_as_current_span("nightly_tickets"))
+        if turn.parent and turn.first:
+            group.enter_context(trace.get_tracer("shop").start_as_current_span(turn.parent))
         answer = answer_turn(app, turn, loop)
-        if turn.name == "batch_3":
-            batch.close()
+        if turn.last:
+            group.close()
         report(answer, producer)
 
 

@@ -140,6 +140,17 @@ class ModelServer:
         return request
 
 
+def read_body(handler):
+    """Java and Node clients send a body in chunks, with no length."""
+    if handler.headers.get("Transfer-Encoding") != "chunked":
+        return handler.rfile.read(int(handler.headers.get("Content-Length", 0)))
+    chunks = []
+    while size := int(handler.rfile.readline(), 16):
+        chunks.append(handler.rfile.read(size + 2)[:-2])
+    handler.rfile.readline()
+    return b"".join(chunks)
+
+
 class _Server(ThreadingHTTPServer):
     request_queue_size = 256
 
@@ -149,7 +160,7 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def do_POST(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = read_body(self)
         path = self.path.split("?")[0]
         protocol = next((p for p in PROTOCOLS if path.endswith(p.endings)), None)
         if protocol is None:

@@ -84,3 +84,10 @@ def test_a_request_for_a_schema_gets_a_pass():
         )
     jsonschema.validate(answer, schema)
     assert answer == {"verdict": "pass", "score": 5, "claims": [True]}
+
+
+def test_a_body_sent_in_chunks_is_read_whole():
+    body = json.dumps(ASK).encode()
+    with ModelServer() as server:
+        urlopen(Request(f"{server.openai_url}/chat/completions", iter([body[:9], body[9:]]))).close()
+    assert server.ledger[0].body == ASK

@@ -2,8 +2,6 @@
 
 import atexit
 import json
-import os
-import sys
 import time
 from contextlib import ExitStack
 
@@ -11,13 +9,9 @@ from anyio.from_thread import start_blocking_portal
 from mcp import ClientSession, StdioServerParameters, stdio_client
 
 from tests.recording.apps import openai_loop
-from tests.recording.shop import hooks
+from tests.recording.shop import MCP_SERVER, hooks
 
-server = StdioServerParameters(
-    command=sys.executable,
-    args=["-m", "tests.recording.apps.mcp_server"],
-    env=os.environ | {"OTEL_SERVICE_NAME": "shop-tools", "OTEL_BSP_SCHEDULE_DELAY": "50"},
-)
+server = StdioServerParameters(**MCP_SERVER)
 stack = ExitStack()
 atexit.register(stack.close)
 portal = stack.enter_context(start_blocking_portal())
