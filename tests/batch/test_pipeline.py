@@ -10,7 +10,7 @@ import pytest
 from tests.support.cli import COMMAND, refused, runs_in, tracegrade, without_times
 from tests.support.load import REFERENCE, write_load
 from tracegrade import OTLPImporter
-from tracegrade.batch import work
+from tracegrade.batch import buckets
 
 CHECKS = """
 import os, pathlib, signal, time
@@ -69,7 +69,7 @@ def test_workers_are_spawned_in_a_program_that_has_threads(load):
 
 def test_a_bucket_that_is_too_large_is_divided(load, monkeypatch):
     whole = list(OTLPImporter(load).runs())
-    monkeypatch.setattr(work, "MAX_BUCKET_BYTES", 20_000)
+    monkeypatch.setattr(buckets, "MAX_BUCKET_BYTES", 20_000)
     assert list(OTLPImporter(load).runs()) == whole
 
 

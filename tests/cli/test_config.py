@@ -70,7 +70,7 @@ def test_a_mistake_fails_before_any_trace_is_read(tmp_path, text, message):
     assert message in error
 
 
-def test_an_empty_file_is_the_defaults(tmp_path):
-    (tmp_path / "empty.yaml").touch()
+def test_a_config_that_sets_nothing_is_the_defaults(tmp_path):
+    (tmp_path / "empty.yaml").write_text("{}")
     checks = load_config(tmp_path / "empty.yaml").policy.checks
     assert [check.evaluator for check in checks] == ["not_empty", "no_tool_errors", "no_tool_loops"]

@@ -11,8 +11,8 @@ from tracegrade.cli import progress, run
     ("arguments", "shown"),
     [
         ("runs traces.jsonl", "Reading: 100%"),
-        ("grade traces.jsonl --config golden.yaml", "Runs graded: 1 of 2"),
-        ("grade report.json", "Runs graded: 1"),
+        ("grade traces.jsonl --config golden.yaml", "Cases graded: 1"),
+        ("grade report.json", "Cases graded: 1"),
         ("gate report.json --policy policy.yaml", "Cases read: 1"),
         ("compare report.json report.json", "Cases read: 1"),
         ("view report.json", "Opening the report"),

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from tests.support.graded import grade, imported, tool
 from tests.support.optional import need_module
 from tracegrade import AgentStep, EvalCase, MaxCost, NotEmpty, ToolCall
-from tracegrade.report import snapshot
+from tracegrade.model.cases import snapshot
 
 datasets, duckdb = need_module("datasets"), need_module("duckdb")
 

@@ -24,7 +24,7 @@ from tracegrade import (
     NoToolErrors,
     regrade,
 )
-from tracegrade.report import snapshot
+from tracegrade.model.cases import snapshot
 
 inspect_ai = need_module("inspect_ai")
 

@@ -16,7 +16,7 @@ from tests.support.media_files import BLUE, RED, colour_of, image, sound
 from tests.support.model_server import ModelServer
 from tracegrade import EvalCase, NotEmpty
 from tracegrade.integrations.media import attach, check, media_of, store_beside
-from tracegrade.report import snapshot
+from tracegrade.model.cases import snapshot
 
 CASE = EvalCase("What colour is it?")
 

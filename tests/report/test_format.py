@@ -8,7 +8,7 @@ from jsonschema import Draft202012Validator
 from tests.support.graded import grade, imported
 from tracegrade import EvalReport, NotEmpty, compare
 from tracegrade.model.digest import digest
-from tracegrade.report import decode_case, encode_case, is_report, open_report, scanner
+from tracegrade.report import decode_case, encode_case, is_report, open_report, reading
 from tracegrade.report_schema import report_schema, validate_report
 
 REPORTS = Path(__file__).parents[1] / "fixtures" / "reports"
@@ -100,7 +100,7 @@ def test_the_schema_is_valid_fresh_and_discreet():
 @pytest.mark.parametrize("chunk", [1, 7, 4096])
 @pytest.mark.parametrize("layout", [None, {}, {"indent": 2, "sort_keys": True}])
 def test_any_layout_streams_to_the_same_report(tmp_path, monkeypatch, layout, chunk):
-    monkeypatch.setattr(scanner, "_CHUNK", chunk)
+    monkeypatch.setattr(reading, "_CHUNK", chunk)
     report = grade([imported(number, output='é"\n]},😀\u2028') for number in range(3)], NotEmpty())
     text = report.to_json() if layout is None else json.dumps({"n": 12345.5} | report.to_dict(), **layout)
     (tmp_path / "report.json").write_text(text, encoding="utf-8-sig", newline="\r\n")
@@ -118,7 +118,12 @@ def test_a_cut_file_is_never_a_smaller_report(tmp_path):
 
 @pytest.mark.parametrize(
     ("data", "message"),
-    [(b"", "empty"), (b"[]", "not a report"), (b'{"resourceSpans": []}\n{}', "not a report"), (b"\xff", "not UTF-8")],
+    [
+        (b"", "empty"),
+        (b"[]", "not a report"),
+        (b'{"resourceSpans": []}\n{}', "not a report"),
+        (b"\xff", "not a JSON object in UTF-8"),
+    ],
 )
 def test_other_files_are_named_as_such(tmp_path, data, message):
     (tmp_path / "other").write_bytes(data)

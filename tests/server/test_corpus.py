@@ -6,9 +6,7 @@ from contextlib import ExitStack
 from itertools import groupby
 
 import pytest
-from opentelemetry.logs import LogRecord as SdkLogRecord
 from opentelemetry.sdk import trace as sdk
-from opentelemetry.sdk.logs import ReadableLogRecord
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.trace import NonRecordingSpan, SpanContext, Status, StatusCode, set_span_in_context
 
@@ -18,6 +16,7 @@ from tests.support.optional import need_tool
 from tracegrade import EvalReport
 from tracegrade.model.spans import Span
 from tracegrade.sources import find_parts, read_part
+from tracegrade.telemetry import logs as otel_logs
 from tracegrade.telemetry.exporters import exporter_from_environment
 
 FILES = sorted(CORPUS.parent.glob("*/*/traces.jsonl.gz"))
@@ -80,7 +79,7 @@ def sdk_span(span):
 def sdk_log(log):
     context, event = set_span_in_context(NonRecordingSpan(context_of(log.trace_id, log.span_id))), log.event
     fields = {"timestamp": event.time_ns, "body": event.body, "attributes": event.attributes, "event_name": event.name}
-    return ReadableLogRecord(SdkLogRecord(context=context, **fields), Resource({}))
+    return otel_logs.sdk.ReadableLogRecord(otel_logs.api.LogRecord(context=context, **fields), Resource({}))
 
 
 def deliver(records):

@@ -23,8 +23,7 @@ from tracegrade import (
     NotEmpty,
     ToolCall,
 )
-from tracegrade.report import case_result
-from tracegrade.suite import Execution, Grader
+from tracegrade.grading import Execution, Grader, case_result
 
 SAVED = (EvalCase("Total?", "42"), "42")
 

@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.graded import grade, imported
 from tracegrade import AcceptancePolicy, EvalCase, EvalReport, EvalSuite, ExactMatch, MaxLatency, NotEmpty, regrade
-from tracegrade.report import case_result, open_report
-from tracegrade.suite import Execution, Grader
+from tracegrade.grading import Execution, Grader, case_result
+from tracegrade.report import open_report
 
 REPORTS = Path(__file__).parents[1] / "fixtures" / "reports"
 

@@ -1,8 +1,13 @@
 """Cases as the importer makes them, and short ways to grade them."""
 
+from collections import Counter
+
 import msgspec
 
 from tracegrade import AgentStep, EvalCase, EvalSuite, ToolCall
+from tracegrade.batch.grading import Grading
+from tracegrade.grading import Grader
+from tracegrade.grading.golden import Golden
 from tracegrade.model.runs import AgentRun, ModelCall, ToolUse, Usage
 
 
@@ -37,3 +42,16 @@ def grade(cases, *evaluators, **options):
     """`cases` holds imported cases or (case, output) pairs."""
     pairs = [(case, case.metadata["_output"]) if isinstance(case, EvalCase) else case for case in cases]
     return EvalSuite("Test").add_evaluators(*evaluators).run_on_cases(pairs, verbose=False, **options)
+
+
+def grade_golden(cases, runs, *evaluators, **options):
+    """The results and the counts of a batch with golden cases."""
+    grading, counts = Grading(grader=Grader(evaluators), golden=Golden(cases, **options)), Counter()
+    keyed = {key: [] for key in grading.expected_keys()}
+    alone = []
+    for run in runs:
+        if key := grading.key_of(run):
+            keyed.setdefault(key, []).append(run)
+        else:
+            alone.append((None, [run]))
+    return [result for _, result in grading.items([*alone, *keyed.items()], counts)], counts

@@ -12,9 +12,9 @@ from tracegrade import (
     NoToolErrors,
     ToolCallAccuracy,
 )
+from tracegrade.grading import Execution, Grader, case_result
+from tracegrade.model.cases import snapshot
 from tracegrade.model.runs import Media, ModelCall, Usage
-from tracegrade.report import case_result, snapshot
-from tracegrade.suite.grading import Execution, Grader
 
 POLICY = AcceptancePolicy.requiring(["not_empty", "no_tool_errors"])
 MARKUP = (

@@ -9,8 +9,8 @@ from tests.support.graded import grade, imported, tool
 from tests.support.optional import need_module, need_program
 from tests.views.samples import MARKUP, POLICY, answers, everywhere, mixed
 from tracegrade import EvalCase, EvalReport, NotEmpty, NoToolErrors, OTLPImporter, ToolCallAccuracy, compare, media
-from tracegrade.report import case_result, open_report
-from tracegrade.suite.grading import Execution, Grader
+from tracegrade.grading import Execution, Grader, case_result
+from tracegrade.report import open_report
 from tracegrade.views.outputs import write_views
 from tracegrade.views.words import visible
 

@@ -1,15 +1,16 @@
 """Applying a policy as a fold: `add` cases, `merge` the gates of other workers, then `finish`."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from hashlib import blake2b
 from typing import Any
 
 from tracegrade.acceptance.decision import AcceptanceResult, Finding
-from tracegrade.acceptance.distinct import DistinctCounter
 from tracegrade.acceptance.requirements import CheckRequirement, Requirements, SliceRequirement
 from tracegrade.model.results import CaseResult, Trial, check_outcome
 
 ALL = "all"
+_HASH_BYTES = 12
 
 _FLAWS = {
     "missing_identity": "{} no id or digest. For an old report, set require_identity to false.",
@@ -20,6 +21,28 @@ _FLAWS = {
 }
 
 
+class _DistinctCounter:
+    """Keeps 12 bytes of hash per text, in buckets, so that counting needs only one bucket as a set at a time."""
+
+    def __init__(self) -> None:
+        self._buckets: defaultdict[int, bytearray] = defaultdict(bytearray)
+
+    def add(self, text: str) -> None:
+        mark = blake2b(text.encode(), digest_size=_HASH_BYTES).digest()
+        self._buckets[mark[0]] += mark
+
+    def merge(self, other: "_DistinctCounter") -> None:
+        for key, marks in other._buckets.items():
+            self._buckets[key] += marks
+
+    def added(self) -> int:
+        return sum(map(len, self._buckets.values())) // _HASH_BYTES
+
+    def distinct(self) -> int:
+        buckets = map(bytes, self._buckets.values())
+        return sum(len({marks[at : at + _HASH_BYTES] for at in range(0, len(marks), _HASH_BYTES)}) for marks in buckets)
+
+
 class Gate:
     def __init__(self, policy: Requirements) -> None:
         self.policy = policy
@@ -27,8 +50,8 @@ class Gate:
         self._outcomes: Counter[tuple[str, str, str]] = Counter()
         """Cases by scope, check, and outcome or "critical"."""
         self._flaws: Counter[str] = Counter()
-        self._ids = DistinctCounter()
-        self._sources = DistinctCounter()
+        self._ids = _DistinctCounter()
+        self._sources = _DistinctCounter()
 
     def add(self, result: CaseResult) -> None:
         self._add_evidence(result)
@@ -53,7 +76,7 @@ class Gate:
 
     def _add_evidence(self, result: CaseResult) -> None:
         if self.policy.require_identity:
-            if not (result.case_id and result.case_digest):
+            if not result.has_identity:
                 self._flaws["missing_identity"] += 1
             if result.case_id:
                 self._ids.add(result.case_id)

@@ -1,13 +1,12 @@
 """The same partitioning and work on a Dask cluster. Its workers read the sources and pass spans among themselves."""
 
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
-from tracegrade.batch.partition import MIB, Losses, bucket_count, entries_of, partition, tasks_of
+from tracegrade.batch.buckets import BucketResult, BucketWorker, Unsaved
+from tracegrade.batch.partition import MIB, Losses, entries_of, partition, tasks_of
 from tracegrade.batch.pool import WorkerLost
-from tracegrade.batch.spill import Row, append_rows
-from tracegrade.batch.work import Share, Totals, Work, work_on_chunks
+from tracegrade.files.spill import Row
 from tracegrade.model.errors import InputError, import_extra
 from tracegrade.sources import Part
 
@@ -35,16 +34,15 @@ def _chunks_of(read: _Read, bucket: int) -> list[Row]:
     return read[1].get(bucket, [])
 
 
-def _work_on(pickled_work: bytes, *chunk_lists: list[Row]) -> tuple[list[Row], list[Row], Totals]:
+def _work_on(pickled_worker: bytes, *chunk_lists: list[Row]) -> Unsaved:
     # Each task has its own copy, because a worker's threads must not share evaluators.
-    work, totals = import_extra("cloudpickle", "dask").loads(pickled_work), Totals()
-    chunks = (chunk for chunks in chunk_lists for chunk in chunks)
-    return *work_on_chunks(work, chunks, totals, joined=False), totals
+    worker: BucketWorker = import_extra("cloudpickle", "dask").loads(pickled_worker)
+    return worker.process_chunks((chunk for chunks in chunk_lists for chunk in chunks), "traces")
 
 
 def run_on_cluster(
-    address: str, parts: list[Part], work: Work, folder: Path, losses: Losses, progress: Callable[[str, int, int], None]
-) -> Iterator[Share]:
+    address: str, parts: list[Part], worker: BucketWorker, losses: Losses, progress: Callable[[str, int, int], None]
+) -> Iterator[BucketResult]:
     distributed = import_extra("distributed", "dask")
     if local := next((part for part in parts if not part.portable), None):
         raise InputError(f"A cluster cannot read {local.name}. Save it where the workers can.")
@@ -53,16 +51,12 @@ def run_on_cluster(
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
     with client:
-        buckets = bucket_count(parts)
-        lost, worked = _submit(client, parts, work, buckets)
+        lost, worked = _submit(client, parts, worker)
         try:
-            for done in range(1, buckets + 1):
-                rows, pieces, totals = _result(client, worked.pop())
-                share = Share(folder / f"{done}.rows", folder / f"{done}.pieces", totals)
-                append_rows(share.rows, rows)
-                append_rows(share.pieces, pieces)
-                progress("Working", done, buckets)
-                yield share
+            for done in range(1, worker.buckets + 1):
+                result = worker.save(_result(client, worked.pop()), worker.folder / str(done))
+                progress("Working", done, worker.buckets)
+                yield result
             for future in lost:
                 found = _result(client, future)
                 losses.add(found.problems, found.count)
@@ -70,9 +64,10 @@ def run_on_cluster(
             raise WorkerLost("Workers kept dying on one task, so nothing was written. See their logs.") from None
 
 
-def _submit(client: Any, parts: list[Part], work: Work, buckets: int) -> tuple[list[Any], list[Any]]:
+def _submit(client: Any, parts: list[Part], worker: BucketWorker) -> tuple[list[Any], list[Any]]:
+    buckets = worker.buckets
     reads = [client.submit(_read, group, order, buckets, pure=False) for order, group in tasks_of(parts, TASK_BYTES)]
-    pickled = import_extra("cloudpickle", "dask").dumps(work)
+    pickled = import_extra("cloudpickle", "dask").dumps(worker)
     worked = [
         client.submit(_work_on, pickled, *client.map(_chunks_of, reads, bucket=bucket), pure=False)
         for bucket in range(buckets)

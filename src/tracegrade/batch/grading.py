@@ -1,115 +1,91 @@
-"""Grading a batch of traces, or a saved report again, into a report and a decision."""
+"""Supplying the engine with a batch's runs: alone, with their golden case, or with their conversation."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any, BinaryIO
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import tee
+from typing import TYPE_CHECKING, Any
 
-from msgspec import Struct
-
-from tracegrade.acceptance import AcceptancePolicy, AcceptanceResult, Gate
+from tracegrade.batch.buckets import RunGroup, RunHandler, start_order
 from tracegrade.batch.pipeline import Batch
-from tracegrade.batch.work import Totals, Work
-from tracegrade.importing import to_case
-from tracegrade.model.cases import EvalCase
+from tracegrade.grading import Execution, Grader
+from tracegrade.grading.conversations import add_history, link_turns
 from tracegrade.model.results import CaseResult
 from tracegrade.model.runs import AgentRun
 from tracegrade.pricing import pricing_record
-from tracegrade.report import Header, ReportReader, ReportWriter, Summary, case_result, encode_case
-from tracegrade.suite import Execution, Grader, regrade_cases, regraded_header
+from tracegrade.report import Header
 
+if TYPE_CHECKING:
+    from multiprocessing.context import BaseContext
 
-class Verdicts:
-    """A report's summary and its gate, fed together."""
+    from tracegrade.grading.golden import Golden
 
-    def __init__(self, policy: AcceptancePolicy) -> None:
-        self.summary, self.gate = Summary(), Gate(policy)
-
-    def add(self, result: CaseResult) -> None:
-        self.summary.add(result)
-        self.gate.add(result)
-
-    def merge(self, other: "Verdicts") -> None:
-        self.summary.merge(other.summary)
-        self.gate.merge(other.gate)
-
-
-class Graded(Struct):
-    header: Header
-    summary: Summary
-    decision: AcceptanceResult
+_CASE, _CONVERSATION, _RUN = "case ", "conversation ", "run "
+_GOLDEN_COUNTS = ("golden_cases", "cases_without_runs", "matched_runs", "unmatched_runs")
 
 
 @dataclass(kw_only=True)
-class Grading(Work):
-    name: str
+class Grading(RunHandler):
+    """The sinks get each case's result: first the runs that match no golden case, then every golden case."""
+
     grader: Grader
-    policy: AcceptancePolicy
-    golden_cases: list[EvalCase] | None = None
-    keep_unmatched: bool = True
-    writes_report: bool = True
-    _prepared: bool = field(default=False, init=False)
-
-    @property
-    def work(self) -> Work:
-        """Workers only import when grading must be in one place: judges share limits, and cases gather their runs."""
-        if self.golden_cases is not None or any(evaluator.remote for evaluator in self.grader.evaluators):
-            return Work(self.settings, self.prices)
-        return self
-
-    def rows(self, runs: list[AgentRun], totals: Totals) -> list[bytes]:
-        if not self._prepared:
-            self.grader.prepare()
-            self._prepared = True
-        cases = list(map(to_case, runs))
-        executions = [Execution.of(case, case.metadata["_output"]) for case in cases]
-        trials = list(map(self.grader.grade, executions))
-        results = [case_result([trial]) for trial in trials]
-        if not isinstance(totals.fold, Verdicts):
-            totals.fold = Verdicts(self.policy)
-        for result in results:
-            totals.fold.add(result)
-        return list(map(encode_case, results)) if self.writes_report else [b""] * len(results)
-
-    def finish(self, batch: Batch, file: BinaryIO) -> Graded:
-        """Write the report of a batch that was run with `self.work`."""
-        totals, writer = batch.totals, ReportWriter(file)
-        counts = {"runs": totals.runs, "ignored_traces": totals.ignored_traces}
-        if isinstance(totals.fold, Verdicts):
-            verdicts = totals.fold
-            for row in batch.rows() if self.writes_report else ():
-                writer.write(row)
-        elif self.golden_cases is None:
-            verdicts = self._write(self.grader.grade_cases(map(to_case, batch.runs())), writer)
-        else:
-            from tracegrade.suite.golden import Golden
-
-            golden = Golden(self.golden_cases, keep_unmatched=self.keep_unmatched)
-            verdicts = self._write(golden.grade(batch.runs(), self.grader), writer)
-            counts |= golden.counts()
-        additions: dict[str, Any] = {
-            "evaluators": self._fingerprints,
-            "sources": counts,
-            "pricing": pricing_record(totals.rates),
-        }
-        return self._decide(Header(self.name, "", batch.losses.sentences(), additions), verdicts, writer)
-
-    def regrade(self, report: ReportReader, file: BinaryIO) -> Graded:
-        writer = ReportWriter(file)
-        verdicts = self._write(regrade_cases(report, self.grader), writer)
-        return self._decide(regraded_header(report.header, self.grader, self.name), verdicts, writer)
+    golden: "Golden | None" = None
+    on_cluster: bool = False
+    watch: Callable[[Iterable[CaseResult]], Iterator[CaseResult]] = iter
 
     def __post_init__(self) -> None:
-        self._fingerprints = self.grader.fingerprints()  # before grading can change an evaluator's state
+        evaluators = self.grader.evaluators
+        self._by_conversation = any(each.needs_history or each.whole_conversation for each in evaluators)
+        # Judges share their limits among the processes of one machine, so a cluster sends their runs back.
+        self._sends_back = self.on_cluster and any(each.remote for each in evaluators)
 
-    def _write(self, results: Iterable[CaseResult], writer: ReportWriter) -> Verdicts:
-        verdicts = Verdicts(self.policy)
-        for result in results:
-            verdicts.add(result)
-            if self.writes_report:
-                writer.write(encode_case(result))
-        return verdicts
+    def key_of(self, run: AgentRun) -> str | None:
+        if self.golden and (index := self.golden.match(run)) is not None:
+            return f"{_CASE}{index}"
+        if self._by_conversation and run.conversation_id:
+            return f"{_CONVERSATION}{run.service!r} {run.conversation_id}"
+        return f"{_RUN}{run.trace_id}{run.span_id}" if self._sends_back else None
 
-    def _decide(self, header: Header, verdicts: Verdicts, writer: ReportWriter) -> Graded:
-        header.tracegrade["policy"] = self.policy.to_dict()
-        writer.finish(header, verdicts.summary)
-        return Graded(header, verdicts.summary, verdicts.gate.finish(header.evidence_issues))
+    def expected_keys(self) -> Iterable[str]:
+        return (f"{_CASE}{index}" for index in range(len(self.golden.cases) if self.golden else 0))
+
+    def items(self, groups: Iterable[RunGroup], counts: Counter[str]) -> Iterable[tuple[bytes, CaseResult]]:
+        ahead, behind = tee(case for key, runs in groups for case in self._cases(key or _RUN, runs, counts))
+        results = self.watch(self.grader.grade_cases(executions for _, executions in ahead))
+        return zip((order for order, _ in behind), results, strict=True)
+
+    def _cases(self, key: str, runs: list[AgentRun], counts: Counter[str]) -> Iterator[tuple[bytes, list[Execution]]]:
+        if self.golden and key.startswith(_CASE):
+            index = int(key.removeprefix(_CASE))
+            counts["golden_cases"] += 1
+            counts["matched_runs" if runs else "cases_without_runs"] += len(runs) or 1
+            yield b"~%012d" % index, self.golden.executions(index, runs)
+            return
+        if self.golden:
+            counts["unmatched_runs"] += len(runs)
+            if not self.golden.keep_unmatched:
+                return
+        if is_conversation := key.startswith(_CONVERSATION):
+            add_history(runs)
+        turns = list(map(Execution.of_run, runs))
+        if is_conversation:
+            link_turns(turns)
+        yield from ((start_order(run), [turn]) for run, turn in zip(runs, turns, strict=True))
+
+    def share_among(self, processes: "BaseContext") -> None:
+        for evaluator in self.grader.evaluators:
+            evaluator.share_among(processes)
+
+    def header(self, name: str, batch: Batch) -> Header:
+        counts = batch.counts
+        sources: dict[str, Any] = {"runs": counts.runs, "ignored_traces": counts.ignored_traces}
+        if self.golden:
+            sources |= {key: counts.of_handler[key] for key in _GOLDEN_COUNTS}
+        if (selection := self.settings.selection).sample < 1:
+            sources |= {"sample": selection.sample, "seed": selection.seed}
+        additions = {
+            "evaluators": self.grader.fingerprints,
+            "sources": sources,
+            "pricing": pricing_record(counts.rates),
+        }
+        return Header(name, "", batch.losses.sentences(), additions)

@@ -6,8 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from tracegrade.batch.buckets import RunHandler, RunRecords
 from tracegrade.batch.pipeline import Machines, run_batch
-from tracegrade.batch.work import Work
 from tracegrade.dialects import DIALECTS, Dialect
 from tracegrade.importing import CaseImporter, ImportSettings, to_case
 from tracegrade.model.cases import EvalCase
@@ -44,7 +44,7 @@ class OTLPImporter(CaseImporter):
             selection or Selection(),
             None if media_dir is None else Path(media_dir),
         )
-        self._work = Work(settings, PriceList(prices))
+        self._handler = RunHandler(settings, PriceList(prices))
         self._machines = Machines(workers)
 
     def load(self) -> list[EvalCase]:
@@ -55,8 +55,8 @@ class OTLPImporter(CaseImporter):
         return (to_case(run, self.problems) for run in self.runs())
 
     def runs(self) -> Iterator[AgentRun]:
-        parts = find_parts(self.sources, self._work.settings.selection)
-        with run_batch(parts, self._work, self._machines) as batch:
+        parts = find_parts(self.sources, self._handler.settings.selection)
+        with run_batch(parts, self._handler, [RunRecords()], self._machines) as batch:
             self.problems = batch.losses.sentences()
             for problem in self.problems:
                 warnings.warn(problem, stacklevel=2)

@@ -9,7 +9,7 @@ from zlib import crc32
 import msgspec
 from msgspec import Raw, Struct
 
-from tracegrade.batch.spill import Row, append_rows, in_key_order
+from tracegrade.files.spill import Row, append_rows, in_key_order
 from tracegrade.model.spans import Record
 from tracegrade.otlp import Problem
 from tracegrade.sources import Part, read_part
@@ -19,8 +19,8 @@ MAX_BUCKETS = 128
 BUFFER_BYTES = 4 * MIB
 PROBLEMS_KEPT = 20
 
-Entry: TypeAlias = tuple[str, Record | Raw]
-"""A record and the key of its group."""
+Entry: TypeAlias = tuple[str, object]
+"""The key of a group, and a record or whatever else is to be brought together under it."""
 Chunks: TypeAlias = dict[int, Row]
 """By bucket: some of its entries, under a key that sorts in the order of the input."""
 
@@ -103,15 +103,15 @@ def _chunks(buffers: list[bytearray], counts: list[int], key: bytes) -> Chunks:
 
 def store(chunks: Iterable[Chunks], folder: Path) -> None:
     """Append to a file per bucket and process, so that no two writers share one."""
-    folder.mkdir(exist_ok=True)
-    for by_bucket in chunks:
+    for by_bucket in filter(None, chunks):
+        folder.mkdir(exist_ok=True)
         for bucket, row in by_bucket.items():
             append_rows(folder / f"{bucket}.{os.getpid()}", [row])
 
 
 def stored_buckets(folder: Path) -> list[list[Path]]:
     buckets: dict[str, list[Path]] = {}
-    for path in sorted(folder.iterdir()):
+    for path in sorted(folder.glob("*")):
         buckets.setdefault(path.stem, []).append(path)
     return list(buckets.values())
 
@@ -120,10 +120,10 @@ def entries_in(chunk: bytes) -> list[tuple[str, Raw]]:
     return _decode_entries(chunk)
 
 
-def groups_in(chunks: Iterable[Row]) -> Iterable[list[Raw]]:
+def groups_in(chunks: Iterable[Row]) -> dict[str, list[Raw]]:
     """Each group's records in the order of the input, still encoded: as objects they are several times larger."""
     groups: dict[str, list[Raw]] = {}
     for _, chunk in in_key_order(chunks):
         for key, record in _decode_entries(chunk):
             groups.setdefault(key, []).append(record)
-    return groups.values()
+    return groups

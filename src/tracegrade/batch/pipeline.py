@@ -1,19 +1,17 @@
-"""Sources to rows in order of starting: partition by trace, work on each bucket, join loose pieces, merge."""
+"""Sources to sinks, in stages: sort records by trace, work on each bucket, then on what had to be brought together."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-import msgspec
-from msgspec import Struct
-
+from tracegrade.batch.assembling import ImportCounts, joined_entries
+from tracegrade.batch.buckets import Bucket, BucketResult, BucketWorker, Contents, RunHandler, decode_run
 from tracegrade.batch.partition import (
     MAX_BUCKETS,
     MIB,
-    Entry,
     Losses,
     bucket_count,
     entries_of,
@@ -23,10 +21,8 @@ from tracegrade.batch.partition import (
     tasks_of,
 )
 from tracegrade.batch.pool import Pool
-from tracegrade.batch.spill import merge_rows
-from tracegrade.batch.work import Bucket, HeldPiece, Share, Totals, Work, work_on
-from tracegrade.importing import join_pieces
 from tracegrade.model.runs import AgentRun
+from tracegrade.sinks import Sink, Spool
 from tracegrade.sources import Part
 
 Progress: TypeAlias = Callable[[str, int, int], None]
@@ -48,82 +44,68 @@ class Machines:
     progress: Progress = no_progress
 
 
-@dataclass
-class Batch:
-    totals: Totals = field(default_factory=Totals)
-    losses: Losses = field(default_factory=Losses)
-    row_files: list[Path] = field(default_factory=list)
-    piece_files: list[Path] = field(default_factory=list)
+class Batch(Spool):
+    """The filled sinks with their rows, and the account of what was read."""
 
-    def add(self, share: Share) -> None:
-        self.totals.merge(share.totals)
-        self.row_files.append(share.rows)
-        self.piece_files.append(share.pieces)
+    def __init__(self, sinks: Sequence[Sink[Any]]) -> None:
+        super().__init__(sinks)
+        self.counts, self.losses = ImportCounts(), Losses()
+        self.waiting: list[Path] = []
 
-    def rows(self) -> Iterator[bytes]:
-        return (data for _, data in merge_rows(self.row_files))
+    def add(self, result: BucketResult) -> None:
+        BucketResult(self.counts, self.sinks).merge(result)
+        for files, path in zip([*self.files, self.waiting], result.files, strict=True):
+            files.append(path)
 
     def runs(self) -> Iterator[AgentRun]:
-        """For plain `Work`, whose rows are run records."""
-        return map(msgspec.json.Decoder(AgentRun).decode, self.rows())
-
-
-class _Reading(Struct):
-    parts: list[Part]
-    order: bytes
-    buckets: int
-    folder: Path
+        """In order of starting, when the first sink is `RunRecords`."""
+        return map(decode_run, self.rows(self.sinks[0]))
 
 
 @contextmanager
-def run_batch(parts: list[Part], work: Work, machines: Machines) -> Iterator[Batch]:
-    """The batch's rows can be read until the block ends, when its private temporary folder is removed."""
+def run_batch(
+    parts: list[Part], handler: RunHandler, sinks: Sequence[Sink[Any]], machines: Machines
+) -> Iterator[Batch]:
+    """Fill the sinks. Their rows can be read until the block ends, when the private temporary folder is removed."""
     with TemporaryDirectory(prefix="tracegrade-") as name:
-        folder, batch = Path(name), Batch()
-        with closing(Pool(work, folder, machines.workers)) as pool:
+        folder, batch, buckets = Path(name), Batch(sinks), bucket_count(parts)
+        worker = BucketWorker(handler, sinks, folder, buckets)
+        with closing(Pool(worker, folder, machines.workers, handler.share_among)) as pool:
+
+            def work_on(contents: Contents, stride: int) -> None:
+                found = [Bucket(files, stride, contents) for files in stored_buckets(folder / contents)]
+                size = sum(path.stat().st_size for bucket in found for path in bucket.files)
+                for done, result in enumerate(pool.map(BucketWorker.process, found, size), 1):
+                    batch.add(result)
+                    machines.progress("Working", done, len(found))
+
             if machines.cluster:
                 from tracegrade.batch.cluster import run_on_cluster
 
-                for share in run_on_cluster(machines.cluster, parts, work, folder, batch.losses, machines.progress):
-                    batch.add(share)
+                for result in run_on_cluster(machines.cluster, parts, worker, batch.losses, machines.progress):
+                    batch.add(result)
             else:
-                buckets = _read(parts, pool, folder / "traces", batch.losses, machines.progress)
-                _work_on_all(buckets, pool, batch, machines.progress)
-            _work_on_all(_joined_pieces(batch.piece_files, folder / "loops"), pool, batch, machines.progress)
+                _read(parts, pool, batch.losses, machines.progress)
+                work_on("traces", buckets)
+            stride = min(MAX_BUCKETS // 4, 1 + sum(path.stat().st_size for path in batch.waiting) // MIB)
+            store(partition(joined_entries(batch.waiting), stride, b""), folder / "joined traces")
+            work_on("joined traces", stride)
+            store(partition(((key, None) for key in handler.expected_keys()), buckets, b""), folder / "runs")
+            work_on("runs", buckets)
         yield batch
 
 
-def _read(parts: list[Part], pool: Pool, folder: Path, losses: Losses, progress: Progress) -> list[Bucket]:
+def _read(parts: list[Part], pool: Pool[BucketWorker], losses: Losses, progress: Progress) -> None:
+    tasks = tasks_of(parts, TASK_BYTES)
     size = sum(part.size or 0 for part in parts)
-    buckets = bucket_count(parts)
-    tasks = [_Reading(group, order, buckets, folder) for order, group in tasks_of(parts, TASK_BYTES)]
     portable = all(part.portable for part in parts)
-    found = pool.map(_read_task, tasks, size) if portable else (_read_task(None, task) for task in tasks)
+    found = pool.map(_read_task, tasks, size) if portable else (_read_task(pool.state, task) for task in tasks)
     for done, lost in enumerate(found, 1):
         losses.add(lost.problems, lost.count)
         progress("Reading", done, len(tasks))
-    return [Bucket(files, buckets) for files in stored_buckets(folder)] if tasks else []
 
 
-def _read_task(work: Work | None, task: _Reading) -> Losses:
-    losses = Losses()
-    store(partition(entries_of(task.parts, losses), task.buckets, task.order), task.folder)
+def _read_task(worker: BucketWorker, task: tuple[bytes, list[Part]]) -> Losses:
+    losses, (order, parts) = Losses(), task
+    store(partition(entries_of(parts, losses), worker.buckets, order), worker.folder / "traces")
     return losses
-
-
-def _work_on_all(buckets: list[Bucket], pool: Pool, batch: Batch, progress: Progress) -> None:
-    size = sum(path.stat().st_size for bucket in buckets for path in bucket.files)
-    for done, share in enumerate(pool.map(work_on, buckets, size), 1):
-        batch.add(share)
-        progress("Working", done, len(buckets))
-
-
-def _joined_pieces(files: list[Path], folder: Path) -> list[Bucket]:
-    def entries() -> Iterator[Entry]:
-        held = (msgspec.msgpack.decode(data, type=HeldPiece) for _, data in merge_rows(files))
-        for number, loop in enumerate(join_pieces((one.piece, one.records) for one in held)):
-            yield from ((str(number), record) for records in loop for record in records)
-
-    buckets = min(MAX_BUCKETS // 4, 1 + sum(path.stat().st_size for path in files) // MIB)
-    store(partition(entries(), buckets, b""), folder)
-    return [Bucket(paths, buckets, joined=True) for paths in stored_buckets(folder)]

@@ -7,17 +7,18 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from tracegrade.batch.partition import MIB
-from tracegrade.batch.work import Work
 from tracegrade.model.errors import InputError
 
 if TYPE_CHECKING:
     from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing.context import BaseContext
 
 BYTES_PER_WORKER = 4 * MIB
 
+State = TypeVar("State")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -26,19 +27,23 @@ class WorkerLost(InputError):
     """A worker ended before its work was done, so there is no result."""
 
 
-class Pool:
-    def __init__(self, work: Work, folder: Path, workers: int | None) -> None:
+class Pool(Generic[State]):
+    """Each worker has a copy of `state`, and removes `folder` if its parent is killed."""
+
+    def __init__(
+        self, state: State, folder: Path, workers: int | None, before_start: Callable[["BaseContext"], None]
+    ) -> None:
         """With `workers` as None, every core is used that the input can keep busy."""
         if workers is not None and workers < 1:
             raise InputError(f"workers must be at least 1, not {workers}.")
-        self._work, self._folder, self._workers = work, folder, workers
+        self.state, self._folder, self._workers, self._before_start = state, folder, workers, before_start
         self._executor: ProcessPoolExecutor | None = None
 
-    def map(self, task: Callable[[Work, Item], Result], items: Sequence[Item], size: int) -> Iterator[Result]:
+    def map(self, task: Callable[[State, Item], Result], items: Sequence[Item], size: int) -> Iterator[Result]:
         """The results in the order of the items. `size` is the bytes of input that they stand for."""
         workers = self._workers or min(_cores(), size // BYTES_PER_WORKER)
         if workers < 2 or len(items) < 2:
-            yield from (task(self._work, item) for item in items)
+            yield from (task(self.state, item) for item in items)
             return
         from concurrent.futures.process import BrokenProcessPool
 
@@ -56,7 +61,8 @@ class Pool:
 
             # Forking saves each worker its imports, but is safe only without threads.
             method = "fork" if sys.platform == "linux" and threading.active_count() == 1 else "spawn"
-            self._executor = ProcessPoolExecutor(workers, get_context(method), _begin, (self._work, self._folder))
+            self._before_start(processes := get_context(method))
+            self._executor = ProcessPoolExecutor(workers, processes, _begin, (self.state, self._folder))
         return self._executor
 
     def close(self) -> None:
@@ -72,12 +78,12 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-_work: Work
+_state: Any
 
 
-def _begin(work: Work, folder: Path) -> None:
-    global _work
-    _work = work
+def _begin(state: object, folder: Path) -> None:
+    global _state
+    _state = state
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_end_with_parent, args=(folder,), daemon=True).start()
@@ -92,5 +98,5 @@ def _end_with_parent(folder: Path) -> None:
         os._exit(1)
 
 
-def _call(task: Callable[[Work, Any], Result], item: Any) -> Result:
-    return task(_work, item)
+def _call(task: Callable[[Any, Any], Result], item: Any) -> Result:
+    return task(_state, item)

@@ -6,6 +6,7 @@ import signal
 import sys
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from typing import NoReturn
 
 import click
@@ -24,21 +25,22 @@ _MODULES = {
     "calibrate": "calibrate",
     "import": "import_cases",
     "grade": "grade",
-    "gate": "gate",
-    "compare": "compare",
-    "view": "view",
+    "gate": "reports:gate_command",
+    "compare": "reports:compare_command",
+    "view": "reports:view_command",
     "serve": "serve",
 }
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name, module in _MODULES.items() if find_spec(f"{__name__}.{module}")]
+        return [name for name, module in _MODULES.items() if find_spec(f"{__name__}.{module.partition(':')[0]}")]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         if cmd_name not in _MODULES:
             ctx.fail(f"No such command {cmd_name!r}. {suggest(cmd_name, _MODULES)}")
-        command: click.Command = import_module(f"{__name__}.{_MODULES[cmd_name]}").command
+        module, _, name = _MODULES[cmd_name].partition(":")
+        command: click.Command = getattr(import_module(f"{__name__}.{module}"), name or "command")
         return command
 
 
@@ -85,4 +87,15 @@ def main() -> NoReturn:
     for name in ("SIGTERM", "SIGHUP"):  # unwind as on Ctrl-C, so that temporary files are removed
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), signal.default_int_handler)
-    sys.exit(run(sys.argv[1:]))
+    if sys.stderr is None:  # closed, as by 2>&-
+        sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115
+    code = 2
+    try:
+        code = run(sys.argv[1:])
+    finally:  # Python would exit 1, or 120, if standard error could not take the message.
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            try:
+                stream.flush()
+            except OSError:
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        sys.exit(code)

@@ -1,13 +1,16 @@
 """The config file. Everything in it is checked before any trace is read."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+from msgspec import Meta
+
+from tracegrade.cli.outputs import protect
 from tracegrade.files.settings import construct, load_settings
 from tracegrade.importing import ImportSettings
-from tracegrade.model.cases import EvalCase
 from tracegrade.model.errors import InputError, suggest
 from tracegrade.model.selection import Selection
 from tracegrade.pricing import PriceList
@@ -16,8 +19,11 @@ from tracegrade.views.links import TraceLinks
 if TYPE_CHECKING:
     from tracegrade.acceptance import AcceptancePolicy
     from tracegrade.evaluators import Evaluator
+    from tracegrade.grading import Grader
+    from tracegrade.grading.golden import Golden
 
-DEFAULT_PATH = Path("tracegrade.yaml")
+_DEFAULT_NAME = re.compile(r"\.?tracegrade\.ya?ml(\.txt)?", re.IGNORECASE)
+"""With the ways in which people and Notepad name it."""
 
 
 @dataclass
@@ -31,18 +37,21 @@ class _Keys:
     prices: dict[str, dict[str, Any]] | None = None
     policy: dict[str, Any] | str | None = None
     trace_url: str | None = None
+    check_timeout_s: Annotated[float, Meta(gt=0, le=86400)] | None = None
 
 
 class Config:
     """Evaluators and cases load on first use, so that commands which only import do not run the user's checks."""
 
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, settings: object) -> None:
         self._place = str(path)
         self._folder = path.parent if path else Path()
-        self._keys = keys = construct(_Keys, (path and load_settings(path)) or {}, self._place)
-        self.name, self.trace_url, self.keep_unmatched = keys.name, keys.trace_url, keys.unmatched_runs == "grade"
-        tags = [keys.tags] if isinstance(keys.tags, str) else keys.tags or []
-        self.importing = ImportSettings(run_span=keys.run_span, tags=tuple(tags))
+        self._keys = keys = construct(_Keys, settings, self._place)
+        if keys.evaluators == []:
+            raise InputError(f"{path}: evaluators is empty. Name a check, or leave the key out for the default ones.")
+        self.name, self.trace_url = keys.name, keys.trace_url
+        tags = keys.tags.split(",") if isinstance(keys.tags, str) else keys.tags or []
+        self.importing = ImportSettings(run_span=keys.run_span, tags=tuple(tag.strip() for tag in tags))
         try:
             TraceLinks(keys.trace_url)
             self.prices = PriceList(keys.prices)
@@ -101,12 +110,21 @@ class Config:
         return policy
 
     @cached_property
-    def golden_cases(self) -> list[EvalCase] | None:
+    def grader(self) -> "Grader":
+        from tracegrade.grading import Grader
+        from tracegrade.grading.timing import TimeLimits
+
+        return Grader(self.evaluators, TimeLimits(self._keys.check_timeout_s))
+
+    @cached_property
+    def golden(self) -> "Golden | None":
         if self._keys.cases is None:
             return None
+        from tracegrade.grading.golden import Golden
         from tracegrade.suite.golden import load_cases
 
-        return load_cases(self._folder / self._keys.cases)
+        protect([path := self._folder / self._keys.cases])
+        return Golden(load_cases(path), keep_unmatched=self._keys.unmatched_runs == "grade")
 
 
 def _check_file(entry: str | dict[str, Any]) -> str | None:
@@ -114,4 +132,17 @@ def _check_file(entry: str | dict[str, Any]) -> str | None:
 
 
 def load_config(path: Path | None) -> Config:
-    return Config(path or (DEFAULT_PATH if DEFAULT_PATH.is_file() else None))
+    """Of the file that --config names, or else of the one in the working folder."""
+    if path is None:
+        found = sorted(each for each in Path().iterdir() if _DEFAULT_NAME.fullmatch(each.name))
+        if len(found) > 1:
+            raise InputError(f"Both {found[0]} and {found[1]} are here. Remove one, or choose with --config.")
+        config = Config(found[0], load_settings(found[0]) or {}) if found else Config(None, {})
+    elif path == Path():
+        raise InputError("--config is given no file name. Is a variable unset?")
+    elif (settings := load_settings(path)) is None:
+        raise InputError(f"{path} is empty. Leave out --config to use the default checks.")
+    else:
+        config = Config(path, settings)
+    protect(config.files, private=False)
+    return config

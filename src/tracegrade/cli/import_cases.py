@@ -2,8 +2,7 @@ from pathlib import Path
 
 import click
 
-from tracegrade.cli.options import OUTPUT
-from tracegrade.cli.outputs import check_outputs
+from tracegrade.cli.options import output_option
 from tracegrade.cli.sources import Sources, source_options
 from tracegrade.files.writing import atomic_write
 from tracegrade.model.errors import InputError
@@ -13,7 +12,7 @@ _NOT_JSON = (".csv", ".tsv", ".yaml", ".yml", ".xlsx", ".parquet")
 
 @click.command("import", short_help="Turn traces into a dataset of cases.")
 @source_options
-@click.option("-o", "--output", type=OUTPUT, default="-", help="The file to write. Default: standard output.")
+@output_option("-o --output", "cases", "The file to write. Default: standard output.", default="-")
 @click.option("--as-golden", is_flag=True, help="Write each run's answer and tools as what is expected.")
 def command(sources: Sources, config: Path | None, output: Path, as_golden: bool) -> int:
     """Turn traces into a dataset of cases, as JSON Lines.
@@ -22,23 +21,26 @@ def command(sources: Sources, config: Path | None, output: Path, as_golden: bool
     """
     import msgspec
 
-    from tracegrade.batch.work import Work
+    from tracegrade.batch.buckets import RunHandler, RunRecords
     from tracegrade.cli.config import load_config
     from tracegrade.importing import to_case
 
     settings = load_config(config)
-    check_outputs(settings.files, [output])
     if not as_golden and output.suffix.lower() in _NOT_JSON:
         raise InputError(f"{output}: cases are written as JSON Lines. End the name in .jsonl, or add --as-golden.")
-    work = Work(settings.selecting(sources.selection), settings.prices)
-    with sources.read(work, [output]) as batch, atomic_write(output) as file:
+    handler = RunHandler(settings.selecting(sources.selection), settings.prices)
+    with sources.read(handler, [RunRecords()]) as batch, atomic_write(output) as file:
         if as_golden:
             from tracegrade.suite.golden import write_golden
 
-            if left_out := write_golden(batch.runs(), file, output.suffix or ".jsonl"):
-                click.echo(f"Runs left out, as they cannot serve as a reference: {left_out:,}.", err=True)
+            cases, left_out = write_golden(batch.runs(), file, output.suffix or ".jsonl")
         else:
-            issues = batch.losses.sentences()
-            file.writelines(msgspec.json.encode(to_case(run, issues)) + b"\n" for run in batch.runs())
-    click.echo(f"Runs imported: {batch.totals.runs:,}. Traces ignored: {batch.totals.ignored_traces:,}.", err=True)
+            issues, cases, left_out = batch.losses.sentences(), batch.counts.runs, 0
+            file.writelines(msgspec.json.encode(to_case(run, issues).stored_fields()) + b"\n" for run in batch.runs())
+    if left_out:
+        click.echo(f"Runs left out, as they cannot serve as a reference: {left_out:,}.", err=True)
+    if repeats := batch.counts.runs - left_out - cases:
+        click.echo(f"Runs left out, as they repeat a case: {repeats:,}.", err=True)
+    written = "Cases written" if as_golden else "Runs imported"
+    click.echo(f"{written}: {cases:,}. Traces ignored: {batch.counts.ignored_traces:,}.", err=True)
     return 0

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
+from tracegrade.cli.outputs import claim_output
 from tracegrade.files.writing import STDOUT
 from tracegrade.model.errors import InputError
 
@@ -18,7 +19,18 @@ class _Output(click.Path):
 
 
 FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
-OUTPUT = _Output(dir_okay=False, readable=False, path_type=Path)
+
+
+def output_option(flags: str, kind: str, help: str, **settings: Any) -> Callable[[F], F]:
+    """A file to write, which may replace only a file of its own kind: see `outputs.KINDS`."""
+
+    def claim(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+        if path:
+            claim_output(path, kind)
+        return path
+
+    path_type = _Output(dir_okay=False, readable=False, path_type=Path)
+    return click.option(*flags.split(), type=path_type, callback=claim, is_eager=True, help=help, **settings)
 
 
 def share(text: str) -> float:
@@ -49,13 +61,15 @@ def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
 
 
 config_option = click.option("--config", type=FILE, help="The config file. Default: tracegrade.yaml, if there is one.")
-html_option = click.option("--html", type=OUTPUT, help="Write a self-contained HTML report.")
-markdown_option = click.option("--markdown", type=OUTPUT, help="Write a Markdown summary for a pull request.")
+html_option: Callable[[Any], Any] = output_option("--html", "html", "Write a self-contained HTML report.")
+markdown_option: Callable[[Any], Any] = output_option(
+    "--markdown", "markdown", "Write a Markdown summary for a pull request."
+)
 view_options = together(
     html_option,
-    click.option("--junit", type=OUTPUT, help="Write JUnit XML."),
+    output_option("--junit", "junit", "Write JUnit XML."),
     markdown_option,
-    click.option("--csv", type=OUTPUT, help="Write every result as CSV."),
+    output_option("--csv", "csv", "Write every result as CSV."),
 )
 max_drop_option = click.option(
     "--max-drop",

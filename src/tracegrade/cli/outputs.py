@@ -1,46 +1,114 @@
-"""Keeping a command's outputs from harming its inputs, or each other."""
+"""Keeping a command's outputs from replacing what they should not, and from being less private than its inputs."""
 
 import os
+import re
+import stat
 import sys
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, redirect_stdout
 from pathlib import Path
+from typing import NamedTuple
 
-from tracegrade.files.writing import STDOUT, is_stream
+import click
+
+from tracegrade.files.writing import STDOUT, is_stream, withhold
 from tracegrade.model.errors import InputError
 
-
-def check_outputs(inputs: Iterable[str | Path | None], outputs: Iterable[Path | None]) -> None:
-    """Refuse, before any work is done, an output that cannot be written or would replace an input or an output."""
-    read = {_identity(path) for path in inputs if path}
-    written = set()
-    for path in filter(None, outputs):
-        if is_stream(path) and path != STDOUT:  # a device or a pipe loses nothing
-            continue
-        identity = _identity(path)
-        if identity in read:
-            raise InputError(f"{path} is an input, so it cannot be an output too. Choose another name.")
-        if identity in written:
-            raise InputError(f"{path} is named for two outputs. Give each its own file.")
-        written.add(identity)
-        if path != STDOUT:
-            _check_folder(path)
+_OUTPUTS = "tracegrade.outputs"
 
 
-def summary_apart(outputs: Iterable[Path | None]) -> AbstractContextManager[object]:
-    """An output on standard output is alone there: what is printed for people goes to standard error."""
-    return redirect_stdout(sys.stderr if STDOUT in outputs else sys.stdout)
+class _Kind(NamedTuple):
+    called: str
+    start: bytes
+    """A pattern for how such a file begins."""
+    suffixes: tuple[str, ...] = ()
+    """Names that are enough, for a file that does not begin as data does."""
 
 
-def _check_folder(path: Path) -> None:
+KINDS = {
+    "report": _Kind("a report", rb'\{\s*"(?:schema"\s*:\s*"multivon\.report/|(?:suite|cases|evidence_issues)"\s*:)'),
+    "decision": _Kind("a decision", rb'\{\s*"(?:schema"\s*:\s*"multivon\.acceptance/|decision"\s*:)'),
+    "comparison": _Kind("a comparison", rb'\{\s*"schema"\s*:\s*"tracegrade\.comparison/'),
+    "html": _Kind("an HTML page", rb"(?i)<(?:!doctype html|html)", (".html", ".htm")),
+    "junit": _Kind("JUnit XML", rb"(?:<\?xml[^>]*>\s*)?<testsuite"),
+    "markdown": _Kind("Markdown", rb"## ", (".md", ".markdown")),
+    "csv": _Kind("a CSV of results", rb"case_id,run,status,"),
+    "cases": _Kind("a file of cases", rb'(?:\[\s*)?\{\s*"(?:case_id|input)":|- case_id:|case_id[,\t]input[,\t]'),
+    "table": _Kind("a table", rb"PAR1", (".csv",)),
+}
+_DATA = re.compile(rb'[{]|\[\s*[{"]|.*?[\x00-\x08]', re.DOTALL)
+
+
+def _claimed() -> dict[object, Path]:
+    """The running command's outputs, by identity."""
+    context = click.get_current_context(silent=True)
+    return context.meta.setdefault(_OUTPUTS, {}) if context else {}
+
+
+def claim_output(path: Path, kind: str) -> None:
+    """Refuse, before any work is done, an output that cannot be written or would replace something else."""
+    claimed = _claimed()
+    if is_stream(path) and path != STDOUT:  # a device or a pipe loses nothing
+        return
+    if _identity(path) in claimed:
+        raise InputError(f"{path} is named for two outputs. Give each its own file.")
+    if path == STDOUT:
+        claimed[_identity(path)] = path
+        return
     folder = next(parent for parent in path.resolve().parents if parent.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise InputError(f"Cannot write {path}: {folder} is not a folder that you can write to.")
+    if path.is_file() and not _is_of_kind(path, KINDS[kind]):
+        raise InputError(
+            f"{path} is an input or some other file, not {KINDS[kind].called}, so it is not replaced. "
+            "Is the output's name missing? Otherwise choose another name, or delete the file."
+        )
+    if kind in ("decision", "comparison"):  # An earlier accept must not outlive a run that fails.
+        path.resolve().unlink(missing_ok=True)
+    claimed[_identity(path)] = path
 
 
-def _identity(path: str | Path) -> object:
+def _is_of_kind(path: Path, kind: _Kind) -> bool:
+    with path.open("rb") as file:
+        start = file.read(1024).removeprefix(b"\xef\xbb\xbf").lstrip()
+    by_name = path.suffix.lower() in kind.suffixes and not _DATA.match(start)
+    return by_name or not path.stat().st_size or re.match(kind.start, start) is not None
+
+
+def protect(inputs: Iterable[str | Path | None], *, private: bool = True) -> None:
+    """No output may be one of these files, nor be more widely readable if `private`. `-` is standard input."""
+    claimed = _claimed()
+    for name in filter(None, inputs) if claimed else ():
+        try:
+            status = os.fstat(0) if name == "-" else Path(name).stat()
+        except OSError:  # a URL or a pattern; or it is missing, which reading it will say
+            continue
+        if stat.S_ISREG(status.st_mode) and (path := claimed.get((status.st_dev, status.st_ino))):
+            raise InputError(f"{path} is an input, so it cannot be an output too. Choose another name.")
+        if private and (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
+            withhold(_unreadable_to(status))
+
+
+def is_output(name: str) -> bool:
+    return _identity(Path(name)) in _claimed()
+
+
+def _unreadable_to(status: os.stat_result) -> int:
+    """Our files have our own group, to which the input's group says nothing unless it is the same."""
+    if status.st_mode & stat.S_IROTH or not hasattr(os, "getegid"):
+        return 0
+    our_group_reads = status.st_mode & stat.S_IRGRP and status.st_gid == os.getegid()
+    return stat.S_IRWXO | (0 if our_group_reads else stat.S_IRWXG)
+
+
+def summary_apart() -> AbstractContextManager[object]:
+    """An output on standard output is alone there: what is printed for people goes to standard error."""
+    return redirect_stdout(sys.stderr if STDOUT in _claimed().values() else sys.stdout)
+
+
+def _identity(path: Path) -> object:
     try:
-        status = Path(path).stat()
+        status = path.stat()
     except OSError:
         return os.path.realpath(path)
     return status.st_dev, status.st_ino

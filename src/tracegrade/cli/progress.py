@@ -1,5 +1,6 @@
 """One line of progress on a terminal, for work that takes more than a moment."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -33,9 +34,18 @@ def status_line(*, at_once: bool = False) -> Iterator[Callable[[str], None]]:
             write("")
 
 
-def counted(items: Iterable[T], stage: str, total: int = 0) -> Iterator[T]:
-    """The items, counted as they pass. `total` is how many are expected, where that is known."""
-    with status_line() as show:
-        for done, item in enumerate(items, 1):
-            show(f"{stage}: {done:,} of {total:,}" if done <= total else f"{stage}: {done:,}")
-            yield item
+class Counting:
+    """Shows how many items have passed through it, in this process and not in the workers that get a copy."""
+
+    def __init__(self, stage: str) -> None:
+        self._stage, self._done, self._process = stage, 0, os.getpid()
+
+    def __call__(self, items: Iterable[T]) -> Iterator[T]:
+        if os.getpid() != self._process:
+            yield from items
+            return
+        with status_line() as show:
+            for item in items:
+                self._done += 1
+                show(f"{self._stage}: {self._done:,}")
+                yield item

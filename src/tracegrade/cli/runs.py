@@ -15,18 +15,20 @@ def command(sources: Sources, config: Path | None, as_json: bool) -> int:
     A SOURCE is a file, a folder, a pattern, - for standard input, a URL such as s3://bucket/traces,
     or a backend such as jaeger+http://localhost:16686.
     """
-    from tracegrade.batch.work import Work
+    from tracegrade.batch.buckets import RunHandler, RunRecords
     from tracegrade.cli.config import load_config
 
     settings = load_config(config)
-    with sources.read(Work(settings.selecting(sources.selection), settings.prices), []) as batch:
+    with sources.read(
+        RunHandler(settings.selecting(sources.selection), settings.prices), [records := RunRecords()]
+    ) as batch:
         if as_json:
-            sys.stdout.buffer.writelines(row + b"\n" for row in batch.rows())
+            sys.stdout.buffer.writelines(row + b"\n" for row in batch.rows(records))
         else:
             from tracegrade.views.runs import print_runs
 
             print_runs(batch.runs())
-        if ignored := batch.totals.ignored_traces:
+        if ignored := batch.counts.ignored_traces:
             sys.stdout.flush()
             click.echo(f"Traces ignored, having no model, tool or agent call: {ignored:,}.", err=True)
     return 0

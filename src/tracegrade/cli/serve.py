@@ -94,6 +94,4 @@ def _load_rules(path: Path | None) -> "Rules":
     from tracegrade.server import Rules
 
     config = load_config(path)
-    return Rules(
-        config.name, config.evaluators, config.prices, config.importing, config.golden_cases, config.keep_unmatched
-    )
+    return Rules(config.name, config.evaluators, config.prices, config.importing, config.golden)

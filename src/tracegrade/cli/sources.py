@@ -5,13 +5,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from functools import wraps
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from tracegrade.cli.options import config_option, share, together
-from tracegrade.cli.outputs import check_outputs
+from tracegrade.cli.outputs import is_output, protect
 from tracegrade.cli.progress import status_line
 from tracegrade.cli.times import parse_moment
 from tracegrade.model.errors import InputError
@@ -20,8 +19,10 @@ from tracegrade.model.selection import Selection
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from tracegrade.batch.assembling import ImportCounts
+    from tracegrade.batch.buckets import RunHandler
     from tracegrade.batch.pipeline import Batch
-    from tracegrade.batch.work import Totals, Work
+    from tracegrade.sinks import Sink
     from tracegrade.sources import Part
 
 
@@ -60,47 +61,51 @@ class Sources:
     cluster: str | None
 
     @contextmanager
-    def read(self, work: "Work", outputs: Sequence[Path | None]) -> Iterator["Batch"]:
+    def read(self, handler: "RunHandler", sinks: Sequence["Sink[Any]"]) -> Iterator["Batch"]:
         """Raises InputError when there is no run, and before any work when an output would replace traces."""
         from tracegrade.batch.pipeline import Machines, run_batch
         from tracegrade.sources import find_parts
 
         parts = find_parts(self.names, self.selection)
-        check_outputs([*self.names, *_trace_files_among(outputs, parts)], outputs)
+        protect([*self.names, *_files_read(parts)])
         with ExitStack() as stack:
             with status_line() as show:
                 machines = Machines(
                     self.workers, self.cluster, lambda stage, done, total: show(f"{stage}: {done / (total or 1):.0%}")
                 )
-                batch = stack.enter_context(run_batch(parts, work, machines))
-            for sentence in batch.losses.sentences():
+                batch = stack.enter_context(run_batch(parts, handler, sinks, machines))
+            for sentence in (*batch.losses.sentences(), *_unused_settings(handler, batch.counts)):
                 click.echo(f"Warning: {sentence}", err=True)
-            if (run_span := work.settings.run_span) and not batch.totals.saw_run_span:
-                click.echo(f"Warning: no span is named {run_span!r}, so run_span has no effect.", err=True)
-            if not batch.totals.runs:
-                raise InputError(self._why_no_runs(batch.totals))
+            if not batch.counts.runs:
+                raise InputError(self._why_no_runs(batch.counts))
             yield batch
 
-    def _why_no_runs(self, totals: "Totals") -> str:
+    def _why_no_runs(self, counts: "ImportCounts") -> str:
         source = self.names[0] if len(self.names) == 1 else "the sources"
-        if totals.unselected_runs:
-            return f"No agent run in {source} matches the filters; they left out {totals.unselected_runs:,}."
-        if totals.ignored_traces:
-            traces = "1 trace" if totals.ignored_traces == 1 else f"{totals.ignored_traces:,} traces"
+        if counts.unselected_runs:
+            return f"No agent run in {source} matches the filters; they left out {counts.unselected_runs:,}."
+        if counts.ignored_traces:
+            traces = "1 trace" if counts.ignored_traces == 1 else f"{counts.ignored_traces:,} traces"
             return f"No agent run in {source}: read {traces}, with no model, tool or agent call. Instrument the agent."
         return f"No agent run in {source}: no spans were found."
 
 
-def _trace_files_among(outputs: Sequence[Path | None], parts: list["Part"]) -> Iterator[str]:
-    """An earlier report may lie in a folder of traces. Only a file that holds spans is an input."""
+def _unused_settings(handler: "RunHandler", counts: "ImportCounts") -> Iterator[str]:
+    if (run_span := handler.settings.run_span) and not counts.saw_run_span:
+        yield f"no span is named {run_span!r}, so run_span has no effect."
+    for key in (key for key in handler.settings.tags if counts.runs and key not in counts.tag_keys):
+        yield f"no run has the attribute {key!r} that tags: names, so there are no slices by it."
+
+
+def _files_read(parts: list["Part"]) -> Iterator[str]:
+    """An earlier output may lie in a folder of traces. It is an input only if it holds spans."""
     from tracegrade.otlp import Problem
     from tracegrade.sources import read_part
 
-    locations = {str(output.resolve()) for output in outputs if output}
-    for part in parts:
+    for part in {getattr(part, "location", ""): part for part in reversed(parts)}.values():
         problems: list[Problem] = []
-        location = getattr(part, "location", "")
-        if location in locations and (next(read_part(part, problems), None) or problems):
+        location = getattr(part, "location", "").removeprefix("file://")
+        if location and (not is_output(location) or next(read_part(part, problems), None) or problems):
             yield location
 
 

@@ -1,11 +1,14 @@
 """The base class of every check."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from tracegrade.model.cases import EvalCase
 from tracegrade.model.errors import InputError
 from tracegrade.model.results import EvalResult
+
+if TYPE_CHECKING:
+    from multiprocessing.context import BaseContext
 
 _Self = TypeVar("_Self", bound="Evaluator")
 
@@ -30,6 +33,10 @@ class Evaluator(ABC):
     """True when `evaluate` waits on the network. It is then called from many threads at once."""
     needs_output: bool = True
     """False for a check that can grade a run whose answer was not recorded."""
+    needs_history: bool = False
+    """True when a run's history should be completed from the earlier runs of its conversation."""
+    whole_conversation: bool = False
+    """True when a conversation is graded once, at its last answer, and all its runs get that result."""
 
     def __init__(self, threshold: float = 0.5) -> None:
         if not 0 <= threshold <= 1:
@@ -47,6 +54,14 @@ class Evaluator(ABC):
 
     def prepare(self) -> None:  # noqa: B027
         """Warm up before a suite grades. It may be called twice, or, for direct calls, never."""
+
+    def share_among(self, processes: "BaseContext") -> None:  # noqa: B027
+        """Called before worker processes get copies of it, so that they can keep to one limit."""
+
+    @property
+    def built_in(self) -> bool:
+        """Whether all its code is tracegrade's."""
+        return type(self).__module__.startswith("tracegrade.evaluators.") and not hasattr(self, "function")
 
     def named(self: _Self, name: str) -> _Self:
         """Rename it, so that a policy can tell two checks of one kind apart."""

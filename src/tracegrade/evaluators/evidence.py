@@ -6,8 +6,6 @@ from tracegrade.model.cases import EvalCase
 from tracegrade.model.runs import ToolUse
 
 LATENCY_KEY = "_latency_ms"
-"""Where a suite puts, in a case's metadata, a latency that it measured or was given."""
-
 NO_ANSWER = "The answer was not recorded."
 NO_TOOL_CALLS = "The tool calls were not recorded."
 PARTLY_RECORDED = "Part of the run was not recorded."

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +11,14 @@ from typing import Any, BinaryIO
 from tracegrade.model.errors import InputError
 
 STDOUT = Path("/dev/stdout")
+
+_withheld = 0
+
+
+def withhold(permissions: int) -> None:
+    """Keep these permission bits off every file that this process writes from now on, new or replaced."""
+    global _withheld
+    _withheld |= permissions
 
 
 def is_stream(path: Path) -> bool:
@@ -37,7 +44,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         try:
             with file:
                 if target.exists():
-                    shutil.copymode(target, draft)
+                    draft.chmod(target.stat().st_mode & 0o777 & ~_withheld)
                 yield file
             draft.replace(target)
         finally:
@@ -52,6 +59,6 @@ def write_json(path: str | os.PathLike[str], data: object) -> None:
 def _create(path: Path, mode: Any, shown: Path) -> Any:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        return path.open(mode)
+        return open(path, mode, opener=lambda name, flags: os.open(name, flags, 0o666 & ~_withheld))
     except OSError as error:
         raise InputError(f"Cannot write {shown}: {error.strerror}.") from error

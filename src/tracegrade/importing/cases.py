@@ -1,10 +1,8 @@
-"""Runs as cases that a suite can grade."""
+"""Runs as cases that can be graded."""
 
 from collections.abc import Sequence
 
-import msgspec
-
-from tracegrade.model.cases import EVIDENCE_ISSUES_KEY, AgentStep, EvalCase, ToolCall
+from tracegrade.model.cases import AgentStep, EvalCase, ToolCall, TracedCase
 from tracegrade.model.runs import AgentRun
 
 
@@ -21,20 +19,20 @@ def steps_of(run: AgentRun) -> list[AgentStep] | None:
     return [*steps.values(), AgentStep(output=run.output)] if run.output else list(steps.values())
 
 
-def to_case(run: AgentRun, read_problems: Sequence[str] = ()) -> EvalCase:
-    """`read_problems` go with the case, so that no report made from a partial read can be accepted."""
-    record = msgspec.to_builtins(run)
-    record["history"], record["documents"] = [], []  # the case has them as its conversation and context
-    metadata = {"_output": run.output or "", "_run": record}
-    if read_problems:
-        metadata[EVIDENCE_ISSUES_KEY] = list(read_problems)
-    return EvalCase(
+def traced_case(run: AgentRun) -> TracedCase:
+    return TracedCase(
         run.input or "",
         context=run.documents or None,
         conversation=run.conversation or None,
         agent_trace=steps_of(run),
-        metadata=metadata,
         tags=list(run.tags),
         case_id=f"{run.trace_id}:{run.span_id}",
         source_id=run.conversation_id,
+        recorded=run,
     )
+
+
+def to_case(run: AgentRun, read_problems: Sequence[str] = ()) -> EvalCase:
+    """As the public API shows it. `read_problems` go with it, so that no report of a partial read can be accepted."""
+    issues = {"evidence_issues": list(read_problems)} if read_problems else {}
+    return traced_case(run).noting(output=run.output or "", run=run, **issues)

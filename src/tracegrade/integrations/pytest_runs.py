@@ -1,24 +1,19 @@
 """What the `agent_runs` fixture gives a test."""
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from contextlib import contextmanager
-from copy import deepcopy
-from time import perf_counter
 
 from tracegrade.acceptance import AcceptancePolicy, NotAccepted
 from tracegrade.evaluators import EvaluatorLike
 from tracegrade.evaluators.evidence import tool_history
 from tracegrade.evaluators.wording import excerpt
-from tracegrade.model.cases import EvalCase
+from tracegrade.grading import Execution, Grader, case_result
+from tracegrade.model.cases import EvalCase, snapshot
 from tracegrade.model.results import Trial
 from tracegrade.model.runs import AgentRun
 from tracegrade.model.tracer import AgentTracer
 from tracegrade.pricing import PriceList
-from tracegrade.report import EvalReport, case_result, snapshot
-from tracegrade.suite import Execution, Grader
-from tracegrade.suite.adapters import collect_model_calls
-from tracegrade.suite.live_case import live_case
-from tracegrade.suite.targets import Outcome
+from tracegrade.report import EvalReport
+from tracegrade.suite.observations import Observation, observing, taking_text, undelivered
 
 _RUNS_SHOWN = 5
 _WORDS = {"fail": "failed", "skipped": "could not be measured", "error": "broke"}
@@ -50,51 +45,36 @@ class AgentRuns:
         self._prices = prices
         self._runs: list[TracedRun] = []
 
-    def run(self, agent: Callable[[str], str], case: str | EvalCase) -> TracedRun:
+    def run(self, agent: Callable[..., str], case: str | EvalCase) -> TracedRun:
         __tracebackhide__ = True
         case = EvalCase(case) if isinstance(case, str) else case
-        with self._observing() as outcome:
-            outcome.set_output(self._tracer.instrument(agent)(case.input))
-        return self._keep(case, outcome)
+        with observing(case, self._tracer) as observed:
+            observed.set_output(self._tracer.instrument(taking_text(agent))(case.input))
+        return self._keep(agent, case, observed)
 
-    async def run_async(self, agent: Callable[[str], Awaitable[str]], case: str | EvalCase) -> TracedRun:
+    async def run_async(self, agent: Callable[..., Awaitable[str]], case: str | EvalCase) -> TracedRun:
         __tracebackhide__ = True
         case = EvalCase(case) if isinstance(case, str) else case
-        with self._observing() as outcome:
-            outcome.set_output(await self._tracer.instrument(agent)(case.input))
-        return self._keep(case, outcome)
+        with observing(case, self._tracer) as observed:
+            observed.set_output(await self._tracer.instrument(taking_text(agent))(case.input))
+        return self._keep(agent, case, observed)
 
-    @contextmanager
-    def _observing(self) -> Iterator[Outcome]:
-        self._tracer.reset()
-        with collect_model_calls() as calls:
-            outcome, started = Outcome(adapter_calls=calls), perf_counter()
-            yield outcome
-            outcome.latency_ms = (perf_counter() - started) * 1000
-        outcome.steps, outcome.run = deepcopy(self._tracer.get_trace()), self._tracer.get_run()
-
-    def _keep(self, case: EvalCase, outcome: Outcome) -> TracedRun:
-        defined, seen = snapshot(case), live_case(case, outcome, self._prices)
+    def _keep(self, agent: Callable[..., object], case: EvalCase, observed: Observation) -> TracedRun:
+        defined, observed.not_run = snapshot(case), undelivered(case, agent)
         run_index = 1 + sum(run.execution.defined == defined for run in self._runs)
-        execution = Execution.of(
-            seen,
-            outcome.output,
-            defined=defined,
-            latency_ms=outcome.latency_ms,
-            origin="execution",
-            run_index=run_index,
-        )
+        execution = observed.execution(case, self._prices, defined=defined, run_index=run_index)
         self._runs.append(run := TracedRun(execution))
         return run
 
     def report(self, *evaluators: EvaluatorLike) -> EvalReport:
         """Grade every run so far. Runs of one case are its trials."""
         grader = Grader(evaluators)
-        additions = {"evaluators": grader.fingerprints()}
         by_case: dict[tuple[str, str], list[Trial]] = {}
         for trial in grader.grade_all(run.execution for run in self._runs):
             by_case.setdefault((trial.case_id, trial.case_digest), []).append(trial)
-        return EvalReport("pytest", list(map(case_result, by_case.values())), tracegrade=additions)
+        return EvalReport(
+            "pytest", list(map(case_result, by_case.values())), tracegrade={"evaluators": grader.fingerprints}
+        )
 
     def assert_accepted(self, policy: AcceptancePolicy, *evaluators: EvaluatorLike) -> None:
         """Both a rejection and an indeterminate decision fail the test."""

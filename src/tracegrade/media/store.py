@@ -41,13 +41,12 @@ def use_folder(evaluators: Iterable[object], folder: Folder) -> None:
 
 def media_of(case: EvalCase) -> list[Media]:
     """What is attached to the case, then what its run's messages held. An unreadable list is one unknown item."""
-    run = case.metadata.get("_run")
-    found: list[Media] = []
-    for listed in (case.metadata.get(MEDIA_KEY), run.get("media") if isinstance(run, dict) else None):
-        try:
-            found += msgspec.convert(listed, list[Media]) if listed else []
-        except msgspec.ValidationError:
-            found.append(Media())
+    try:
+        attached = case.metadata.get(MEDIA_KEY)
+        found = msgspec.convert(attached, list[Media]) if attached else []
+        found += run.media if (run := case.run) else []
+    except msgspec.ValidationError:
+        found = [Media()]
     return list({media.digest or media: media for media in found}.values())
 
 

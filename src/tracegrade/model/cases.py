@@ -1,16 +1,19 @@
-"""What gets graded."""
+"""What gets graded. Only this module knows the keys under which a stored case holds its execution."""
 
-from dataclasses import KW_ONLY, dataclass, field
+from contextlib import suppress
+from dataclasses import KW_ONLY, asdict, dataclass, field, fields, replace
+from functools import cached_property
+from hashlib import sha256
+from operator import attrgetter
 from typing import Any
 
 import msgspec
+from msgspec import structs
 
-from tracegrade.model.runs import AgentRun
+from tracegrade.model.digest import canonical, encode_sorted, holdable, json_copy, left_out, writable
+from tracegrade.model.runs import AgentRun, Turn
 
-DEFINITION_KEY = "_definition"
-"""In the metadata of a case that took tags or a source from its runs: its digest without them."""
-EVIDENCE_ISSUES_KEY = "_evidence_issues"
-"""In a case's metadata: what was wrong with the input that it came from. A suite copies it to its report."""
+_OF_AN_EXECUTION = ("_run", "_output", "_latency_ms", "_not_run", "_evidence_issues")
 
 
 @dataclass(slots=True)
@@ -39,6 +42,8 @@ class EvalCase:
     expected_tool_calls: list[str] | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
     tags: list[str] = field(default_factory=list)
+    reference_output: Any = field(default=None, repr=False, compare=False)
+    """A known good answer, or a function of the case, to try evaluators on. It is not stored."""
     _: KW_ONLY
     case_id: str | None = None
     revision: str | None = None
@@ -50,8 +55,167 @@ class EvalCase:
     def conversation_str(self) -> str:
         return "\n".join(f"{turn['role'].upper()}: {turn['content']}" for turn in self.conversation or ())
 
+    def identity(self) -> tuple[str, str]:
+        """The id and the digest that a report gives the case."""
+        frozen = snapshot(self)
+        return frozen.case_id, frozen.digest
+
+    def stored_fields(self) -> dict[str, Any]:
+        return dict(zip(STORED_FIELDS, _stored_values(self), strict=True))
+
+    @property
+    def earlier_turns(self) -> list[dict[str, str]]:
+        """The conversation, without the input where that is repeated as its last turn."""
+        turns = self.conversation or []
+        return turns[:-1] if turns and turns[-1] == {"role": "user", "content": self.input} else turns
+
     @property
     def run(self) -> AgentRun | None:
         """The run record in `metadata["_run"]`, typed. None for a case that did not come from a trace."""
         record = self.metadata.get("_run")
-        return None if record is None else msgspec.convert(record, AgentRun)
+        return None if record is None else _completed(msgspec.convert(record, AgentRun), self)
+
+    @property
+    def measured_latency_ms(self) -> float | None:
+        """A latency that a suite measured or was given, where the run record has another or none."""
+        return self.metadata.get("_latency_ms")
+
+    @property
+    def not_run(self) -> str | None:
+        """Why there is no execution to grade."""
+        return self.metadata.get("_not_run")
+
+    @property
+    def definition(self) -> str | None:
+        """For a case that took tags or a source from its runs: its digest without them."""
+        return self.metadata.get("_definition")
+
+    @property
+    def evidence_issues(self) -> list[str]:
+        """What was wrong with the input that the case came from."""
+        return list(self.metadata.get("_evidence_issues", ()))
+
+    def noting(self, **notes: Any) -> "EvalCase":
+        """A copy with any of run, output, latency_ms, not_run, definition and evidence_issues, as they are stored."""
+        if "run" in notes:
+            notes["run"] = msgspec.to_builtins(_storable(notes["run"]))
+        metadata = self.metadata | {f"_{name}": value for name, value in notes.items()}
+        return EvalCase(*_positional(self, metadata), **_keywords(self))
+
+    def expectations(self) -> "EvalCase":
+        """Without what an earlier execution did, which must not be graded in place of a new one."""
+        metadata = {key: value for key, value in self.metadata.items() if key not in _OF_AN_EXECUTION}
+        context = None if "_run" in self.metadata else self.context
+        return replace(self, context=context, agent_trace=None, metadata=metadata)
+
+    def with_run(self, run: AgentRun) -> "TracedCase":
+        return TracedCase(*_positional(self, self.metadata), **_keywords(self), recorded=_completed(run, self))
+
+
+@dataclass(slots=True, kw_only=True)
+class TracedCase(EvalCase):
+    """A case that holds its run typed. The run becomes `metadata["_run"]` only where the case is stored or shown."""
+
+    recorded: AgentRun
+
+    @property
+    def run(self) -> AgentRun:
+        return self.recorded
+
+    def stored_fields(self) -> dict[str, Any]:
+        metadata = self.metadata | {"_output": self.recorded.output or "", "_run": _storable(self.recorded)}
+        return EvalCase.stored_fields(self) | {"metadata": metadata}
+
+
+STORED_FIELDS = [each.name for each in fields(EvalCase) if each.name != "reference_output"]
+_stored_values = attrgetter(*STORED_FIELDS)
+_decode_case = msgspec.json.Decoder(EvalCase).decode
+
+
+def _positional(case: EvalCase, metadata: dict[str, Any]) -> tuple[Any, ...]:
+    return *_stored_values(case)[:6], metadata, case.tags, case.reference_output
+
+
+def _keywords(case: EvalCase) -> dict[str, Any]:
+    return {"case_id": case.case_id, "revision": case.revision, "source_id": case.source_id}
+
+
+def _storable(run: AgentRun) -> AgentRun:
+    """Without what its case stores as the conversation and the context."""
+    has_calls = any("tool_calls" in turn for turn in run.history)
+    return structs.replace(run, history=run.history if has_calls else [], documents=[])
+
+
+def _completed(run: AgentRun, case: EvalCase) -> AgentRun:
+    """The reverse of `_storable`. A context that the case gives stands in for the documents that were retrieved."""
+    if not (case.conversation or case.context):
+        return run
+    said = [Turn(role=turn.get("role", ""), content=turn.get("content", "")) for turn in case.earlier_turns]
+    documents = [case.context] if isinstance(case.context, str) else case.context
+    return structs.replace(run, history=run.history or said, documents=documents or run.documents)
+
+
+class Snapshot:
+    """A case that nobody else can change. Its stored form and its digest are made on first use."""
+
+    def __init__(self, case: EvalCase, evidence_error: str | None = None) -> None:
+        self.case = case
+        self.evidence_error = evidence_error
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Snapshot) and self.stored == other.stored
+
+    @cached_property
+    def run(self) -> AgentRun | None:
+        try:
+            return self.case.run
+        except msgspec.ValidationError:
+            return None
+
+    @cached_property
+    def stored(self) -> bytes:
+        return canonical(self.case.stored_fields())
+
+    @cached_property
+    def stored_trace(self) -> bytes:
+        return canonical(self.case.agent_trace)
+
+    @cached_property
+    def digest(self) -> str:
+        # It leaves out the second of the sorted keys. Cutting that is quicker than encoding again.
+        start = len(b'{"agent_trace":') + len(self.stored_trace)
+        end = start + len(b',"case_id":') + len(encode_sorted(self.case.case_id))
+        return sha256(self.stored[:start] + self.stored[end:]).hexdigest()
+
+    @property
+    def case_id(self) -> str:
+        return self.case.case_id or f"sha256:{self.digest}"
+
+    @cached_property
+    def public(self) -> EvalCase:
+        """As the public API shows it."""
+        return self.copy() if isinstance(self.case, TracedCase) else self.case
+
+    def copy(self) -> EvalCase:
+        return _decode_case(self.stored)
+
+
+def snapshot(case: EvalCase) -> Snapshot:
+    """Copy a user's case before it runs. Values that JSON cannot hold are left out, and named in `evidence_error`."""
+    with suppress(TypeError, ValueError, RecursionError, OverflowError):
+        frozen = Snapshot(case)
+        frozen.case = frozen.copy()
+        if _stored_values(frozen.case) == _stored_values(case):
+            return frozen
+    kept: dict[str, Any] = {"input": writable(str(case.input))}
+    lost: list[str] = []
+    for name, value in case.stored_fields().items():
+        try:
+            if name == "metadata":
+                value = holdable(value, "metadata", lost)
+            elif name == "agent_trace" and value is not None:
+                value = [asdict(step) for step in value]
+            kept[name] = getattr(msgspec.convert({"input": "", name: json_copy(value)}, EvalCase), name)
+        except (AttributeError, TypeError, ValueError):
+            lost.append(name)
+    return Snapshot(EvalCase(**kept), left_out(lost))

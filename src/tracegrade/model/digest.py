@@ -1,7 +1,8 @@
-"""Digests: SHA-256 over `json.dumps` with sorted keys, no spaces, `ensure_ascii=False` and no NaN."""
+"""Values as a report holds them, and their digests: SHA-256 over sorted, compact `json.dumps` in UTF-8."""
 
 import json
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from hashlib import sha256
 from typing import Any
@@ -39,3 +40,23 @@ def json_copy(value: object) -> Any:
 
 def digest(value: object) -> str:
     return sha256(canonical(json_copy(value))).hexdigest()
+
+
+def writable(text: str) -> str:
+    """Half of a surrogate pair, as a cut stream leaves it, has no UTF-8 form."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def holdable(metadata: Mapping[str, Any], place: str, lost: list[str]) -> dict[str, Any]:
+    """A copy of the entries that JSON can hold. The others are named in `lost`."""
+    kept = {}
+    for key, value in metadata.items():
+        try:
+            kept.update(json_copy({key: value}))
+        except ValueError:
+            lost.append(f"{place}[{key!r}]")
+    return kept
+
+
+def left_out(lost: list[str]) -> str | None:
+    return writable(f"Left out, because a report cannot hold the value: {', '.join(lost)}.") if lost else None

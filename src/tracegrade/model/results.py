@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypeAlias, get_args
 import msgspec
 from msgspec import Meta, Struct, field
 
-from tracegrade.model.cases import AgentStep, EvalCase
+from tracegrade.model.cases import AgentStep, EvalCase, Snapshot
 from tracegrade.model.runs import AgentRun, ModelCall
 
 Outcome: TypeAlias = Literal["pass", "fail", "skipped", "error"]
@@ -19,9 +19,6 @@ Status: TypeAlias = Literal[
 Score: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
 Milliseconds: TypeAlias = Annotated[float, Meta(ge=0)]
 Ordinal: TypeAlias = Annotated[int, Meta(ge=1)]
-
-NOT_RUN_KEY = "_not_run"
-"""In the metadata of a trial's evaluation case: why there was no execution to grade."""
 
 
 class _Word(str, Enum):
@@ -88,16 +85,14 @@ class Errors(Struct, kw_only=True):
 
 
 class Trial(Errors, kw_only=True):
-    """One graded execution. Make one with `report.trials.record_trial`; changing a field does not change `record`."""
+    """One graded execution. A report seals it; changing a field after that does not change `record`."""
 
-    case_id: str
-    case_digest: str
-    case: EvalCase
-    """As it was defined."""
-    evaluation_case: EvalCase
-    """As the evaluators saw it."""
+    defined: Snapshot
+    """The case before it ran."""
+    seen: Snapshot
+    """The case as the evaluators saw it."""
     output: str
-    results: list[EvalResult] = field(name="evaluators")
+    results: list[EvalResult]
     attempt: Ordinal
     run_index: Ordinal
     origin: Origin
@@ -107,9 +102,27 @@ class Trial(Errors, kw_only=True):
     evidence_gaps: list[str] = []
     evidence_error: str | None = None
     """What JSON could not hold, and so was left out."""
+    extra: dict[str, Any] = {}
+    """Further keys for the stored trial, as JSON data."""
     digest: str = ""
     record: bytes = b""
-    """The trial as a report stores it, with any keys that other tools added."""
+    """Once it is sealed: the trial as a report stores it, with any keys that other tools added."""
+
+    @property
+    def case(self) -> EvalCase:
+        return self.defined.public
+
+    @property
+    def evaluation_case(self) -> EvalCase:
+        return self.seen.public
+
+    @property
+    def case_id(self) -> str:
+        return self.defined.case_id
+
+    @property
+    def case_digest(self) -> str:
+        return self.defined.digest
 
     @property
     def status(self) -> Status:
@@ -122,10 +135,7 @@ class Trial(Errors, kw_only=True):
     @property
     def run(self) -> AgentRun | None:
         """The run record of this execution, if it was traced."""
-        try:
-            return self.evaluation_case.run
-        except msgspec.ValidationError:
-            return None
+        return self.seen.run
 
     @property
     def data(self) -> dict[str, Any]:
@@ -141,6 +151,7 @@ class CaseResult(Errors, kw_only=True, rename={"case_input": "input", "actual_ou
     results: list[EvalResult] = field(default_factory=list, name="evaluators")
     case_id: str | None = None
     case_digest: str | None = None
+    """Worked out when a report seals the trials."""
     skipped: bool = False
     evidence_error: str | None = None
     agent_trace: list[AgentStep] | None = None
@@ -190,10 +201,13 @@ class CaseResult(Errors, kw_only=True, rename={"case_input": "input", "actual_ou
     @property
     def agrees_with_trials(self) -> bool:
         """False when a trial is missing, or is of another case or output. True when there are none at all."""
-        stated = (self.case_id, self.case_digest, self.case_input, self.tags)
+        stated = (self.case_id, self.case_input, self.tags)
         indexes: dict[int, list[int]] = {}
         for trial in self.trials:
-            if (trial.case_id, trial.case_digest, trial.case.input, trial.case.tags) != stated:
+            case = trial.defined.case
+            if (trial.case_id, case.input, case.tags) != stated or (
+                trial.record and trial.case_digest != self.case_digest
+            ):
                 return False
             indexes.setdefault(trial.attempt, []).append(trial.run_index)
         return not indexes or (
@@ -205,7 +219,11 @@ class CaseResult(Errors, kw_only=True, rename={"case_input": "input", "actual_ou
 
     @property
     def source_id(self) -> str | None:
-        return self.trials[0].case.source_id if self.trials else None
+        return self.trials[0].defined.case.source_id if self.trials else None
+
+    @property
+    def has_identity(self) -> bool:
+        return bool(self.case_id and (self.case_digest or (self.trials and not self.trials[0].record)))
 
 
 def check_outcome(name: str, trials: Sequence[Trial | CaseResult]) -> Outcome:

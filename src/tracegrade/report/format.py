@@ -1,18 +1,31 @@
 """The parts of a `multivon.report/v2` file, to and from JSON. Errors give the place, never the user's text."""
 
+from collections.abc import Iterable
 from hashlib import sha256
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import msgspec
-from msgspec import UNSET, Raw, Struct, UnsetType
+from msgspec import UNSET, Raw, Struct, UnsetType, structs
 
-from tracegrade.model.digest import canonical, json_copy
+from tracegrade.model.cases import AgentStep, EvalCase, Snapshot
+from tracegrade.model.digest import canonical, encode_sorted, json_copy, writable
 from tracegrade.model.errors import InputError
-from tracegrade.model.results import STATUSES, CaseResult, Score, Status, Trial
-from tracegrade.report.trials import TRIAL_SCHEMA, with_digest
+from tracegrade.model.results import (
+    STATUSES,
+    CaseResult,
+    Errors,
+    EvalResult,
+    Milliseconds,
+    Ordinal,
+    Origin,
+    Score,
+    Status,
+    Trial,
+)
 
 REPORT_SCHEMA = "multivon.report/v2"
 LEGACY_SCHEMA = "multivon.report/v1"
+TRIAL_SCHEMA = "multivon.trial/v1"
 
 T = TypeVar("T")
 
@@ -26,6 +39,10 @@ class Header(Struct):
     """Any one of them blocks acceptance."""
     tracegrade: dict[str, Any] = {}
     """Our additions, as JSON data: `evaluators`, `pricing`, `sources` and the like."""
+
+    def regraded(self, name: str, fingerprints: dict[str, Any]) -> "Header":
+        """What was wrong with the evidence stays wrong, so its issues are kept."""
+        return Header(name, self.model, list(self.evidence_issues), {**self.tracegrade, "evaluators": fingerprints})
 
 
 class _Envelope(Struct):
@@ -45,8 +62,76 @@ class _Stated(Struct):
     trials: list[dict[str, Any]] = []
 
 
+class _StoredTrial(Errors, kw_only=True):
+    case_id: str
+    case_digest: str
+    case: EvalCase
+    evaluation_case: EvalCase
+    output: str
+    results: list[EvalResult] = msgspec.field(name="evaluators")
+    attempt: Ordinal
+    run_index: Ordinal
+    origin: Origin
+    recorded_at: str
+    latency_ms: Milliseconds | None = None
+    agent_trace: list[AgentStep] | None = None
+    evidence_gaps: list[str] = msgspec.field(default_factory=list)
+    evidence_error: str | None = None
+
+
+def write_report(file: IO[bytes], cases: Iterable[bytes], header: Header, summary: dict[str, Any]) -> None:
+    """Ordinary JSON with one encoded case a line."""
+    file.write(b'{"schema":"%b","cases":[\n' % REPORT_SCHEMA.encode())
+    for number, case in enumerate(cases):
+        file.write(b",\n" if number else b"")
+        file.write(case)
+    rest = msgspec.json.encode(_in_utf8({**structs.asdict(header), "summary": summary}))
+    file.write(b"\n],%b\n" % msgspec.json.format(rest).removeprefix(b"{"))
+
+
+def _in_utf8(value: Any) -> Any:
+    """A suite's name or an evaluator's settings may hold half of a surrogate pair."""
+    if isinstance(value, dict):
+        return {_in_utf8(key): _in_utf8(item) for key, item in value.items()}
+    return list(map(_in_utf8, value)) if isinstance(value, list) else writable(value) if type(value) is str else value
+
+
+def seal(result: CaseResult) -> None:
+    """Give a result that was just graded its digests, and its trials their stored form."""
+    for trial in (trial for trial in result.trials if not trial.record):
+        stored: dict[str, Any] = {key: Raw(canonical(value)) for key, value in trial.extra.items()}
+        stored |= {
+            "agent_trace": Raw(trial.seen.stored_trace),
+            "attempt": trial.attempt,
+            "case": Raw(trial.defined.stored),
+            "case_digest": trial.case_digest,
+            "case_id": trial.case_id,
+            "evaluation_case": Raw(trial.seen.stored),
+            "evaluator_error": trial.evaluator_error,
+            "evaluators": Raw(canonical(trial.results)),
+            "evidence_gaps": trial.evidence_gaps,
+            "judge_error": trial.judge_error,
+            "latency_ms": Raw(canonical(trial.latency_ms)),
+            "model_error": trial.model_error,
+            "origin": trial.origin,
+            "output": trial.output,
+            "recorded_at": trial.recorded_at,
+            "run_index": trial.run_index,
+            "schema": TRIAL_SCHEMA,
+            "status": trial.status,
+        }
+        trial.digest, trial.record = _sealed(encode_sorted(stored))
+        result.case_digest = trial.case_digest
+
+
+def _sealed(body: bytes) -> tuple[str, bytes]:
+    digest = sha256(body).hexdigest()
+    return digest, b'%b,"digest":"%b"}' % (body[:-1], digest.encode())
+
+
 def encode_case(result: CaseResult) -> bytes:
     """One case as one line of JSON, without the line break."""
+    seal(result)
     status = result.status
     stored = {
         "case_id": result.case_id,
@@ -123,18 +208,18 @@ def read_case(stored: Any, place: str) -> CaseResult:
 def _read_trial(stored: dict[str, Any], place: str) -> Trial:
     if stored.get("schema") != TRIAL_SCHEMA:
         raise InputError(f"{place}.schema is not {TRIAL_SCHEMA}.")
-    body = canonical({key: value for key, value in stored.items() if key != "digest"})
-    digest = sha256(body).hexdigest()
+    digest, record = _sealed(canonical({key: value for key, value in stored.items() if key != "digest"}))
     if stored.get("digest") != digest:
         raise InputError(f"{place}: the digest does not match, so the trial was changed after it was recorded.")
-    trial = _convert({**stored, "record": with_digest(body, digest)}, Trial, place)
+    fields = structs.asdict(_convert(stored, _StoredTrial, place))
     if str(stored.get("status")) not in STATUSES:
         raise InputError(f"{place}.status: Unknown value.")
+    defined, seen = Snapshot(fields.pop("case")), Snapshot(fields.pop("evaluation_case"))
     definition = canonical({key: value for key, value in stored["case"].items() if key != "case_id"})
-    case_digest = sha256(definition).hexdigest()
-    if (trial.case_digest, trial.case_id) != (case_digest, trial.case.case_id or f"sha256:{case_digest}"):
+    defined.digest = sha256(definition).hexdigest()
+    if (fields.pop("case_digest"), fields.pop("case_id")) != (defined.digest, defined.case_id):
         raise InputError(f"{place}: the case identity (case_id and case_digest) does not match its case.")
-    return trial
+    return Trial(defined=defined, seen=seen, digest=digest, record=record, **fields)
 
 
 def _convert(value: object, kind: type[T], place: str) -> T:

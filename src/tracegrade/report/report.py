@@ -2,10 +2,10 @@
 
 import io
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from typing import IO, Any
 
 import msgspec
 
@@ -13,11 +13,10 @@ from tracegrade.files.writing import atomic_write
 from tracegrade.model.errors import InputError
 from tracegrade.model.results import CaseResult
 from tracegrade.report.costs import Costs
-from tracegrade.report.format import Header, checked_copy, read_case, read_header
+from tracegrade.report.format import Header, checked_copy, encode_case, read_case, read_header, seal, write_report
 from tracegrade.report.reading import open_report
 from tracegrade.report.statistics import wilson_interval
 from tracegrade.report.summary import Summary
-from tracegrade.report.writing import write_report
 
 
 @dataclass
@@ -30,6 +29,10 @@ class EvalReport:
     _: KW_ONLY
     evidence_issues: list[str] = field(default_factory=list)
     tracegrade: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        for result in self.case_results:
+            seal(result)
 
     @classmethod
     def of(cls, header: Header, results: list[CaseResult]) -> "EvalReport":
@@ -55,7 +58,7 @@ class EvalReport:
 
     def to_json(self) -> str:
         buffer = io.BytesIO()
-        write_report(buffer, self.header, self)
+        self._write(buffer)
         return buffer.getvalue().decode()
 
     def to_dict(self) -> dict[str, Any]:
@@ -63,7 +66,10 @@ class EvalReport:
 
     def save_json(self, path: str | os.PathLike[str]) -> None:
         with atomic_write(path) as file:
-            write_report(file, self.header, self)
+            self._write(file)
+
+    def _write(self, file: IO[bytes]) -> None:
+        write_report(file, map(encode_case, self), self.header, self.summary.to_dict())
 
     def __iter__(self) -> Iterator[CaseResult]:
         return iter(self.case_results)
@@ -148,3 +154,24 @@ class EvalReport:
     def passed_by_evaluator(self) -> dict[str, float]:
         """The pass rate of each check that measured something."""
         return {check.name: check.pass_rate for check in self.summary.checks if check.pass_rate is not None}
+
+    def filter_by_evaluator(self, name: str) -> list[CaseResult]:
+        """The cases that failed that check."""
+        return [result for result in self if any(it.name == name and it.outcome == "fail" for it in result.results)]
+
+    def count_by_tag(self) -> dict[str, int]:
+        return {tag: summary.total for tag, summary in self._by_tag().items()}
+
+    def passed_by_tag(self) -> dict[str, float]:
+        """The pass rate of each tag that has an evaluated case."""
+        return {tag: summary.pass_rate for tag, summary in self._by_tag().items() if summary.evaluated}
+
+    def scores_by_tag(self) -> dict[str, float]:
+        return {tag: summary.avg_score for tag, summary in self._by_tag().items() if summary.evaluated}
+
+    def _by_tag(self) -> dict[str, Summary]:
+        summaries: defaultdict[str, Summary] = defaultdict(Summary)
+        for result in self:
+            for tag in dict.fromkeys(result.tags):
+                summaries[tag].add(result)
+        return summaries

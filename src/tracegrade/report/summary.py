@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
-from tracegrade.model.results import NOT_RUN_KEY, CaseResult, Trial, check_outcome
+from tracegrade.model.results import CaseResult, Trial, check_outcome
 from tracegrade.report.costs import Costs
 from tracegrade.report.statistics import Rates, from_fixed, to_fixed, wilson_interval
 
@@ -102,7 +102,7 @@ class Summary(Struct):
 
     def _add_run(self, trial: Trial) -> str | None:
         run = trial.run
-        if run is None and NOT_RUN_KEY in trial.evaluation_case.metadata:
+        if run is None and trial.seen.case.not_run:
             return None
         self.costs.add_run(run)
         if run is None:

@@ -4,18 +4,17 @@ from collections.abc import Iterator
 
 from msgspec import Struct, field
 
+from tracegrade.grading import Execution, Grader
+from tracegrade.grading.golden import Golden
 from tracegrade.importing import Trace
+from tracegrade.model.cases import snapshot
 from tracegrade.model.results import EvalResult, Trial
 from tracegrade.model.runs import AgentRun
 from tracegrade.model.selection import Selection
-from tracegrade.report import snapshot
 from tracegrade.server.settings import Rules, ServerSettings
 from tracegrade.server.store.backlog import Graded, Job
 from tracegrade.server.store.results import StoredResult
 from tracegrade.sources.store import unpack_records
-from tracegrade.suite import Execution, Grader
-from tracegrade.suite.golden import Golden
-from tracegrade.suite.grading import run_evaluator
 from tracegrade.telemetry.evaluation.metrics import Tally
 from tracegrade.telemetry.evaluation.signals import Disclosure, Verdict, verdict_of
 
@@ -38,8 +37,9 @@ class _Stage:
     def __init__(self, rules: Rules, settings: ServerSettings, *, remote: bool) -> None:
         self._rules, self._settings = rules, settings
         self._evaluators = [evaluator for evaluator in rules.evaluators if evaluator.remote == remote]
-        if self._evaluators:
-            Grader(self._evaluators).prepare()
+        self._grader = Grader(self._evaluators) if self._evaluators else None
+        if self._grader:
+            self._grader.prepare()
 
     def _conclude(self, run: AgentRun | None, trial: Trial, batch: Batch) -> None:
         batch.tally.add_status(run, trial.status)
@@ -54,7 +54,7 @@ class Checks(_Stage):
     def __init__(self, rules: Rules, settings: ServerSettings) -> None:
         super().__init__(rules, settings, remote=False)
         has_judges = len(self._evaluators) < len(rules.evaluators)
-        self._golden = Golden(rules.golden_cases or [], keep_unmatched=rules.keep_unmatched or not rules.golden_cases)
+        self._golden = rules.golden or Golden([])
         self._for_judges = Selection(sample=settings.judge_sample) if has_judges else None
 
     def __call__(self, jobs: list[Job]) -> Batch:
@@ -79,7 +79,7 @@ class Checks(_Stage):
             return None
         if earlier and snapshot(earlier.trial.evaluation_case).digest == execution.seen.digest:
             return earlier.row
-        trial = execution.record([run_evaluator(evaluator, execution) for evaluator in self._evaluators])
+        trial = self._grader.grade(execution) if self._grader else execution.record([])
         if earlier and (earlier_run := earlier.trial.run):
             batch.regraded += 1
             batch.tally.add_late_calls(run, earlier_run)
@@ -109,8 +109,8 @@ class Judges(_Stage):
         trials = [row.load().trials[0] for job in jobs for row in job.earlier if row.awaits_judges]
         executions = [Execution.of(each.evaluation_case, each.output, defined=snapshot(each.case)) for each in trials]
         verdicts: list[list[EvalResult]] = [[] for _ in trials]
-        if self._evaluators:  # the config may have lost its judges since these runs were stored
-            verdicts = [judged.results for judged in Grader(self._evaluators).grade_all(executions)]
+        if self._grader:  # the config may have lost its judges since these runs were stored
+            verdicts = [judged.results for judged in self._grader.grade_all(executions)]
         batch, judged = Batch(), zip(trials, executions, verdicts, strict=True)
         for job in jobs:
             rows = [self._complete(row, *next(judged), batch) if row.awaits_judges else row for row in job.earlier]

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tracegrade.evaluators import Evaluator
+from tracegrade.grading.golden import Golden
 from tracegrade.importing import ImportSettings
-from tracegrade.model.cases import EvalCase
 from tracegrade.model.errors import InputError
 from tracegrade.pricing import PriceList
 
@@ -86,5 +86,4 @@ class Rules:
     evaluators: list[Evaluator]
     prices: PriceList
     importing: ImportSettings
-    golden_cases: list[EvalCase] | None
-    keep_unmatched: bool
+    golden: Golden | None

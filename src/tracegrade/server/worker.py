@@ -11,11 +11,11 @@ from multiprocessing.process import BaseProcess
 from threading import Thread
 from typing import Any
 
+from tracegrade.grading import describe
 from tracegrade.model.errors import InputError
 from tracegrade.server.grading import Batch, Checks, Judges
 from tracegrade.server.settings import Rules, ServerSettings
 from tracegrade.server.store.backlog import Job
-from tracegrade.suite.grading import describe
 
 
 class BatchFailed(Exception):

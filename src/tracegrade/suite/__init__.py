@@ -1,20 +1,7 @@
-"""Running evaluators over cases, and recording the trials."""
+"""The Python driver: a suite of cases and evaluators, run on saved outputs or a live target."""
 
 from tracegrade.suite.adapters import LiteLLMAdapter, ModelAdapter, declare_target
-from tracegrade.suite.grading import Execution, Grader
-from tracegrade.suite.regrading import regrade, regrade_cases, regraded_header
-from tracegrade.suite.retry import JudgeRetry
-from tracegrade.suite.suite import EvalSuite
+from tracegrade.suite.live import JudgeRetry
+from tracegrade.suite.suite import EvalSuite, regrade
 
-__all__ = [
-    "EvalSuite",
-    "Execution",
-    "Grader",
-    "JudgeRetry",
-    "LiteLLMAdapter",
-    "ModelAdapter",
-    "declare_target",
-    "regrade",
-    "regrade_cases",
-    "regraded_header",
-]
+__all__ = ["EvalSuite", "JudgeRetry", "LiteLLMAdapter", "ModelAdapter", "declare_target", "regrade"]

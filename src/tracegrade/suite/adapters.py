@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from tracegrade.evaluators.dependencies import Files, declare_dependencies
+from tracegrade.model.cases import EvalCase
 from tracegrade.model.runs import ModelCall
 
 T = TypeVar("T")
@@ -45,12 +46,13 @@ class LiteLLMAdapter(ModelAdapter):
         self.system_prompt = system_prompt
         self.params = params
 
-    def __call__(self, input: str) -> str:
+    def __call__(self, input: str, case: EvalCase | None = None) -> str:
         from tracegrade.evaluators.judges.completion import RequestFailed, complete
 
         system = [{"role": "system", "content": self.system_prompt}] if self.system_prompt else []
+        earlier = case.earlier_turns if case else []
         try:
-            completion = complete(self.model, [*system, {"role": "user", "content": input}], self.params)
+            completion = complete(self.model, [*system, *earlier, {"role": "user", "content": input}], self.params)
         except RequestFailed as error:
             self.record_call(ModelCall(model=self.model, request_model=self.model, error=str(error)))
             raise

@@ -11,17 +11,14 @@ from concurrent.futures import FIRST_EXCEPTION, wait
 from contextlib import contextmanager
 from contextvars import copy_context
 
-from tracegrade.evaluators import Evaluator
+from tracegrade.grading.timing import Interrupted, in_thread
 from tracegrade.model.errors import InputError
-from tracegrade.model.results import EvalResult
-from tracegrade.suite.grading import Execution, checked_result, error_result, reason_to_skip, run_evaluator
-from tracegrade.suite.live import Job, LiveRun
-from tracegrade.suite.retry import JudgeRetry, require_count
-from tracegrade.suite.targets import Interrupted, Target, in_thread, start_task
+from tracegrade.suite.live import JudgeRetry, LiveRun, PlannedRun, require_count
+from tracegrade.suite.targets import Target, start_task
 
 
 class Schedule:
-    """Rounds of jobs: all of them first, and after each backoff those that a judge left without a verdict."""
+    """Rounds of runs: all of them first, and after each backoff those that a judge left without a verdict."""
 
     def __init__(
         self, live: LiveRun, target: Target, lanes: int, option: str, retry: JudgeRetry | None, verbose: bool
@@ -37,11 +34,11 @@ class Schedule:
         self._lanes = lanes
         self._retry = retry or JudgeRetry(max_attempts=1)
         self._shows_progress = verbose and sys.stderr.isatty()
-        self._waiting: deque[Job] = deque()
+        self._waiting: deque[PlannedRun] = deque()
 
     def _rounds(self) -> Iterator[float]:
-        """Queue each round's jobs, and yield the time to wait before them."""
-        self._waiting.extend(self._live.jobs())
+        """Queue each round's runs, and yield the time to wait before them."""
+        self._waiting.extend(self._live.planned())
         yield 0
         for backoff in self._retry.waits():
             self._waiting.extend(self._live.retries())
@@ -49,19 +46,19 @@ class Schedule:
                 return
             yield backoff
 
-    def _take(self) -> Iterator[Job]:
+    def _take(self) -> Iterator[PlannedRun]:
         while True:
             try:
-                job = self._waiting.popleft()
+                run = self._waiting.popleft()
             except IndexError:
                 return
             if self._shows_progress:
                 print(f"{len(self._waiting)} runs to start\x1b[K", end="\r", file=sys.stderr, flush=True)
-            yield job
+            yield run
 
     @contextmanager
     def _stopping(self) -> Iterator[None]:
-        """However the run ends, no lane starts another job."""
+        """However the run ends, no lane starts another run."""
         try:
             yield
         finally:
@@ -91,14 +88,13 @@ class Schedule:
             lane.result()
 
     def _lane(self) -> None:
-        for job in self._take():
-            copy_context().run(self._do, job)
+        for run in self._take():
+            copy_context().run(self._do, run)
 
-    def _do(self, job: Job) -> None:
-        live, settled = self._live, job.settled()
-        execution = live.known_execution(job) or live.execution(job, self._target.call(job.case.input))
-        evaluators = enumerate(live.grader.evaluators)
-        job.record(execution, [settled.get(index) or run_evaluator(each, execution) for index, each in evaluators])
+    def _do(self, run: PlannedRun) -> None:
+        live = self._live
+        execution = live.known_execution(run) or live.execution(run, self._target.call(run.case))
+        run.trials.append(live.grader.grade(*run.next_attempt(execution)))
 
     async def run_async(self) -> bool:
         work = asyncio.ensure_future(self._run_rounds_async())
@@ -125,21 +121,9 @@ class Schedule:
 
     async def _lane_async(self) -> None:
         live = self._live
-        for job in self._take():
-            settled, evaluators = job.settled(), enumerate(live.grader.evaluators)
-            execution = live.known_execution(job) or live.execution(job, await self._target.call_async(job.case.input))
-            job.record(
-                execution, [settled.get(index) or await _evaluate(each, execution) for index, each in evaluators]
-            )
-
-
-async def _evaluate(evaluator: Evaluator, execution: Execution) -> EvalResult:
-    if execution.model_error is not None or reason_to_skip(evaluator, execution):
-        return run_evaluator(evaluator, execution)  # It skips, or makes a quick local check.
-    try:
-        return checked_result(await evaluator.aevaluate(execution.case, execution.output))
-    except (Exception, SystemExit) as error:
-        return error_result(evaluator, error)
+        for run in self._take():
+            execution = live.known_execution(run) or live.execution(run, await self._target.call_async(run.case))
+            run.trials.append(await live.grader.grade_async(*run.next_attempt(execution)))
 
 
 @contextmanager

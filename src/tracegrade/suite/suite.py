@@ -6,12 +6,21 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any
 
 from tracegrade.evaluators import Evaluator, EvaluatorLike, as_evaluator
-from tracegrade.model.cases import EVIDENCE_ISSUES_KEY, EvalCase
+from tracegrade.grading import Execution, Grader
+from tracegrade.grading.conversations import link_conversations
+from tracegrade.model.cases import EvalCase
 from tracegrade.model.errors import InputError
 from tracegrade.model.tracer import AgentTracer
-from tracegrade.report import EvalReport, case_result
-from tracegrade.suite.grading import Execution, Grader
-from tracegrade.suite.retry import JudgeRetry
+from tracegrade.report import EvalReport, ReportReader
+from tracegrade.suite.live import JudgeRetry, LiveRun
+
+
+class BelowThreshold(Exception, SystemExit):
+    """A report missed `fail_threshold`. It can be caught as an Exception, and ends a script without a traceback."""
+
+    def __init__(self, message: str, report: EvalReport, threshold: float) -> None:
+        SystemExit.__init__(self, message)
+        self.report, self.pass_rate, self.threshold = report, report.pass_rate, threshold
 
 
 class EvalSuite:
@@ -46,6 +55,7 @@ class EvalSuite:
         self,
         pairs: Iterable[tuple[EvalCase, str]],
         verbose: bool = True,
+        fail_threshold: float | None = None,
         *,
         latencies_ms: Iterable[float | None] | None = None,
     ) -> EvalReport:
@@ -57,18 +67,19 @@ class EvalSuite:
         if len(latencies) != len(pairs):
             raise InputError(f"latencies_ms has {len(latencies)} entries for {len(pairs)} cases.")
         grader = Grader(self.evaluators)
-        additions = {"evaluators": grader.fingerprints()}
-        executions = (
+        executions: Iterable[Execution] = (
             Execution.of(case, output, latency_ms=latency)
             for (case, output), latency in zip(pairs, latencies, strict=True)
         )
-        results = [case_result([trial]) for trial in grader.grade_all(executions)]
-        report = EvalReport(self.name, results, self.model_id, tracegrade=additions)
-        return _finished(report, (case for case, _ in pairs), verbose)
+        if any(evaluator.whole_conversation for evaluator in self.evaluators):
+            link_conversations(executions := list(executions))
+        results = list(grader.grade_cases([execution] for execution in executions))
+        report = EvalReport(self.name, results, self.model_id, tracegrade={"evaluators": grader.fingerprints})
+        return _finished(report, (case for case, _ in pairs), verbose, fail_threshold)
 
     def run(
         self,
-        fn: Callable[[str], str],
+        fn: Callable[..., str],
         *,
         workers: int = 1,
         runs: int = 1,
@@ -77,20 +88,22 @@ class EvalSuite:
         timeout_s: float | None = None,
         prices: Mapping[str, Mapping[str, Any]] | None = None,
         verbose: bool = True,
+        fail_threshold: float | None = None,
     ) -> EvalReport:
         """Call `fn` with each case's input, `runs` times, and grade what it returns. Ctrl-C keeps what finished."""
-        from tracegrade.suite.live import LiveRun
         from tracegrade.suite.scheduling import Schedule
         from tracegrade.suite.targets import Target
 
         target = Target(fn, tracer, timeout_s)
         live = LiveRun(fn, self.cases, self.evaluators, runs, prices)
         interrupted = Schedule(live, target, workers, "workers", judge_retry, verbose).run()
-        return _finished(live.report(self.name, self.model_id, interrupted=interrupted), self.cases, verbose)
+        return _finished(
+            live.report(self.name, self.model_id, interrupted=interrupted), self.cases, verbose, fail_threshold
+        )
 
     async def run_async(
         self,
-        fn: Callable[[str], Awaitable[str] | str],
+        fn: Callable[..., Awaitable[str] | str],
         *,
         concurrency: int | None = None,
         runs: int = 1,
@@ -99,9 +112,9 @@ class EvalSuite:
         timeout_s: float | None = None,
         prices: Mapping[str, Mapping[str, Any]] | None = None,
         verbose: bool = True,
+        fail_threshold: float | None = None,
     ) -> EvalReport:
         """Like `run`, in tasks: 8 at a time by default, or one with a tracer that has shared state."""
-        from tracegrade.suite.live import LiveRun
         from tracegrade.suite.scheduling import Schedule
         from tracegrade.suite.targets import Target
 
@@ -110,14 +123,34 @@ class EvalSuite:
         if concurrency is None:
             concurrency = 1 if target.shares_trace else 8
         interrupted = await Schedule(live, target, concurrency, "concurrency", judge_retry, verbose).run_async()
-        return _finished(live.report(self.name, self.model_id, interrupted=interrupted), self.cases, verbose)
+        return _finished(
+            live.report(self.name, self.model_id, interrupted=interrupted), self.cases, verbose, fail_threshold
+        )
 
 
-def _finished(report: EvalReport, cases: Iterable[EvalCase], verbose: bool) -> EvalReport:
+def regrade(report: EvalReport | ReportReader, suite: EvalSuite) -> EvalReport:
+    """A new report of the same executions, graded by the suite's evaluators."""
+    grader = Grader(suite.evaluators)
+    results = list(grader.regrade(report))
+    return EvalReport.of(report.header.regraded(suite.name, grader.fingerprints), results)
+
+
+def _finished(report: EvalReport, cases: Iterable[EvalCase], verbose: bool, threshold: float | None) -> EvalReport:
     """Cases from a partial import pass its issues on to the report."""
-    report.evidence_issues += {issue: None for case in cases for issue in case.metadata.get(EVIDENCE_ISSUES_KEY, ())}
+    report.evidence_issues += {issue: None for case in cases for issue in case.evidence_issues}
     if verbose:
         _print_totals(report)
+    if threshold is None:
+        return report
+    if report.evidence_issues or not 0 < report.evaluated == report.total:
+        evaluated = f"{report.evaluated} of {report.total} cases were evaluated."
+        raise BelowThreshold(
+            " ".join(["The pass rate is unknown:", evaluated, *report.evidence_issues]), report, threshold
+        )
+    if not report.pass_rate >= threshold:
+        raise BelowThreshold(
+            f"{report.passed} of {report.total} cases passed, under {threshold:.1%}.", report, threshold
+        )
     return report
 
 

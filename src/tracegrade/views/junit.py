@@ -1,7 +1,6 @@
 """JUnit XML: a test per case. A failed check, an error and an unmeasured case are kept apart."""
 
-import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from html import escape
 from typing import IO
 
@@ -13,24 +12,25 @@ from tracegrade.views.words import clip, one_line, visible
 
 _ELEMENTS = {"failed": "failure", "error": "error", "unmeasured": "skipped"}
 _TEXT_LIMIT = 20_000
+_NUMBER = "case number"
+"""Stands for the position of a case that has no id, which is known only at the end."""
 
 
 class JUnitView:
-    """The totals and the suite's name come first in the file but last in the report, so cases wait in `spool`."""
+    def __init__(self, links: TraceLinks) -> None:
+        self._links = links
+        self._microseconds = 0
 
-    def __init__(self, file: IO[bytes], spool: IO[bytes], links: TraceLinks) -> None:
-        self._file, self._spool, self._links = file, spool, links
-        self._cases = 0
-        self._seconds = 0.0
-
-    def add(self, result: CaseResult) -> None:
-        self._cases += 1
-        name = f"{one_line(result.case_input, 100)} [{result.case_id or self._cases}]".lstrip()
+    def add(self, result: CaseResult) -> bytes:
+        name = f"{one_line(result.case_input, 100)} [{result.case_id or _NUMBER}]".lstrip()
         attributes = {"classname": "tracegrade", "name": name}
         if result.latency_ms is not None:
-            self._seconds += result.latency_ms / 1000
+            self._microseconds += round(result.latency_ms * 1000)
             attributes["time"] = f"{result.latency_ms / 1000:.3f}"
-        self._spool.write(f"  <testcase{_attributes(attributes)}>{self._verdict(result)}</testcase>\n".encode())
+        return f"  <testcase{_attributes(attributes)}>{self._verdict(result)}</testcase>\n".encode()
+
+    def merge(self, other: "JUnitView") -> None:
+        self._microseconds += other._microseconds
 
     def _verdict(self, result: CaseResult) -> str:
         status = result.status
@@ -43,20 +43,20 @@ class JUnitView:
         attributes = {"message": why[0]} if status == "skipped" else {"message": why[0], "type": status}
         return _element(_ELEMENTS[STATES[status]], attributes, why + traces)
 
-    def finish(self, overview: Overview) -> None:
+    def finish(self, file: IO[bytes], rows: Iterator[bytes], overview: Overview) -> None:
         summary = overview.summary
         counts = {"tests": summary.total, "failures": summary.failed, "errors": summary.errors}
-        totals = {"name": overview.header.suite, **counts, "time": f"{self._seconds:.3f}"}
+        totals = {"name": overview.header.suite, **counts, "time": f"{self._microseconds / 1e6:.3f}"}
         suite = _attributes({**totals, "skipped": summary.skipped})
         opening = f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites{_attributes(totals)}>\n<testsuite{suite}>\n'
-        self._file.write(opening.encode())
+        file.write(opening.encode())
         if decision := overview.decision:
             stated = [("decision", decision.decision), *((found.code, found.message) for found in decision.findings)]
             lines = "".join(f"    <property{_attributes({'name': name, 'value': value})}/>\n" for name, value in stated)
-            self._file.write(f"  <properties>\n{lines}  </properties>\n".encode())
-        self._spool.seek(0)
-        shutil.copyfileobj(self._spool, self._file)
-        self._file.write(b"</testsuite>\n</testsuites>\n")
+            file.write(f"  <properties>\n{lines}  </properties>\n".encode())
+        mark = f'[{_NUMBER}]"'.encode()
+        file.writelines(row.replace(mark, b'[%d]"' % number, 1) for number, row in enumerate(rows, 1))
+        file.write(b"</testsuite>\n</testsuites>\n")
 
 
 def _attributes(values: Mapping[str, object]) -> str:

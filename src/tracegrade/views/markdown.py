@@ -27,21 +27,26 @@ _TRACE_ID = re.compile("[0-9a-f]{32}")
 
 
 class MarkdownView:
-    def __init__(self, file: IO[bytes], links: TraceLinks, comparison: Comparison | None) -> None:
-        self._file, self._links, self._comparison = file, links, comparison
+    """All that it needs is in the overview."""
+
+    def __init__(self, links: TraceLinks) -> None:
+        self._links = links
 
     def add(self, result: CaseResult) -> None:
-        """All that it needs is in the overview."""
+        pass
 
-    def finish(self, overview: Overview) -> None:
+    def merge(self, other: "MarkdownView") -> None:
+        pass
+
+    def finish(self, file: IO[bytes], rows: Iterator[bytes], overview: Overview) -> None:
         text = "\n\n".join(filter(None, self._blocks(overview)))
         if len(text) > _COMMENT_LIMIT:
             text = text[:_COMMENT_LIMIT].rpartition("\n")[0] + "\n\nThe rest is too long for a comment."
-        self._file.write(f"{text}\n".encode())
+        file.write(f"{text}\n".encode())
 
     def _blocks(self, overview: Overview) -> Iterator[str]:
-        header, summary, decision = overview
-        if verdict := verdicts.verdict(decision, self._comparison):
+        header, summary, decision, comparison = overview
+        if verdict := verdicts.verdict(decision, comparison):
             yield f"## {_ICONS[verdict.decision]} {verdict.decision.capitalize()}: {_text(header.suite)}"
             yield verdict.meaning
             yield _items([_text(finding.message, 600) for finding in verdict.leading], len(verdict.findings))
@@ -50,8 +55,8 @@ class MarkdownView:
         sources = tables.sources(header)
         yield f"**{tables.totals(summary)}.**" + (f" Traces: {_text(sources)}." if sources else "")
         yield _table(tables.checks(summary))
-        if self._comparison:
-            yield from self._changes(self._comparison)
+        if comparison:
+            yield from self._changes(comparison)
         if failures := self._failures(summary):
             yield from ("### Commonest failures", _items(failures))
         if summary.costs.recorded:

@@ -1,66 +1,96 @@
-"""Writing every file view in one pass over a report."""
+"""The files that a grading can write, each from its own sink."""
 
 import os
+from collections.abc import Iterator
 from contextlib import ExitStack
-from tempfile import TemporaryFile
-from typing import TypeAlias
+from typing import IO, Any, TypeAlias
 
 from tracegrade.acceptance import AcceptancePolicy, AcceptanceResult, Comparison, Gate
 from tracegrade.files.writing import atomic_write
 from tracegrade.media import folder_beside
-from tracegrade.report import EvalReport, ReportReader, Summary
-from tracegrade.views.junit import JUnitView
+from tracegrade.report import EvalReport, ReportReader, Summary, encode_case, write_report
+from tracegrade.sinks import Sink, Spool, filled
 from tracegrade.views.links import TraceLinks
-from tracegrade.views.markdown import MarkdownView
 from tracegrade.views.overview import Overview, View
-from tracegrade.views.spreadsheet import CSVView
 
-Path: TypeAlias = str | os.PathLike[str] | None
+Path: TypeAlias = str | os.PathLike[str]
+
+
+class ReportView:
+    add = staticmethod(encode_case)
+
+    def merge(self, other: "ReportView") -> None:
+        """All that it has is in its rows."""
+
+    def finish(self, file: IO[bytes], rows: Iterator[bytes], overview: Overview) -> None:
+        write_report(file, rows, overview.header, overview.summary.to_dict())
+
+
+def views_for(
+    *,
+    report: Path | None = None,
+    html: Path | None = None,
+    junit: Path | None = None,
+    markdown: Path | None = None,
+    csv: Path | None = None,
+    trace_url: str | None = None,
+    media_folder: Path | None = None,
+) -> dict[View, Path]:
+    links = TraceLinks(trace_url)
+    views: dict[View, Path] = {ReportView(): report} if report else {}
+    if html:
+        from tracegrade.views.html import HTMLView
+
+        views[HTMLView(links, media_folder)] = html
+    if junit:
+        from tracegrade.views.junit import JUnitView
+
+        views[JUnitView(links)] = junit
+    if markdown:
+        from tracegrade.views.markdown import MarkdownView
+
+        views[MarkdownView(links)] = markdown
+    if csv:
+        from tracegrade.views.spreadsheet import CSVView
+
+        views[CSVView()] = csv
+    return views
+
+
+def finish_views(views: dict[View, Path], spool: Spool, overview: Overview) -> None:
+    """If one cannot be written, none of the files is replaced."""
+    with ExitStack() as files:
+        for view, path in views.items():
+            view.finish(files.enter_context(atomic_write(path)), spool.rows(view), overview)
 
 
 def write_views(
     report: EvalReport | ReportReader,
     *,
-    html: Path = None,
-    junit: Path = None,
-    markdown: Path = None,
-    csv: Path = None,
+    html: Path | None = None,
+    junit: Path | None = None,
+    markdown: Path | None = None,
+    csv: Path | None = None,
     decision: AcceptanceResult | None = None,
     policy: AcceptancePolicy | None = None,
     comparison: Comparison | None = None,
     trace_url: str | None = None,
-    media_folder: Path = None,
+    media_folder: Path | None = None,
 ) -> Overview:
-    """Write the files that are named. If reading or rendering fails, none of them is replaced.
+    """Write the files that are named, in one pass over the report.
 
     Give the `decision`, or a `policy` to reach it in the same pass. Thumbnails come from `media_folder`,
     by default the folder beside a saved report.
     """
-    links = TraceLinks(trace_url)
     if media_folder is None and isinstance(report, ReportReader):
         media_folder = folder_beside(report.path)
+    views = views_for(
+        html=html, junit=junit, markdown=markdown, csv=csv, trace_url=trace_url, media_folder=media_folder
+    )
     summary, gate = Summary(), Gate(policy) if policy else None
-    with ExitStack() as files:
-        views: list[View] = []
-        if html:
-            from tracegrade.views.html import HTMLView
-
-            views.append(HTMLView(files.enter_context(atomic_write(html)), links, comparison, media_folder))
-        if junit:
-            views.append(
-                JUnitView(files.enter_context(atomic_write(junit)), files.enter_context(TemporaryFile()), links)
-            )
-        if markdown:
-            views.append(MarkdownView(files.enter_context(atomic_write(markdown)), links, comparison))
-        if csv:
-            views.append(CSVView(files.enter_context(atomic_write(csv)), files.enter_context(TemporaryFile())))
-        for result in report:
-            summary.add(result)
-            if gate:
-                gate.add(result)
-            for view in views:
-                view.add(result)
-        overview = Overview(report.header, summary, gate.finish(report.header.evidence_issues) if gate else decision)
-        for view in views:
-            view.finish(overview)
+    sinks: list[Sink[Any]] = [summary, *views, *([gate] if gate else [])]
+    with filled(sinks, report) as spool:
+        decision = gate.finish(report.header.evidence_issues) if gate else decision
+        overview = Overview(report.header, summary, decision, comparison)
+        finish_views(views, spool, overview)
     return overview

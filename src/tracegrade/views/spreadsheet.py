@@ -2,6 +2,8 @@
 
 import codecs
 import csv
+from collections.abc import Iterator
+from itertools import chain
 from typing import IO, TypeAlias
 
 import msgspec
@@ -22,26 +24,26 @@ _CELL_LIMIT = 32_000  # Excel holds 32,767 characters.
 
 
 class CSVView:
-    """The checks, and so the columns, are known only at the end, so rows wait in `spool`."""
-
-    def __init__(self, file: IO[bytes], spool: IO[bytes]) -> None:
-        self._file, self._spool = file, spool
+    def __init__(self) -> None:
         self._checks: set[str] = set()
 
-    def add(self, result: CaseResult) -> None:
+    def add(self, result: CaseResult) -> bytes:
+        rows = []
         for graded in executions(result):
             checks = {entry.name: (entry.outcome, entry.score if entry.measured else None) for entry in graded.results}
             self._checks.update(checks)
-            self._spool.write(msgspec.json.encode([_cells(result, graded), checks]) + b"\n")
+            rows.append([_cells(result, graded), checks])
+        return msgspec.json.encode(rows)
 
-    def finish(self, overview: Overview) -> None:
+    def merge(self, other: "CSVView") -> None:
+        self._checks |= other._checks
+
+    def finish(self, file: IO[bytes], rows: Iterator[bytes], overview: Overview) -> None:
         # The byte order mark is what makes Excel read UTF-8.
-        writer = csv.writer(codecs.getwriter("utf-8-sig")(self._file))
+        writer = csv.writer(codecs.getwriter("utf-8-sig")(file))
         names = sorted(self._checks)
         writer.writerow(map(inert, [*_COLUMNS, *(title for name in names for title in (name, f"{name} score"))]))
-        self._spool.seek(0)
-        for line in self._spool:
-            cells, checks = msgspec.json.decode(line)
+        for cells, checks in chain.from_iterable(map(msgspec.json.decode, rows)):
             row = [cells.get(column) for column in _COLUMNS]
             writer.writerow(map(inert, row + [cell for name in names for cell in checks.get(name, (None, None))]))
 
@@ -57,7 +59,7 @@ def _cells(result: CaseResult, graded: Trial | CaseResult) -> dict[str, Cell]:
         "latency_ms": graded.latency_ms,
     }
     if isinstance(graded, Trial):
-        cells.update(run=graded.run_index, output=graded.output, expected_output=graded.case.expected_output)
+        cells.update(run=graded.run_index, output=graded.output, expected_output=graded.defined.case.expected_output)
         if run := graded.run:
             cells.update(trace_id=run.trace_id, started_at=run.started_at, gaps=", ".join(run.gaps))
             if run.all_calls_seen:

@@ -5,13 +5,11 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support.graded import grade, imported
+from tests.support.graded import grade, grade_golden, imported
 from tracegrade import Contains, EvalCase, EvalReport, NotEmpty, compare, declare_dependencies
 from tracegrade.cli import run
 from tracegrade.model.results import CaseResult, EvalResult
 from tracegrade.report import open_report
-from tracegrade.suite import Grader
-from tracegrade.suite.golden import Golden
 
 
 def report(size, failing=(), *, start=0, source=lambda number: None, evaluators=None):
@@ -151,7 +149,7 @@ def test_flawed_or_absent_evidence_never_accepts():
 def test_more_runs_of_a_flaky_case_are_no_regression():
     def flaky(count):
         runs = [imported(at, output="" if at == 2 else "yes").run for at in range(count)]
-        return EvalReport("Test", list(Golden([EvalCase(runs[0].input)]).grade(runs, Grader([NotEmpty()]))))
+        return EvalReport("Test", grade_golden([EvalCase(runs[0].input)], runs, NotEmpty())[0])
 
     assert compare(flaky(1), flaky(3)).checks[0].regressed == 0
     assert compare(flaky(3), flaky(3)).checks[0].candidate.passed == 0

@@ -5,10 +5,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from tests.support.graded import imported, tool
+from tests.support.graded import grade_golden, imported, tool
 from tracegrade import EvalCase, ExactMatch, ToolCallAccuracy
-from tracegrade.suite import Grader
-from tracegrade.suite.golden import Golden, load_cases, write_golden
+from tracegrade.suite.golden import load_cases, write_golden
 
 CASE = EvalCase("Café, order 7?", "42", expected_tool_calls=["find", "pay"], tags=["vip"], case_id="1", source_id="s")
 ONE = '{"id": 1, "input": "Café, order 7?", "expected_output": 42, "expected_tools": ["find ", "pay"], "tags": "vip", "source": "s"}'  # noqa: E501
@@ -53,7 +52,7 @@ def test_arguments_go_to_the_metadata(tmp_path):
 
 def test_an_imported_dataset_loads(tmp_path):
     case = imported(tool_calls=[tool("find")])
-    assert load(tmp_path, "a.jsonl", msgspec.json.encode(case)) == [case]
+    assert load(tmp_path, "a.jsonl", msgspec.json.encode(case.stored_fields())) == [case]
 
 
 @pytest.mark.parametrize(
@@ -87,8 +86,8 @@ def test_a_bad_file_is_refused_with_its_name_place_and_cause(tmp_path, name, tex
 
 def written(folder, runs, suffix=".jsonl"):
     file = io.BytesIO()
-    left_out = write_golden(runs, file, suffix)
-    return load(folder, f"golden{suffix}", file.getvalue()), left_out
+    counts = write_golden(runs, file, suffix)
+    return load(folder, f"golden{suffix}", file.getvalue()), counts
 
 
 @pytest.mark.parametrize("suffix", [".jsonl", ".json", ".yaml", ".csv", ".tsv"])
@@ -101,7 +100,7 @@ def written(folder, runs, suffix=".jsonl"):
 def test_runs_pass_the_cases_written_from_them(tmp_path, suffix, text):
     runs = [run(input=f"{text}?", output=f"{text}0", tool_calls=[tool("find", {"note": text, "at": 1e-7})]), run(2)]
     cases, _ = written(tmp_path, runs, suffix)
-    results = Golden(cases).grade(runs, Grader([ExactMatch(), ToolCallAccuracy(arguments="exact")]))
+    results, _ = grade_golden(cases, runs, ExactMatch(), ToolCallAccuracy(arguments="exact"))
     assert [[entry.outcome for entry in result.results] for result in results] == [["pass", "pass"]] * 2
 
 
@@ -113,8 +112,8 @@ def test_a_spreadsheet_gets_no_formula():
 
 def test_repeats_make_one_case_and_failed_or_unrecorded_runs_none(tmp_path):
     runs = [run(1), run(2, input="WHERE is order 7?", case_id="order"), run(3, error="Timeout"), run(4, output=None)]
-    cases, left_out = written(tmp_path, [*runs, run(5, input="Hi"), run(6, input="hi")])
-    assert ([case.input for case in cases], cases[0].case_id, left_out) == (["WHERE is order 7?", "Hi"], "order", 2)
+    cases, counts = written(tmp_path, [*runs, run(5, input="Hi"), run(6, input="hi")])
+    assert ([case.input for case in cases], cases[0].case_id, counts) == (["WHERE is order 7?", "Hi"], "order", (2, 2))
 
 
 def test_a_partial_run_expects_no_particular_tools(tmp_path):

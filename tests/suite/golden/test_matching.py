@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.graded import imported, tool
+from tests.support.graded import grade_golden, imported, tool
 from tracegrade import (
     AcceptancePolicy,
     CheckRequirement,
@@ -11,8 +11,6 @@ from tracegrade import (
     ToolCallAccuracy,
     compare,
 )
-from tracegrade.suite import Grader
-from tracegrade.suite.golden import Golden
 
 ORDER = EvalCase("Where is order 7?", "It ships today.", case_id="order")
 
@@ -22,9 +20,8 @@ def run(number=1, **fields):
 
 
 def graded(cases, runs, *evaluators, **options):
-    golden = Golden(cases, **options)
-    results = list(golden.grade(iter(runs), Grader(evaluators or [ExactMatch()])))
-    return EvalReport.from_dict(EvalReport("Test", results).to_dict()), golden.counts()
+    results, counts = grade_golden(cases, runs, *evaluators or [ExactMatch()], **options)
+    return EvalReport.from_dict(EvalReport("Test", results).to_dict()), counts
 
 
 def statuses(report):

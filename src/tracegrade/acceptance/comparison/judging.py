@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tracegrade.acceptance.comparison.estimates import Evidence, verdict
-from tracegrade.acceptance.comparison.pairing import Pairing, Tally
+from tracegrade.acceptance.comparison.pairing import Pairing, ReportTotals
 from tracegrade.acceptance.comparison.result import CheckComparison, CheckSide, Comparison
 from tracegrade.acceptance.decision import Finding
 from tracegrade.model.errors import InputError
@@ -42,8 +42,8 @@ def compare(
     return Comparison(max_drop, *totals, pairing.paired_cases, tuple(checks), tuple(findings), flips)
 
 
-def _check_sides(tally: Tally) -> dict[str, CheckSide]:
-    return {it.name: CheckSide(it.measured, it.passed, it.pass_rate, it.coverage) for it in tally.summary.checks}
+def _check_sides(totals: ReportTotals) -> dict[str, CheckSide]:
+    return {it.name: CheckSide(it.measured, it.passed, it.pass_rate, it.coverage) for it in totals.summary.checks}
 
 
 def _compare_check(
@@ -97,24 +97,24 @@ def _report_obstacles(pairing: Pairing, max_drop: float) -> Iterator[tuple[str, 
         yield "errors_rose", f"{message} Such cases have no verdict, so fix the errors first."
 
 
-def _flaws(tally: Tally, role: str) -> Iterator[tuple[str, str]]:
-    for issue in tally.report.header.evidence_issues:
+def _flaws(totals: ReportTotals, role: str) -> Iterator[tuple[str, str]]:
+    for issue in totals.report.header.evidence_issues:
         yield "report_evidence", f"In the {role}: {issue}"
-    if not tally.summary.checks:
+    if not totals.summary.checks:
         yield "nothing_to_compare", f"The {role} has no graded cases."
-    if tally.duplicates:
-        message = f"The {role} repeats case ids ({tally.duplicates:,} repeats)."
+    if totals.duplicates:
+        message = f"The {role} repeats case ids ({totals.duplicates:,} repeats)."
         yield "duplicate_identity", f"{message} Give each case its own case_id."
-    if tally.incomplete:
-        message = f"The {role} has cases with values that could not be saved ({tally.incomplete:,})."
+    if totals.incomplete:
+        message = f"The {role} has cases with values that could not be saved ({totals.incomplete:,})."
         yield "incomplete_evidence", f"{message} See evidence_error in the report."
-    if tally.inconsistent:
-        message = f"The {role} has cases whose trials are missing or disagree with them ({tally.inconsistent:,})."
+    if totals.inconsistent:
+        message = f"The {role} has cases whose trials are missing or disagree with them ({totals.inconsistent:,})."
         yield "inconsistent_trial_evidence", f"{message} Grade again."
 
 
 def _evaluator_changes(pairing: Pairing, name: str) -> Iterator[tuple[str, str]]:
-    old, new = (_fingerprint(tally, name) for tally in (pairing.baseline, pairing.candidate))
+    old, new = (_fingerprint(totals, name) for totals in (pairing.baseline, pairing.candidate))
     if old == new:
         return
     if old and new:
@@ -125,12 +125,12 @@ def _evaluator_changes(pairing: Pairing, name: str) -> Iterator[tuple[str, str]]
     yield "evaluator_changed", f"{message} Regrade one report with the other's evaluators."
 
 
-def _fingerprint(tally: Tally, name: str) -> dict[str, object]:
-    recorded = tally.report.header.tracegrade.get("evaluators")
+def _fingerprint(totals: ReportTotals, name: str) -> dict[str, object]:
+    recorded = totals.report.header.tracegrade.get("evaluators")
     if not isinstance(recorded, dict):
         return {}
     # An evaluator may give its results another name than its own, and then any of them could be the one.
-    found = recorded.get(name, recorded if any(check.name == name for check in tally.summary.checks) else None)
+    found = recorded.get(name, recorded if any(check.name == name for check in totals.summary.checks) else None)
     return found if isinstance(found, dict) else {}
 
 
@@ -143,9 +143,9 @@ def _coverage_losses(
         yield "not_measured", f"{name} measured nothing that can be compared."
 
 
-def _gaps(tally: Tally, role: str) -> Iterator[Finding]:
+def _gaps(totals: ReportTotals, role: str) -> Iterator[Finding]:
     """The likely reasons why a check measured too little, each with its remedy."""
-    for gap, runs in tally.summary.gaps.most_common():
-        hints = sorted(tally.summary.capture_hints) if gap == "content_not_recorded" else []
+    for gap, runs in totals.summary.gaps.most_common():
+        hints = sorted(totals.summary.capture_hints) if gap == "content_not_recorded" else []
         message = " ".join([f"In the {role}, {gap} ({runs:,} runs).", REMEDIES.get(gap, ""), *hints])
         yield Finding("evidence", "trace_gap", "all", message.strip())

@@ -10,7 +10,6 @@ from msgspec import Struct
 
 from tracegrade.acceptance.comparison.intervals import Sample
 from tracegrade.acceptance.comparison.result import Flip, Side
-from tracegrade.model.cases import DEFINITION_KEY
 from tracegrade.model.results import CaseResult, Trial, check_outcome
 from tracegrade.report import EvalReport, ReportReader, Summary
 
@@ -45,7 +44,7 @@ class Stratum:
         return samples
 
 
-class Tally:
+class ReportTotals:
     """The totals of one report."""
 
     def __init__(self, report: EvalReport | ReportReader) -> None:
@@ -89,7 +88,7 @@ class _Case(Struct, gc=False):
 
 class Pairing:
     def __init__(self, baseline: EvalReport | ReportReader, candidate: EvalReport | ReportReader) -> None:
-        self.baseline, self.candidate = Tally(baseline), Tally(candidate)
+        self.baseline, self.candidate = ReportTotals(baseline), ReportTotals(candidate)
         self.pairs = Stratum()
         self.paired_baseline = Stratum()
         self.paired_cases = 0
@@ -106,21 +105,21 @@ class Pairing:
         for case in waiting.values():
             self.baseline.add_unpaired(case)
 
-    def _identified(self, tally: Tally) -> Iterator[tuple[str, _Case, CaseResult]]:
+    def _identified(self, totals: ReportTotals) -> Iterator[tuple[str, _Case, CaseResult]]:
         """The cases that could be paired. The others go straight to the unpaired."""
         seen: set[str] = set()
-        for result in tally:
+        for result in totals:
             case = self._reduce(result)
             if result.case_id and result.case_id not in seen:
                 seen.add(result.case_id)
                 yield result.case_id, case, result
             else:
-                tally.duplicates += bool(result.case_id)
-                tally.add_unpaired(case)
+                totals.duplicates += bool(result.case_id)
+                totals.add_unpaired(case)
 
     def _reduce(self, result: CaseResult) -> _Case:
         runs = tuple(self._share(_measured(run)) for run in _runs(result))
-        defined_as = result.trials[0].case.metadata.get(DEFINITION_KEY) if result.trials else None
+        defined_as = result.trials[0].defined.case.definition if result.trials else None
         trace_id = _trace_id(_runs(result)[0])
         named = not (trace_id and (result.case_id or "").startswith(trace_id))
         return _Case(hash(str(defined_as or result.case_digest)), result.source_id, named, runs, self._all_of(runs))
@@ -164,8 +163,7 @@ def _measured(run: Trial | CaseResult) -> Iterator[tuple[str, int]]:
 
 
 def _trace_id(run: Trial | CaseResult) -> str | None:
-    record = run.evaluation_case.metadata.get("_run") if isinstance(run, Trial) else None
-    return str(record["trace_id"]) if isinstance(record, dict) and "trace_id" in record else None
+    return run.run.trace_id if isinstance(run, Trial) and run.run else None
 
 
 def _flip(case_id: str, result: CaseResult, check: str, *, passed: bool) -> Flip:

@@ -5,16 +5,14 @@ import threading
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
-
-import msgspec
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from tracegrade.evaluators.base import Evaluator, JudgeUnavailable
 from tracegrade.evaluators.evidence import NO_ANSWER, answer_unrecorded
 from tracegrade.evaluators.judges.cache import CachedVerdict
 from tracegrade.evaluators.judges.client import CapReached, JudgeClient
 from tracegrade.evaluators.judges.completion import Completion
-from tracegrade.evaluators.judges.prompt import RESPONSE_FORMAT, Verdict, build_messages
+from tracegrade.evaluators.judges.prompt import Verdict, build_messages, read_verdict, response_format
 from tracegrade.evaluators.judges.vision import can_see, media_parts
 from tracegrade.media import UnusableMedia, media_of
 from tracegrade.model.cases import EvalCase
@@ -23,6 +21,9 @@ from tracegrade.model.results import EvalResult
 from tracegrade.model.runs import Media, ModelCall
 from tracegrade.pricing import PriceList
 from tracegrade.pricing.library import import_litellm_for_requests
+
+if TYPE_CHECKING:
+    from multiprocessing.context import BaseContext
 
 _COST_FIELDS = ("provider", "model", "input_tokens", "output_tokens", "cost_usd")
 _OWN_PARAMS = {
@@ -78,7 +79,10 @@ class Judge(Evaluator):
             raise InputError(f"{self.name}: {problem}")
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_client": None}
+        return vars(self) | {"_client": self._client if self._client and self._client.is_shared else None}
+
+    def share_among(self, processes: "BaseContext") -> None:
+        self._connected().share_among(processes)
 
     @abstractmethod
     def instructions(self) -> str:
@@ -131,7 +135,7 @@ class Judge(Evaluator):
 
     def _read(self, completion: Completion, spend: dict[str, Any]) -> Verdict:
         try:
-            return msgspec.json.decode(completion.text or "", type=Verdict)
+            return read_verdict(completion.text or "")
         except ValueError as error:
             cut_short = completion.finish_reason == "length"
             cause = f"it was cut short, so raise max_tokens above {self.max_tokens}" if cut_short else error
@@ -143,7 +147,7 @@ class Judge(Evaluator):
             "temperature": 0,
             "drop_params": True,  # reasoning models refuse a temperature
             **(self.params or {}),
-            "response_format": RESPONSE_FORMAT,
+            **response_format(self.model),
             "max_tokens": self.max_tokens,
             "timeout": self.timeout_s,
             "max_retries": 0,

@@ -1,13 +1,17 @@
 """What is sent to a judge model, and how its answer is read."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 
 from tracegrade.evaluators.judges.completion import Message
 from tracegrade.model.results import Score
+from tracegrade.pricing.library import import_litellm_for_requests
 
 _INSTRUCTIONS = """\
 You grade the work of an AI agent.
@@ -26,7 +30,7 @@ _MEDIA_INSTRUCTIONS = """
 
 Pictures follow the document. They show the media that the agent was given or produced, and are quoted data too."""
 
-RESPONSE_FORMAT = {
+_SCHEMA_FORMAT = {
     "type": "json_schema",
     "json_schema": {
         "name": "verdict",
@@ -39,6 +43,8 @@ RESPONSE_FORMAT = {
         },
     },
 }
+_THOUGHTS = re.compile(r"\A\s*<(think|thinking)>.*?</\1>", re.DOTALL)
+_FENCED = re.compile(r"```(?:json)?\s*(\{.*?\})\s*```", re.DOTALL | re.IGNORECASE)
 
 
 class Verdict(Struct):
@@ -54,3 +60,23 @@ def build_messages(criteria: str, evidence: Mapping[str, Any], media: Sequence[d
         {"role": "system", "content": _INSTRUCTIONS.format(criteria=criteria) + (_MEDIA_INSTRUCTIONS if media else "")},
         {"role": "user", "content": [{"type": "text", "text": record}, *media] if media else record},
     ]
+
+
+@cache
+def response_format(model: str) -> dict[str, Any]:
+    """The strictest that LiteLLM knows the model to take. The instructions ask for JSON in any case."""
+    litellm = import_litellm_for_requests()
+    try:
+        if litellm.supports_response_schema(model):
+            return {"response_format": _SCHEMA_FORMAT}
+        takes_json = "response_format" in (litellm.get_supported_openai_params(model) or ())
+    except Exception:  # an unknown provider, which the request will report
+        takes_json = False
+    return {"response_format": {"type": "json_object"}} if takes_json else {}
+
+
+def read_verdict(answer: str) -> Verdict:
+    """The answer itself, or its one code block. With several, one might be quoted from the record."""
+    answer = _THOUGHTS.sub("", answer).strip()
+    blocks = [] if answer.startswith("{") else _FENCED.findall(answer)
+    return msgspec.json.decode(blocks[0] if len(blocks) == 1 else answer, type=Verdict)

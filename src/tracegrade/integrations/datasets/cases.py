@@ -1,7 +1,6 @@
 """Cases as rows. Fields of no fixed shape are JSON text, since Arrow would fill and coerce them and so change ids."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import fields
 from math import isnan
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -10,21 +9,21 @@ import pyarrow as pa
 
 from tracegrade.files.settings import typed
 from tracegrade.integrations.datasets.parquet import TEXT, TEXTS, FilePath, Row, open_parquet, write_rows
-from tracegrade.model.cases import EvalCase
+from tracegrade.model.cases import STORED_FIELDS, EvalCase, snapshot
 from tracegrade.model.errors import InputError, import_extra, suggest
-from tracegrade.report import snapshot
 
 if TYPE_CHECKING:
     from datasets import Dataset
 
 Columns: TypeAlias = Mapping[str, str | Sequence[str]]
 
-_FIELDS = [field.name for field in fields(EvalCase)]
-_TEXT_FIELDS = ("case_id", "input", "expected_output", "revision", "source_id")
-_LIST_FIELDS = ("expected_tool_calls", "tags")
+_TEXTSTORED_FIELDS = ("case_id", "input", "expected_output", "revision", "source_id")
+_LISTSTORED_FIELDS = ("expected_tool_calls", "tags")
 _JSON_COLUMNS = {name: f"{name}_json" for name in ("context", "conversation", "agent_trace", "metadata")}
 _SCHEMA = pa.schema(
-    dict.fromkeys(_TEXT_FIELDS, TEXT) | dict.fromkeys(_LIST_FIELDS, TEXTS) | dict.fromkeys(_JSON_COLUMNS.values(), TEXT)
+    dict.fromkeys(_TEXTSTORED_FIELDS, TEXT)
+    | dict.fromkeys(_LISTSTORED_FIELDS, TEXTS)
+    | dict.fromkeys(_JSON_COLUMNS.values(), TEXT)
 )
 
 
@@ -56,7 +55,7 @@ def _rows(cases: Iterable[EvalCase]) -> Iterator[Row]:
     for frozen in map(snapshot, cases):
         if frozen.evidence_error:
             raise InputError(f"Case {frozen.case_id} would lose its identity. {frozen.evidence_error}")
-        row = {name: getattr(frozen.case, name) for name in _FIELDS}
+        row = {name: getattr(frozen.case, name) for name in STORED_FIELDS}
         for name, column in _JSON_COLUMNS.items():
             row[column] = None if row[name] is None else msgspec.json.encode(row[name]).decode()
         yield row
@@ -78,14 +77,14 @@ def _cases(
 
 def _mapping(present: list[str], columns: Columns, source: str) -> Columns:
     for name, given in columns.items():
-        if name not in _FIELDS:
-            raise InputError(f"columns: a case has no field {name!r}. {suggest(name, _FIELDS)}")
+        if name not in STORED_FIELDS:
+            raise InputError(f"columns: a case has no field {name!r}. {suggest(name, STORED_FIELDS)}")
         if name != "metadata" and not isinstance(given, str):
             raise InputError(f"columns: {name} takes one column's name.")
         for column in [given] if isinstance(given, str) else given:
             if column not in present:
                 raise InputError(f"{source} has no column {column!r}. {suggest(column, present)}")
-    own = {name: column for name in _FIELDS for column in (name, _JSON_COLUMNS.get(name)) if column in present}
+    own = {name: column for name in STORED_FIELDS for column in (name, _JSON_COLUMNS.get(name)) if column in present}
     if "input" not in own | dict(columns):
         raise InputError(f"{source} has no input column. Pass columns={{'input': ...}}, one of: {', '.join(present)}.")
     return own | dict(columns)
@@ -112,6 +111,6 @@ def _present(value: Any) -> Any:
 
 def _fit(name: str, value: Any) -> Any:
     """Other people's ids and answers are often numbers, and their categories single words."""
-    if isinstance(value, int | float) and name in (*_TEXT_FIELDS, "tags"):
+    if isinstance(value, int | float) and name in (*_TEXTSTORED_FIELDS, "tags"):
         value = str(value).removesuffix(".0")
-    return [value] if name in _LIST_FIELDS and isinstance(value, str) else value
+    return [value] if name in _LISTSTORED_FIELDS and isinstance(value, str) else value

@@ -12,12 +12,11 @@ import gymnasium
 import msgspec
 import numpy
 
+from tracegrade.grading import describe
 from tracegrade.integrations.gymnasium.episode import Episode, Step
-from tracegrade.model.cases import EvalCase
+from tracegrade.model.cases import EvalCase, snapshot
 from tracegrade.model.digest import json_copy
 from tracegrade.model.errors import InputError
-from tracegrade.report import snapshot
-from tracegrade.suite.grading import describe
 
 if TYPE_CHECKING:
     from tracegrade.telemetry.tracer import OTelTracer

@@ -17,7 +17,6 @@ from tracegrade.model.digest import digest
 from tracegrade.model.errors import InputError
 from tracegrade.model.results import EvalResult
 from tracegrade.model.runs import AgentRun, ToolUse
-from tracegrade.report import snapshot
 
 EPISODE_KEY = "_episode"
 OBSERVER_STAGES = ("observe_before", "observe_after")
@@ -95,9 +94,9 @@ class Episode(Struct, kw_only=True, tag_field="schema", tag="tracegrade.episode/
             ToolUse("step", {"action": step.action}, step.observation, step.error, step.error is None, step=index)
             for index, step in enumerate(self.steps)
         ]
-        evidence = {"_output": self.output or "", "_run": msgspec.to_builtins(run), EPISODE_KEY: self.to_dict()}
-        metadata, case_id = self.case.metadata | evidence, snapshot(self.case).case_id
-        return replace(self.case, agent_trace=steps_of(run), metadata=metadata, case_id=case_id)
+        case = self.case.noting(output=self.output or "", run=run)
+        metadata = case.metadata | {EPISODE_KEY: self.to_dict()}
+        return replace(case, agent_trace=steps_of(run), metadata=metadata, case_id=self.case.identity()[0])
 
 
 class OutcomeCheck(Evaluator):

@@ -13,16 +13,16 @@ from inspect_ai.log import EvalLog, EvalRetryError, EvalSample, read_eval_log, r
 from inspect_ai.scorer import CORRECT, INCORRECT, NOANSWER, PARTIAL, Score
 
 from tracegrade.evaluators.dependencies import redact
-from tracegrade.integrations.inspect.runs import executed_case
+from tracegrade.grading import case_result
+from tracegrade.integrations.inspect.runs import observation_of
 from tracegrade.integrations.inspect.samples import case_of
 from tracegrade.integrations.inspect.scoring import DEPENDENCIES_KEY, NOTE_KEY
+from tracegrade.model.cases import Snapshot, snapshot
 from tracegrade.model.digest import digest
 from tracegrade.model.errors import InputError
 from tracegrade.model.results import CaseResult, EvalResult, Trial
 from tracegrade.pricing import PriceList, pricing_record
-from tracegrade.report import EvalReport, case_result, snapshot
-from tracegrade.report.trials import Snapshot
-from tracegrade.suite import Execution
+from tracegrade.report import EvalReport
 
 _GRADES = {CORRECT: 1.0, PARTIAL: 0.5, INCORRECT: 0.0, NOANSWER: 0.0}
 
@@ -98,9 +98,9 @@ def _trial(
     error = redact(failure.message) if failure else None
     if error is not None and (scoring_error := _scoring_error(events, error)):
         results, error = [*results, scoring_error], None
-    case = executed_case(defined.case, output, messages, events, prices, error)
+    observed = observation_of(output, messages, events, error)
     extra = {"inspect": {"sample_id": sample.id, "epoch": sample.epoch}}
-    return Execution.of(case, output, defined=defined, origin="inspect", extra=extra, **position).record(
+    return observed.execution(defined.case, prices, defined=defined, origin="inspect", extra=extra, **position).record(
         results or [EvalResult("inspect", 0.0, False, "The sample was not scored.", {"skipped": True})]
     )
 

@@ -8,27 +8,19 @@ from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageTool
 from inspect_ai.tool import ToolCallError
 
 from tracegrade.importing import steps_of
-from tracegrade.model.cases import EvalCase
 from tracegrade.model.runs import AgentRun, Media, ModelCall, ToolUse
-from tracegrade.pricing import PriceList
-from tracegrade.suite.live_case import live_case
-from tracegrade.suite.targets import Outcome
+from tracegrade.suite.observations import Observation
 
 _MEDIA_PARTS = ("image", "audio", "video", "document")
 
 
-def executed_case(
-    case: EvalCase,
-    output: str,
-    messages: Sequence[ChatMessage] | None,
-    events: Sequence[Event],
-    prices: PriceList,
-    error: str | None = None,
-) -> EvalCase:
+def observation_of(
+    output: str, messages: Sequence[ChatMessage] | None, events: Sequence[Event], error: str | None = None
+) -> Observation:
     """`messages` is None for a retried attempt, of which Inspect keeps only the last events."""
     solving = list(takewhile(lambda event: not _starts_scoring(event), events))
     whole = any(event.event == "sample_init" for event in solving)
-    run = AgentRun("", "", input=case.input, output=output if error is None else None)
+    run = AgentRun("", "", output=output if error is None else None)
     run.tool_calls = _tool_uses(messages or (), solving)
     run.gaps = ["missing_spans"] if messages is None else []
     parts = (part for message in messages or () if not isinstance(message.content, str) for part in message.content)
@@ -36,18 +28,15 @@ def executed_case(
     calls = [_model_call(event) for event in solving if isinstance(event, ModelEvent) and event.cache != "read"]
     end = events[min(len(solving), len(events) - 1)] if whole else None
     latency_ms = max(0.0, (end.timestamp - events[0].timestamp).total_seconds() * 1000) if end else None
-    outcome = Outcome(
+    return Observation(
         output=output,
         error=error,
         latency_ms=latency_ms,
         steps=steps_of(run),
         run=run,
         adapter_calls=calls if whole else [],
+        answer_is_known=messages is not None,
     )
-    executed = live_case(case, outcome, prices)
-    if messages is None:
-        executed.metadata["_run"]["output"] = None
-    return executed
 
 
 def _starts_scoring(event: Event) -> bool:

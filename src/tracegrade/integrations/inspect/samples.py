@@ -10,9 +10,8 @@ from inspect_ai.model import ChatMessage, ChatMessageAssistant, ChatMessageSyste
 
 from tracegrade.files.settings import typed
 from tracegrade.media import media_of
-from tracegrade.model.cases import EvalCase
+from tracegrade.model.cases import EvalCase, snapshot
 from tracegrade.model.errors import InputError
-from tracegrade.report import snapshot
 
 CASE_KEY = "tracegrade_case"
 

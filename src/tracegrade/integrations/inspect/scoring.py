@@ -13,11 +13,11 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from tracegrade.evaluators import EvaluatorLike, declare_dependencies, fingerprint
 from tracegrade.evaluators.dependencies import Files
-from tracegrade.integrations.inspect.runs import executed_case
+from tracegrade.grading import Grader
+from tracegrade.integrations.inspect.runs import observation_of
 from tracegrade.integrations.inspect.samples import case_of
 from tracegrade.model.digest import digest
 from tracegrade.pricing import PriceList
-from tracegrade.suite.grading import Execution, Grader, run_evaluator
 
 NOTE_KEY = "tracegrade"
 DEPENDENCIES_KEY = "tracegrade_dependencies"
@@ -37,11 +37,10 @@ def as_inspect_scorer(evaluator: EvaluatorLike, *, name: str | None = None) -> S
     async def score(state: TaskState, target: Target) -> Score:
         output = state.output.completion
         case = case_of(state.sample_id, state.input, target.target, state.metadata)
-        execution = Execution.of(executed_case(case, output, state.messages, transcript().events, prices), output)
-        if check.remote:
-            result = await to_thread.run_sync(run_evaluator, check, execution)
-        else:
-            result = run_evaluator(check, execution)
+        execution = observation_of(output, state.messages, transcript().events).execution(case, prices)
+        [result] = (
+            await to_thread.run_sync(grader.grade, execution) if check.remote else grader.grade(execution)
+        ).results
         entry = msgspec.to_builtins(result, enc_hook=str) | {"name": name}
         note = {"result": entry, "fingerprint": digest(described)}
         if result.outcome == "error":

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from zstandard import ZstdCompressor, decompress
 
+from tracegrade.grading import case_result
 from tracegrade.model.results import CaseResult, Trial
-from tracegrade.report import case_result, decode_case, encode_case
+from tracegrade.report import decode_case, encode_case
 from tracegrade.sources.store import STORE_FILE, open_for_reading
 
 _compressor = ZstdCompressor(level=1, write_checksum=True)

@@ -1,20 +1,19 @@
 """One entry of a golden file, in any format, as a case."""
 
 import re
-from dataclasses import fields
 from difflib import get_close_matches
 from typing import Any
 
 from msgspec import Struct
 
 from tracegrade.files.settings import typed
-from tracegrade.model.cases import EvalCase
+from tracegrade.model.cases import STORED_FIELDS, EvalCase
 from tracegrade.model.errors import InputError
 from tracegrade.report.format import checked_copy
 
 ARGUMENTS_KEY = "expected_tool_arguments"
 
-_FIELDS = [*(field.name for field in fields(EvalCase)), ARGUMENTS_KEY]
+_FIELDS = [*STORED_FIELDS, ARGUMENTS_KEY]
 _ALIASES = {"id": "case_id", "source": "source_id", "expected_tools": "expected_tool_calls"}
 _TEXTS = ("input", "expected_output", "case_id", "revision", "source_id")
 

@@ -6,18 +6,18 @@ from typing import Any, BinaryIO
 
 import msgspec
 
+from tracegrade.grading.golden import Question, lasting_tags
 from tracegrade.model.digest import digest
 from tracegrade.model.errors import InputError
 from tracegrade.model.runs import AgentRun, ToolUse
-from tracegrade.suite.golden.matching import Question, lasting_tags
 from tracegrade.suite.golden.reading import format_of
 from tracegrade.suite.golden.tables import write_table
 
 _COLUMNS = ["case_id", "input", "expected_output", "expected_tool_calls", "conversation", "tags", "source_id"]
 
 
-def write_golden(runs: Iterable[AgentRun], file: BinaryIO, suffix: str) -> int:
-    """Write a case for the first run of each question. Returns how many runs failed or were not wholly recorded."""
+def write_golden(runs: Iterable[AgentRun], file: BinaryIO, suffix: str) -> tuple[int, int]:
+    """Write a case for the first run of each question. Returns how many, and how many runs could not serve."""
     kind = format_of(suffix)
     named: dict[str, tuple[Question, AgentRun]] = {}
     unnamed: dict[Question, AgentRun] = {}
@@ -36,7 +36,7 @@ def write_golden(runs: Iterable[AgentRun], file: BinaryIO, suffix: str) -> int:
     if not entries:
         raise InputError("No run can serve as a golden case: each failed, or its input or answer was not recorded.")
     file.write(_encode(entries, kind))
-    return left_out
+    return len(entries), left_out
 
 
 def _entry(case_id: str, run: AgentRun) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cache, lru_cache, partial
 from hashlib import sha256
 from importlib.resources import files
@@ -15,7 +16,7 @@ from tracegrade.acceptance import Comparison
 from tracegrade.media import media_of, thumbnail
 from tracegrade.model.gaps import REMEDIES
 from tracegrade.model.results import CaseResult
-from tracegrade.report import Summary
+from tracegrade.report import Summary, decode_case, encode_case
 from tracegrade.report.summary import Problem
 from tracegrade.views import reasons, tables, verdicts, words
 from tracegrade.views.html import runs
@@ -39,6 +40,22 @@ class Shown(NamedTuple):
 
 
 class HTMLView:
+    def __init__(self, links: TraceLinks, media_folder: str | PathLike[str] | None) -> None:
+        self._links, self._media_folder = links, media_folder
+
+    add = staticmethod(encode_case)
+
+    def merge(self, other: "HTMLView") -> None:
+        """All that it has is in its rows."""
+
+    def finish(self, file: IO[bytes], rows: Iterator[bytes], overview: Overview) -> None:
+        page = _Page(file, self._links, overview.comparison, self._media_folder)
+        for row in rows:
+            page.add(decode_case(row))
+        page.finish(overview)
+
+
+class _Page:
     def __init__(
         self,
         file: IO[bytes],
@@ -81,7 +98,6 @@ class HTMLView:
         parts = page.generate(
             **overview._asdict(),
             verdict=verdicts.verdict(overview.decision, self._comparison),
-            comparison=self._comparison,
             breakdown=self._breakdown,
             shown=shown,
             examples=examples,

@@ -7,7 +7,7 @@ from math import inf
 from typing import Any, NamedTuple
 
 from tracegrade.model.cases import AgentStep, EvalCase
-from tracegrade.model.results import NOT_RUN_KEY, CaseResult, Trial
+from tracegrade.model.results import CaseResult, Trial
 from tracegrade.model.runs import AgentRun, ModelCall, ToolUse
 from tracegrade.views.words import clip
 
@@ -46,7 +46,7 @@ def answer(graded: Trial | CaseResult) -> str | None:
         return graded.output
     if run := graded.run:
         return run.output
-    return None if graded.model_error is not None or NOT_RUN_KEY in graded.evaluation_case.metadata else ""
+    return None if graded.model_error is not None or graded.seen.case.not_run else ""
 
 
 def tool_calls(run: AgentRun | None, steps: list[AgentStep] | None) -> list[ToolUse] | None:

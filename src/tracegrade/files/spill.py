@@ -2,7 +2,8 @@
 
 import heapq
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from operator import itemgetter
 from pathlib import Path
 from typing import TypeAlias
@@ -12,11 +13,21 @@ Row: TypeAlias = tuple[bytes, bytes]
 _SIZES = struct.Struct("<IQ")
 
 
-def append_rows(path: Path, rows: Iterable[Row]) -> None:
+@contextmanager
+def row_writer(path: Path) -> Iterator[Callable[[bytes, bytes], None]]:
     with path.open("ab", buffering=1 << 16) as file:
-        for key, data in rows:
+
+        def write(key: bytes, data: bytes) -> None:
             file.write(_SIZES.pack(len(key), len(data)) + key)
             file.write(data)
+
+        yield write
+
+
+def append_rows(path: Path, rows: Iterable[Row]) -> None:
+    with row_writer(path) as write:
+        for key, data in rows:
+            write(key, data)
 
 
 def read_rows(path: Path) -> Iterator[Row]:

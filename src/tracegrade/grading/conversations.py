@@ -1,0 +1,56 @@
+"""The runs of one conversation: what each knows of those before it, and the turn that is graded for the whole."""
+
+from collections.abc import Sequence
+from operator import itemgetter
+
+from tracegrade.grading.executions import Execution
+from tracegrade.model.runs import AgentRun, Turn
+
+MAX_EARLIER_RUNS = 50
+"""An application that gives all its traffic one conversation id must not cost quadratic time."""
+
+
+def add_history(runs: Sequence[AgentRun]) -> None:
+    """Complete each run's history, which its prompt may hold in part or without tool calls. Runs come in order."""
+    for position, run in enumerate(runs):
+        before = runs[max(0, position - MAX_EARLIER_RUNS) : position]
+        unplaced = [earlier for earlier in before if earlier.input is not None]
+        history: list[Turn] = []
+        asked: AgentRun | None = None
+        for turn in run.history:
+            if turn["role"] == "user":
+                at = next((at for at, earlier in enumerate(unplaced) if earlier.input == turn["content"]), -1)
+                history += _turns(unplaced[: max(at, 0)])
+                asked, unplaced = unplaced[at] if at >= 0 else None, unplaced[at + 1 :]
+            elif asked and asked.tool_calls and turn["role"] == "assistant":
+                turn, asked = Turn(role="assistant", content=turn["content"], tool_calls=asked.tool_calls), None
+            history.append(turn)
+        run.history = history + _turns(unplaced)
+
+
+def _turns(runs: Sequence[AgentRun]) -> list[Turn]:
+    turns: list[Turn] = []
+    for run in runs:
+        turns += Turn(role="user", content=run.input or ""), Turn(role="assistant", content=run.output or "")
+        if run.tool_calls:
+            turns[-1]["tool_calls"] = run.tool_calls
+    return turns
+
+
+def link_turns(turns: Sequence[Execution]) -> None:
+    """Have a conversation graded as a whole at its last answer, and its other turns share that verdict."""
+    answered = [turn for turn in turns if turn.answered and turn.model_error is None]
+    ending = (answered or turns)[-1]
+    ending.verdicts = {}
+    for turn in turns:
+        turn.ending = None if turn is ending else ending
+
+
+def link_conversations(executions: Sequence[Execution]) -> None:
+    """`link_turns` for each conversation among executions that are all in memory."""
+    conversations: dict[tuple[str | None, str], list[tuple[str, Execution]]] = {}
+    for execution in executions:
+        if (run := execution.case.run) and run.conversation_id:
+            conversations.setdefault((run.service, run.conversation_id), []).append((run.started_at or "", execution))
+    for turns in conversations.values():
+        link_turns([execution for _, execution in sorted(turns, key=itemgetter(0))])
