@@ -151,7 +151,7 @@ def test_a_record_past_the_limit_is_refused_and_the_next_is_read(tmp_path):
     records, problems = read_bytes(tmp_path, zstd(b"\n".join([LINES[0], huge, LINES[2]])))
     assert numbers(records) == [0, 2]
     assert [(problem.place, problem.cause) for problem in problems] == [
-        ("line 2", "a record is larger than the limit of 64 MiB")
+        ("line 2", "a record is larger than the limit of 64 MiB, or holds too many values for its size")
     ]
 
 

@@ -1,9 +1,11 @@
 """A moving window on a stream of bytes, and the account of what was found in it."""
 
 from collections.abc import Callable, Iterator
+from io import BufferedReader, RawIOBase
+from typing import Any, BinaryIO
 
 from tracegrade.model.spans import Record
-from tracegrade.otlp.problems import MAX_FAILURES_IN_A_ROW, Damage, Junk, Report, Unrecognised, limited
+from tracegrade.otlp.problems import MAX_FAILURES_IN_A_ROW, MIB, Damage, Junk, Report, Unrecognised, limited
 
 
 class Cursor:
@@ -47,12 +49,32 @@ class Cursor:
     def take(self, size: int) -> bytes:
         taken = self.peek(size)
         self.position += len(taken)
+        if len(taken) > 4 * MIB:  # Not worth holding twice.
+            self._data_offset += self.position
+            self.data, self.position = self.data[self.position :], 0
         return taken
+
+    def as_file(self) -> BinaryIO:
+        """The rest of the stream, for libraries that read files."""
+        return BufferedReader(_CursorFile(self), 65536)
 
     def abandon(self, cause: str) -> None:
         """End the stream here."""
         self.data = self.data[: self.position]
         self.ended, self.failure = True, f"{cause}, so the rest was not read"
+
+
+class _CursorFile(RawIOBase):
+    def __init__(self, cursor: Cursor) -> None:
+        self._cursor = cursor
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        taken = self._cursor.take(len(buffer))
+        buffer[: len(taken)] = taken
+        return len(taken)
 
 
 class Findings:

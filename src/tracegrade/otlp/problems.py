@@ -50,6 +50,13 @@ class Damage(InputError):
     """A record cannot be read. Whoever catches this knows the file and place."""
 
 
+class Crowded(Damage, TooLarge):
+    """Decoding a record would take many times its size."""
+
+    def __init__(self, cause: str = "a record holds too many values for its size") -> None:
+        super().__init__(cause)
+
+
 class Junk(Damage):
     """One record holds as many useless items in a row as a whole stream may."""
 
@@ -76,7 +83,7 @@ def limited(report: Report) -> Report:
     return within_limit
 
 
-def refuse_padding(data: bytes, *empty_items: bytes) -> None:
-    """Decoded, an empty item takes up to a hundred times its size."""
-    if len(data) > BATCH_BYTES // 4 and any(item * MAX_FAILURES_IN_A_ROW in data for item in empty_items):
+def refuse_padding(data: bytes | bytearray) -> None:
+    """Empty objects are no fault one by one, so nothing else would end a stream of them."""
+    if len(data) > BATCH_BYTES // 4 and b"{}," * MAX_FAILURES_IN_A_ROW in data:
         raise Junk

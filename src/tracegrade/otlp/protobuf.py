@@ -1,11 +1,11 @@
-"""OTLP protobuf messages to records. Importing this module loads protobuf."""
+"""OTLP protobuf to records, parsed one span at a time. Importing this module loads protobuf."""
 
-from collections.abc import Iterator
-from functools import cache, lru_cache, partial
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import islice
 from typing import Any
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-from google.protobuf.message import DecodeError, Message
 from opentelemetry.proto.common.v1 import common_pb2
 from opentelemetry.proto.logs.v1 import logs_pb2
 from opentelemetry.proto.metrics.v1 import metrics_pb2
@@ -13,7 +13,9 @@ from opentelemetry.proto.resource.v1 import resource_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from tracegrade.model.spans import Attributes, Event, LogRecord, Record, Span
-from tracegrade.otlp.problems import Damage, Report, refuse_padding
+from tracegrade.otlp.budget import cached_when_small, gather
+from tracegrade.otlp.problems import MAX_FAILURES_IN_A_ROW, Damage, Report
+from tracegrade.otlp.protobuf_wire import NotProtobuf, members, parse
 from tracegrade.otlp.values import (
     SPAN_DIGITS,
     TRACE_DIGITS,
@@ -27,86 +29,78 @@ from tracegrade.otlp.values import (
     status_code,
 )
 
-# On the wire these are the same as the export requests, whose modules would load more.
-_MESSAGES: dict[str, type[Message]] = {
-    "traces": trace_pb2.TracesData,
-    "logs": logs_pb2.LogsData,
-    "metrics": metrics_pb2.MetricsData,
-}
-_EMPTY_ITEMS = [bytes([field << 3 | 2, 0]) for field in (1, 2, 6, 9, 11, 13)]
-"""Of each repeated field: batches, spans, logs, attributes, events and links."""
+# Every signal nests alike: a request holds batches, a batch a resource and scopes, and a scope its name and items.
+_BATCHES, _DESCRIPTION, _CONTENTS = 1, 1, 2
 
 
-def parse(data: bytes, signal: str) -> Message:
-    refuse_padding(data, *_EMPTY_ITEMS)
-    kind = _MESSAGES[signal]
-    try:
-        try:
-            return kind.FromString(data)
-        except DecodeError:
-            return kind.FromString(_mended(_with_bytes_for_text(kind.DESCRIPTOR.full_name).FromString(data), kind))
-    except DecodeError:
-        raise Damage("not valid OTLP protobuf") from None
+def read_signal(data: bytes, signal: str, report: Report) -> list[Record]:
+    return gather(_records(memoryview(data), signal == "traces", report), len(data))
 
 
 def read_any_signal(data: bytes, report: Report) -> list[Record]:
     """Stored batches do not name their signal, and one signal often parses as another."""
-    for signal in _MESSAGES:
-        try:
-            message = parse(data, signal)
-        except Damage:
-            continue
-        if _is_plausible(message):
-            return read_message(message, report)
-    raise Damage("not valid OTLP protobuf")
+    batches = partial(members, memoryview(data), _BATCHES)
+    every = (item for batch in batches() for scope in members(batch, _CONTENTS) for item in members(scope, _CONTENTS))
+    items = list(islice(every, MAX_FAILURES_IN_A_ROW))
+    for signal, fits in (("traces", _is_span), ("logs", _is_log), ("metrics", _is_metric)):
+        if _any_fits(items, fits):
+            return [] if signal == "metrics" else read_signal(data, signal, report)
+    if not items and any(map(len, batches())):
+        return read_signal(data, "traces", report)
+    raise NotProtobuf
 
 
-def _is_plausible(message: Any) -> bool:
-    if isinstance(message, trace_pb2.TracesData):
-        scopes = [scope for group in message.resource_spans for scope in group.scope_spans]
-        if not any(scope.spans for scope in scopes):
-            return any(group.HasField("resource") or group.scope_spans for group in message.resource_spans)
-        # A metric's name and description can pass for ids. It has no start time, though.
-        return any(
-            len(span.trace_id) == 16 and len(span.span_id) == 8 and (span.start_time_unix_nano or _is_binary(span))
-            for scope in scopes
-            for span in scope.spans
-        )
-    if isinstance(message, logs_pb2.LogsData):
-        logs = (log for group in message.resource_logs for scope in group.scope_logs for log in scope.log_records)
-        return any(log.time_unix_nano or log.observed_time_unix_nano or len(log.trace_id) == 16 for log in logs)
-    metrics = (item for group in message.resource_metrics for scope in group.scope_metrics for item in scope.metrics)
-    return any(metric.name and metric.WhichOneof("data") for metric in metrics)
+def _any_fits(items: list[memoryview], fits: Callable[[memoryview], object]) -> bool:
+    with suppress(NotProtobuf):
+        return any(map(fits, items))
+    return False
 
 
-def _is_binary(span: trace_pb2.Span) -> bool:
-    return not (span.trace_id.isascii() and span.trace_id.decode().isprintable())
+def _is_span(item: memoryview) -> object:
+    span = parse(trace_pb2.Span, item)
+    # A metric's name and description can pass for ids. It has no start time, though.
+    is_text = span.trace_id.isascii() and span.trace_id.decode().isprintable()
+    return len(span.trace_id) == 16 and len(span.span_id) == 8 and (span.start_time_unix_nano or not is_text)
 
 
-def read_message(message: Any, report: Report) -> list[Record]:
-    records: list[Record] = []
-    for noun, convert, item in _items(message):
-        try:
-            if record := convert(item):
-                records.append(record)
-        except Damage as damage:
-            report(f"{noun} was left out: {damage}")
-    return records
+def _is_log(item: memoryview) -> object:
+    log = parse(logs_pb2.LogRecord, item)
+    return log.time_unix_nano or log.observed_time_unix_nano or len(log.trace_id) == 16
 
 
-def _items(message: Any) -> Iterator[tuple[str, Any, Message]]:
-    for group in getattr(message, "resource_spans", ()):
-        resource = _resource(group.resource.SerializeToString())
-        for scoped in group.scope_spans:
-            convert = partial(_span, resource, scoped.scope.name, scoped.scope.version)
-            yield from (("a span", convert, span) for span in scoped.spans)
-    for group in getattr(message, "resource_logs", ()):
-        yield from (("a log record", _log, log) for scope in group.scope_logs for log in scope.log_records)
+def _is_metric(item: memoryview) -> object:
+    metric = parse(metrics_pb2.Metric, item)
+    return metric.name and metric.WhichOneof("data")
 
 
-@lru_cache(maxsize=64)
+def _records(data: memoryview, are_spans: bool, report: Report) -> Iterator[Record]:
+    kind: Any = trace_pb2.Span if are_spans else logs_pb2.LogRecord
+    for batch in members(data, _BATCHES):
+        resource = _resource(_description(batch))
+        for scope in members(batch, _CONTENTS):
+            convert: Any = partial(_span, resource, *_scope(_description(scope))) if are_spans else _log
+            for item in members(scope, _CONTENTS):
+                message = parse(kind, item)
+                try:
+                    if record := convert(message):
+                        yield record
+                except Damage as damage:
+                    report(f"{'a span' if are_spans else 'a log record'} was left out: {damage}")
+
+
+def _description(message: memoryview) -> bytes:
+    return bytes(next(members(message, _DESCRIPTION), b""))
+
+
+@cached_when_small
 def _resource(data: bytes) -> Attributes:
-    return _attributes(resource_pb2.Resource.FromString(data).attributes)
+    return _attributes(parse(resource_pb2.Resource, data).attributes)
+
+
+@cached_when_small
+def _scope(data: bytes) -> tuple[str, str]:
+    scope = parse(common_pb2.InstrumentationScope, data)
+    return scope.name, scope.version
 
 
 def _span(resource: Attributes, scope: str, version: str, span: trace_pb2.Span) -> Span:
@@ -156,30 +150,3 @@ def _value(value: common_pb2.AnyValue) -> Any:
     if kind == "kvlist_value":
         return _attributes(value.kvlist_value.values)
     return kind and plain(getattr(value, kind))
-
-
-@cache
-def _with_bytes_for_text(name: str) -> type[Message]:
-    """A twin of a message that accepts invalid UTF-8, for which protobuf would refuse a whole batch."""
-    pool = descriptor_pool.DescriptorPool()
-    for module in (common_pb2, resource_pb2, trace_pb2, logs_pb2, metrics_pb2):
-        file = descriptor_pb2.FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb)
-        for kind in file.message_type:
-            for field in [*kind.field, *(field for nested in kind.nested_type for field in nested.field)]:
-                if field.type == field.TYPE_STRING:
-                    field.type = field.TYPE_BYTES
-        pool.Add(file)
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName(name))
-
-
-def _mended(twin: Message, kind: type[Message]) -> bytes:
-    pending: list[tuple[Message, Any]] = [(twin, kind.DESCRIPTOR)]
-    while pending:
-        message, descriptor = pending.pop()
-        for twin_field, value in message.ListFields():
-            field = descriptor.fields_by_number[twin_field.number]
-            if field.type == field.TYPE_STRING and isinstance(value, bytes):
-                setattr(message, field.name, value.decode(errors="replace").encode())
-            elif field.message_type:
-                pending += [(child, field.message_type) for child in ([value] if isinstance(value, Message) else value)]
-    return twin.SerializeToString()

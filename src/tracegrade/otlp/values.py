@@ -2,6 +2,7 @@
 
 import re
 from binascii import a2b_base64, b2a_base64
+from codecs import iterdecode
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from math import isfinite
@@ -10,7 +11,7 @@ from typing import Annotated, Any, TypeAlias
 from msgspec import Meta
 
 from tracegrade.model.spans import KIND_UNSET, STATUS_ERROR, STATUS_OK, STATUS_UNSET, Attributes, Event
-from tracegrade.otlp.problems import MAX_NESTING, TOO_DEEP, Damage
+from tracegrade.otlp.problems import MAX_NESTING, MIB, TOO_DEEP, Damage
 
 Nanoseconds: TypeAlias = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Microseconds: TypeAlias = Annotated[int, Meta(ge=0, le=2**62 // 1000)]
@@ -86,6 +87,12 @@ def span_links(ids: Iterable[tuple[str, str]]) -> tuple[tuple[str, str], ...]:
 def whole_text(text: str) -> str:
     """Text in which half a surrogate pair has become U+FFFD."""
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def whole_utf8(data: bytes | memoryview) -> bytes:
+    """UTF-8 in which broken characters have become U+FFFD. It works in steps, as decoded text may be 4 times larger."""
+    steps = (bytes(data[start : start + MIB]) for start in range(0, len(data), MIB))
+    return b"".join(text.encode() for text in iterdecode(steps, "utf-8", "replace"))
 
 
 def plain(value: object, depth: int = 0) -> Any:

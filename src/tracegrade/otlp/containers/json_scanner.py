@@ -6,6 +6,7 @@ import re
 from msgspec import Raw
 from msgspec.json import Decoder
 
+from tracegrade.otlp.budget import SPARSE_BYTES, sparse_length
 from tracegrade.otlp.cursor import Cursor
 from tracegrade.otlp.problems import MAX_DAMAGED_BYTES, MAX_RECORD_BYTES, MIB, TOO_DEEP, TOO_LARGE, Damage
 from tracegrade.otlp.shapes.decoding import syntax_cause
@@ -23,8 +24,7 @@ class Scanner:
     def __init__(self, cursor: Cursor) -> None:
         self.cursor = cursor
         self.line = 1
-        self._text_of = b""
-        self._text = ""
+        self._last_size = 0
 
     def next_byte(self) -> bytes:
         """Pass white space, and return the byte after it without consuming it."""
@@ -60,24 +60,29 @@ class Scanner:
 
     def take_line_value(self, length: int) -> bytes:
         """Consume the value that starts here, which must end within `length` bytes."""
-        return self._take(_value_size(self.cursor.peek(length).decode("latin-1"), 0, final=True))
+        return self._take(_value_size(self.cursor.peek(length).decode("latin-1"), final=True))
 
     def take_value(self, limit: int) -> bytes:
-        """Consume the value that starts here. One of more than `limit` bytes is left, and gives b""."""
+        """Consume the value that starts here. One of more than `limit` bytes, or a crowded one, is left: b""."""
         cursor = self.cursor
+        wanted = min(2 * self._last_size + 256, MIB, limit)
         while True:
-            if self._text_of is not cursor.data:
-                self._text_of, self._text = cursor.data, cursor.data.decode("latin-1")
-            size = _value_size(self._text, cursor.position, final=cursor.ended)
-            held = len(cursor.data) - cursor.position
-            if size or held >= limit:
+            held = min(cursor.fill(wanted + _LOOKAHEAD), wanted + _LOOKAHEAD)
+            size, crowded = _size_within(memoryview(cursor.data)[cursor.position :][:held], final=held < wanted)
+            if size or crowded or wanted >= limit:
+                self._last_size = size
                 return self._take(size) if size <= limit else b""
-            cursor.fill(min(4 * held + MIB, limit))
+            wanted = min(wanted * (8 if wanted < MIB else 2), limit)
+
+    def guess_line(self, end: int) -> bytes:
+        """Consume this line, if it is one value. Far quicker than take_value."""
+        value = self.cursor.data[self.cursor.position : end]
+        return self._take(len(value)) if _is_json(value) else b""
 
     def guess_document(self) -> bytes:
-        """Consume a pretty-printed value, if it ends at the first unindented brace. Far quicker than take_value."""
+        """Consume a pretty-printed value, if it ends at the first unindented brace. Also quick."""
         cursor = self.cursor
-        end = cursor.data.find(b"\n}", cursor.position, cursor.position + MIB) + 2
+        end = cursor.data.find(b"\n}", cursor.position, cursor.position + SPARSE_BYTES) + 2
         value = cursor.data[cursor.position : end]
         return self._take(len(value)) if _is_json(value) else b""
 
@@ -89,8 +94,8 @@ class Scanner:
         return self._take(len(items)) if first_key and _is_json(b"[%b]" % items) else b""
 
     def _take(self, size: int) -> bytes:
-        value = self.cursor.peek(size)
-        self.advance(size)
+        value = self.cursor.take(size)
+        self.line += value.count(b"\n")
         return value
 
     def pass_damage(self, start: int) -> None:
@@ -117,10 +122,17 @@ def _is_json(data: bytes) -> bool:
     return True
 
 
-def _value_size(text: str, start: int, *, final: bool) -> int:
+def _size_within(window: memoryview, *, final: bool) -> tuple[int, bool]:
+    """The size of the value that starts the window, or 0, and whether the window is too crowded to search whole."""
+    length = sparse_length(window)
+    crowded = length < len(window)
+    return _value_size(str(window[:length], "latin-1"), final=final and not crowded), crowded
+
+
+def _value_size(text: str, *, final: bool) -> int:
     """0 when the value runs past the text and more may come. The text is Latin-1, so that a character is a byte."""
     try:
-        end = _parse(text, start)[1]
+        end = _parse(text)[1]
     except RecursionError:
         raise Damage(TOO_DEEP) from None
     except json.JSONDecodeError as error:
@@ -128,4 +140,4 @@ def _value_size(text: str, start: int, *, final: bool) -> int:
             raise Damage(syntax_cause(error)) from None
         return 0
     # A number at the very end may have more digits to come.
-    return end - start if final or end < len(text) - 2 else 0
+    return end if final or end < len(text) - 2 else 0

@@ -1,16 +1,17 @@
 """JSON values one after another: JSON Lines, one document of any size, or pretty-printed documents."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import BinaryIO
 
 from tracegrade.model.spans import Record
+from tracegrade.otlp.budget import gather, sparse_length
 from tracegrade.otlp.containers.json_scanner import Scanner
 from tracegrade.otlp.containers.json_splitter import split
 from tracegrade.otlp.cursor import Cursor, Findings
-from tracegrade.otlp.problems import MIB, Damage
-from tracegrade.otlp.shapes import otlp, read_value
+from tracegrade.otlp.problems import MIB, Damage, Report
+from tracegrade.otlp.shapes import SHAPES, Shape, otlp, read_value
 
 _WHOLE_BYTES = 4 * MIB
 """A value up to this size is decoded at once, and a larger one in pieces."""
@@ -45,11 +46,22 @@ def boundaries(file: BinaryIO, size: int, step: int) -> Iterator[int]:
         yield offset
 
 
-def read(cursor: Cursor, findings: Findings) -> Iterator[list[Record]]:
+def read_document(data: bytes, report: Report) -> list[Record]:
+    """One value that is already in memory. Raises Damage when nothing of it can be read."""
+    if sparse_length(data) == len(data):
+        return read_value(data, report)
+    scanner = Scanner(Cursor(iter([data])))
+    records = gather((record for _, piece in split(scanner) for record in read_value(piece, report)), len(data))
+    if scanner.next_byte():
+        raise Damage("not valid JSON (Extra data)")
+    return records
+
+
+def read(cursor: Cursor, findings: Findings, shapes: Sequence[Shape] = SHAPES) -> Iterator[list[Record]]:
     scanner = Scanner(cursor)
     console = None
     while scanner.next_byte():
-        start, end = cursor.offset, scanner.line_end(_WHOLE_BYTES)
+        start, end = cursor.offset, _sparse_line_end(scanner)
         if end and (records := otlp.read_sound(memoryview(cursor.data)[cursor.position : end])):
             scanner.pass_line(end)
             yield findings.keep(records)
@@ -63,17 +75,27 @@ def read(cursor: Cursor, findings: Findings) -> Iterator[list[Record]]:
             continue
         try:
             for line, value in _values(scanner, end, console=printed):
-                yield findings.read("line", line, partial(read_value, value))
+                yield findings.read("line", line, partial(read_value, value, shapes=shapes))
         except Damage as damage:
             findings.lose("line", scanner.line, damage)
             yield []
             scanner.pass_damage(start)
 
 
-def _values(scanner: Scanner, line_end: int | None, *, console: bool) -> Iterable[tuple[int, bytes]]:
+def _sparse_line_end(scanner: Scanner) -> int | None:
+    """Where this line ends, if it can be decoded at once."""
+    end, cursor = scanner.line_end(_WHOLE_BYTES), scanner.cursor
+    return (
+        end if end and sparse_length(memoryview(cursor.data)[cursor.position : end]) == end - cursor.position else None
+    )
+
+
+def _values(scanner: Scanner, line_end: int | None, *, console: bool) -> Iterable[tuple[int, bytes | bytearray]]:
     """The next value, whole or in pieces. Of a damaged document this saves the start; a damaged line is lost whole."""
     cursor, line = scanner.cursor, scanner.line
     if line_end:
+        if value := scanner.guess_line(line_end):
+            return [(line, value)]
         length = line_end - cursor.position
         opening = cursor.peek(length + 256)
         if not opening.startswith(b"[") and _NEXT_IS_REQUEST.match(opening, length):

@@ -9,9 +9,9 @@ from typing import BinaryIO
 from tracegrade.model.spans import Record
 from tracegrade.otlp.compression import decompress
 from tracegrade.otlp.containers.bare_protobuf import batch_size
+from tracegrade.otlp.containers.json_text import read_document
 from tracegrade.otlp.cursor import Cursor, Findings
 from tracegrade.otlp.problems import MAX_DAMAGED_BYTES, MAX_RECORD_BYTES, TOO_LARGE, Damage, Report, TooLarge
-from tracegrade.otlp.shapes import read_value
 
 _PREFIX_BYTES, _HEADER_BYTES = 4, 16
 # A length within the limit, then the start of zstd, gzip, JSON, or a protobuf batch with its resource or scope.
@@ -65,7 +65,7 @@ def _read_frame(cursor: Cursor, size: int, report: Report) -> list[Record]:
     except TooLarge as error:
         raise Damage(str(error)) from None
     if batch.startswith(b"{"):
-        return read_value(batch, report)
+        return read_document(batch, report)
     from tracegrade.otlp.protobuf import read_any_signal
 
     return read_any_signal(batch, report)

@@ -1,6 +1,6 @@
 """One JSON value to records: a module for each shape that telemetry takes in JSON."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, groupby, islice
 from operator import itemgetter
 from typing import Protocol
@@ -25,7 +25,7 @@ class Shape(Protocol):
 
 SHAPES: list[Shape] = [otlp, jaeger, zipkin, console]
 
-ENVELOPES = ("data", "result", "trace")
+ENVELOPES = ("data", "result", "results", "trace", "traces", "events", "logEvents")
 """Keys under which query APIs put their answer."""
 
 _OUTLINE: "Decoder[dict[str, Raw] | list[Raw] | str | float | bool | None]" = Decoder(
@@ -33,12 +33,12 @@ _OUTLINE: "Decoder[dict[str, Raw] | list[Raw] | str | float | bool | None]" = De
 )
 
 
-def read_value(data: bytes, report: Report) -> list[Record]:
-    """Raises Damage when nothing of the value can be read."""
-    refuse_padding(data, b"{},")
+def read_value(data: bytes | bytearray, report: Report, shapes: Sequence[Shape] = SHAPES) -> list[Record]:
+    """Raises Damage when nothing of the value can be read. The caller has checked that it is not crowded."""
+    refuse_padding(data)
     if records := otlp.read_sound(data):
         return records
-    found = _objects(data, report, 0)
+    found = _objects(data, report, shapes, 0)
     first = list(islice(found, MAX_FAILURES_IN_A_ROW))
     if first and not any(shape for shape, _ in first):
         raise Unrecognised
@@ -50,20 +50,20 @@ def read_value(data: bytes, report: Report) -> list[Record]:
     return records
 
 
-def _objects(data: Json, report: Report, depth: int) -> Iterator[tuple[Shape | None, Json]]:
+def _objects(data: Json, report: Report, shapes: Sequence[Shape], depth: int) -> Iterator[tuple[Shape | None, Json]]:
     """The objects inside arrays and envelopes, each with its shape."""
     outline = decode(_OUTLINE, data)
     if isinstance(outline, list):
         for item in outline:
-            yield from _objects(item, report, deeper(depth))
+            yield from _objects(item, report, shapes, deeper(depth))
     elif not isinstance(outline, dict):
         yield None, data
-    elif shape := next((shape for shape in SHAPES if shape.recognises(outline)), None):
+    elif shape := next((shape for shape in shapes if shape.recognises(outline)), None):
         yield shape, data
     elif envelope := next((key for key in ENVELOPES if key in outline), None):
         if _is_partial(outline):
             report("the backend marked this answer as incomplete")
-        yield from _objects(outline[envelope], report, deeper(depth))
+        yield from _objects(outline[envelope], report, shapes, deeper(depth))
     elif outline:
         yield None, data
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Collection
 from datetime import datetime, timedelta, timezone
-from functools import lru_cache
 from typing import Annotated, Any
 
 from msgspec import Meta, Raw, Struct
 from msgspec.json import Decoder
 
 from tracegrade.model.spans import Attributes, Event, LogRecord, Record, Span
+from tracegrade.otlp.budget import cached_when_small
 from tracegrade.otlp.problems import Damage, Report
 from tracegrade.otlp.shapes.decoding import Json, decode, each
 from tracegrade.otlp.values import (
@@ -59,8 +59,6 @@ class _Printed(Struct, gc=False):
     start_time: _Time = None
     end_time: _Time = None
     status: _Status = _Status()
-    status_code: str = ""
-    status_message: str = ""
     kind: str = ""
     links: tuple[_Link, ...] = ()
     events: tuple[_Event, ...] = ()
@@ -109,14 +107,14 @@ def _span(span: _Printed, context: _Context, attributes: Attributes) -> Span:
         attributes,
         _resource(bytes(span.resource)),
         [Event(event.name, _nanoseconds(event.timestamp), plain_attributes(event.attributes)) for event in span.events],
-        status_code(span.status.status_code or span.status_code),
-        span.status.description or span.status_message,
+        status_code(span.status.status_code),
+        span.status.description or "",
         kind=span_kind(span.kind),
         links=span_links((link.context.trace_id, link.context.span_id) for link in span.links),
     )
 
 
-@lru_cache(maxsize=64)
+@cached_when_small
 def _resource(data: bytes) -> Attributes:
     resource = decode(_RESOURCE, data)
     attributes = resource.get("attributes")

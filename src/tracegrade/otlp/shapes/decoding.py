@@ -1,18 +1,22 @@
 """Typed JSON decoding that loses as little as it can."""
 
 import json
+import re
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from msgspec import Raw, ValidationError
+from msgspec import DecodeError, Raw, ValidationError
 from msgspec.json import Decoder
 
 from tracegrade.otlp.problems import TOO_DEEP, Damage, Report
-from tracegrade.otlp.values import whole_text
+from tracegrade.otlp.values import whole_utf8
 
 T = TypeVar("T")
 R = TypeVar("R")
-Json = bytes | memoryview | Raw
+Json = bytes | bytearray | memoryview | Raw
+
+# While JSON is mended, a byte that UTF-8 never has stands for the backslash of some escapes.
+_HALF_PAIR = re.compile(rb"\\ud(?:[89ab]\w\w(?!\\ud[c-f])|(?<!\\ud[89ab]..\\ud)[c-f]\w\w)", re.IGNORECASE)
 
 
 class Malformed(Damage):
@@ -29,6 +33,8 @@ def decode(decoder: "Decoder[T]", data: Json) -> T:
         raise Damage(TOO_DEEP) from None
     except ValidationError as error:
         raise Damage(str(error)) from None
+    except DecodeError:
+        raise Malformed("not valid JSON (Invalid escape)") from None
 
 
 def mended(data: Json, rename: Callable[[str], str] = str) -> bytes:
@@ -37,9 +43,13 @@ def mended(data: Json, rename: Callable[[str], str] = str) -> bytes:
     def members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         return {rename(key): value for key, value in pairs if value is not None}
 
+    # Read as Latin-1 and with its \u escapes hidden, text takes one byte a character and not up to four.
+    hidden: Any = whole_utf8(memoryview(data)).replace(b"\\\\", b"\xff\xff")
+    hidden = _HALF_PAIR.sub(rb"\\ufffd", hidden).replace(b"\\u", b"\xffu").decode("latin-1")
     try:
-        value = json.loads(str(data, "utf-8", "replace"), object_pairs_hook=members, parse_constant=str)
-        return whole_text(json.dumps(value, ensure_ascii=False, allow_nan=False)).encode()
+        hidden = json.loads(hidden, object_pairs_hook=members, parse_constant=str)
+        hidden = json.dumps(hidden, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+        return bytes(hidden.encode("latin-1").replace(b"\xff", b"\\"))
     except RecursionError:
         raise Damage(TOO_DEEP) from None
     except ValueError as error:

@@ -1,5 +1,6 @@
 """OTLP JSON, with the older field names that Jaeger and Tempo still write."""
 
+import re
 from collections.abc import Collection, Iterator
 from functools import lru_cache, partial
 from itertools import chain
@@ -9,6 +10,7 @@ from msgspec import Raw, Struct
 from msgspec.json import Decoder
 
 from tracegrade.model.spans import Attributes, Event, LogRecord, Record, Span
+from tracegrade.otlp.budget import cached_when_small
 from tracegrade.otlp.problems import Damage, Report
 from tracegrade.otlp.shapes.decoding import Json, decode, each, mended
 from tracegrade.otlp.shapes.tags import fields_event
@@ -147,6 +149,7 @@ _RESOURCE = Decoder(_Resource, strict=False)
 _SPAN = Decoder(_Span, strict=False)
 _LOG = Decoder(_Log, strict=False)
 
+_OPENING = re.compile(rb'\s*\{\s*"(?:resource[SL]|batches)')
 _SIGNALS = frozenset({"resourceSpans", "resourceLogs", "resourceMetrics", "batches"})
 _SNAKE_SIGNALS = frozenset({"resource_spans", "resource_logs", "resource_metrics"})
 
@@ -162,6 +165,8 @@ def read(items: list[Json], report: Report) -> list[Record]:
 def read_sound(data: Json) -> list[Record]:
     """The records of a faultless request, in one pass. Anything else gives none."""
     records: list[Record] = []
+    if not _OPENING.match(data):
+        return records
     try:
         for group in _WHOLE.decode(data).groups():
             if scopes := group.spans():
@@ -195,7 +200,7 @@ def _camel(key: str) -> str:
     return first + "".join(map(str.title, rest))
 
 
-@lru_cache(maxsize=64)
+@cached_when_small
 def _resource(data: bytes) -> Attributes:
     return {} if data == b"null" else _attributes(decode(_RESOURCE, data).attributes)
 
