@@ -1,15 +1,15 @@
 """Finding a model in the price catalog that LiteLLM ships, without importing LiteLLM."""
 
-from functools import cache
+from functools import cache, lru_cache
 
 import msgspec
 
 from tracegrade.pricing.library import litellm_folder
-from tracegrade.pricing.names import is_self_hosted, model_names, provider_name, qualifies
+from tracegrade.pricing.names import bare_model, is_self_hosted, model_names, provider_name, qualifies
 from tracegrade.pricing.rates import INPUT, Rates, Row
 
-# Images, sound and video are billed in units that traces do not record.
-_TEXT_MODES = ("chat", "responses", "completion", "embedding")
+# Images, speech, transcripts and video are billed in units that traces do not record.
+_TOKEN_MODES = ("chat", "responses", "completion", "embedding", "realtime")
 # Nobody else can run these makers' models, so a gateway's call to one has the maker's rate. Open weights have none.
 _CLOSED_MAKERS = ("openai", "anthropic", "gemini", "vertex_ai-language-models")
 # Clients of these two protocols report them as the provider, whoever serves the call.
@@ -31,10 +31,29 @@ def find_rates(provider: str | None, model: str | None, request_model: str | Non
     return None
 
 
+@lru_cache(maxsize=4096)
+def standard_names(provider: str | None, model: str | None) -> tuple[str, str]:
+    """One spelling of who served which model, for totals. Either is empty when unknown."""
+    seller, name = provider_name(provider), bare_model(model or "")
+    prefix, rest = _split_prefix(name)
+    if rest and prefix == seller:
+        return seller, rest
+    if seller in _PROTOCOLS or is_self_hosted(seller) or _is_seller(seller):
+        return seller, name
+    # What is left is a framework's name, or none. The model's name may tell who served it.
+    if rest and (prefix in _sellers() or is_self_hosted(prefix)):
+        return standard_names(prefix, rest)
+    key = _find_key(seller, name)
+    if key is None:
+        return provider or "", name
+    owner: str = _row(key).get("litellm_provider", "")
+    return "gemini" if key.startswith("gemini") else provider_name(owner.partition("-")[0]), name
+
+
 def rates_at(key: str) -> Rates | None:
     """None for a row without token rates. The catalog also writes 0 for prices that it does not know."""
     row = _row(key)
-    priced = row.get("mode") in _TEXT_MODES and (row.get(INPUT) or row.get("tiered_pricing"))
+    priced = row.get("mode") in _TOKEN_MODES and (row.get(INPUT) or row.get("tiered_pricing"))
     return Rates(key, row) if priced else None
 
 
@@ -46,11 +65,20 @@ def _find_key(seller: str, model: str) -> str | None:
         if name in rows and _may_use(seller, name):
             return name
     for name in names:
-        prefix, _, rest = name.partition("/" if "/" in name else ":")  # frameworks write openai:gpt-4o
-        if rest and (named_seller := provider_name(prefix)) in _sellers():
+        named_seller, rest = _split_prefix(name)
+        if rest and named_seller in _sellers():
             key = None if is_self_hosted(named_seller) else _find_key(named_seller, rest)
             return key if key and _may_use(seller, key) else None
     return None
+
+
+def _split_prefix(model: str) -> tuple[str, str]:
+    prefix, _, rest = model.partition("/" if "/" in model else ":")  # frameworks write openai:gpt-4o
+    return provider_name(prefix), rest
+
+
+def _is_seller(provider: str) -> bool:
+    return provider != "litellm_proxy" and provider in _sellers()
 
 
 def _may_use(seller: str, key: str) -> bool:

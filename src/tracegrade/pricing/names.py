@@ -20,6 +20,7 @@ _PROVIDER_OF = {spelling: provider for provider, spellings in _SPELLINGS.items()
 _SELF_HOSTED = re.compile(r"ollama|vllm|lm_?studio|llama_?(cpp|file)|^llama$|local|hugging_?face|^tgi$|sglang|triton")
 _RESOURCE_PATH = re.compile(r"^(models/|(projects|publishers)/.*/models/|arn:.*:(foundation-model|inference-profile)/)")
 _ROUTE = re.compile(r"(?<![^/])(litellm|converse|invoke|responses)/")
+_CONTEXT_WINDOW = re.compile(r"\[\d+[km]\]$")  # Claude Code writes claude-opus-4-7[1m]
 _DATE = re.compile(r"[-@]20\d\d-?\d\d-?\d\d$")
 
 
@@ -35,10 +36,15 @@ def is_self_hosted(provider: str) -> bool:
     return _SELF_HOSTED.search(provider) is not None
 
 
+def bare_model(recorded: str) -> str:
+    """The name without what only says how the model was reached."""
+    return _CONTEXT_WINDOW.sub("", _RESOURCE_PATH.sub("", _ROUTE.sub("", recorded.strip())))
+
+
 def model_names(recorded: str) -> list[str]:
     """The names under which this same model may be listed, the most exact first."""
     exact = recorded.strip().lower()
-    name = _RESOURCE_PATH.sub("", _ROUTE.sub("", exact))
+    name = bare_model(exact)
     if name.startswith("ft:"):  # ft:BASE:ORGANISATION:SUFFIX:ID has the rates of ft:BASE
         name = ":".join(name.split(":")[:2])
     elif name.startswith("claude-"):  # gateways write claude-sonnet-4.5

@@ -25,30 +25,33 @@ class PriceList:
         self._found: dict[tuple[str | None, str | None, str | None], Rates | None] = {}
 
     def price_call(self, call: ModelCall, at: datetime | None = None) -> float | None:
-        """Dollars for a call made at `at` (by default now), or None when it lacks usage or a price."""
-        rates = self._rates(call) if _has_usage(call) else None
-        return self._cost(rates, call, at) if rates else None
+        """Dollars for a call made at `at` (by default now), or None when any part of its cost is unknown."""
+        rates = self._rates(call)
+        return self._cost(rates, call, at) if rates and _has_usage(call) else None
 
     def price_run(self, run: AgentRun) -> None:
         """Fill in the cost of each call and of the run, which stays None unless all of it is known."""
         total, known = 0.0, bool(run.llm_calls) and run.all_calls_seen
         for call in run.llm_calls:
+            rates = self._rates(call)
             if not _has_usage(call):
                 known = known and call.refused
                 continue
-            call.cost_usd = cost = self._recorded_cost(run, call)
+            call.cost_usd = cost = self._recorded_cost(rates, run, call) if rates else None
             if cost is not None:
                 total += cost
                 continue
             known = False
-            if "unpriced_model" not in run.gaps:
-                run.gaps.append("unpriced_model")
+            gap = "partial_cost" if rates and not rates.cover(call) else "unpriced_model"
+            if gap not in run.gaps:
+                run.gaps.append(gap)
         run.cost_usd = total if known else None
 
-    def _recorded_cost(self, run: AgentRun, call: ModelCall) -> float | None:
-        rates = self._rates(call)
-        if rates is None:
-            return None
+    def unused_names(self, rates_used: RatesUsed) -> list[str]:
+        """The names of the user's prices that matched no call, given the `rates_used` of every worker."""
+        return [rates.name for rates in self._user_prices if rates_used.get(rates.name) != rates.fields]
+
+    def _recorded_cost(self, rates: Rates, run: AgentRun, call: ModelCall) -> float | None:
         if not rates.depends_on_time:
             return self._cost(rates, call, None)
         if run.started_at is None:
@@ -66,7 +69,9 @@ class PriceList:
         except KeyError:
             if len(self._found) >= _MAX_REMEMBERED_NAMES:
                 self._found.clear()
-            rates = self._found[names] = self._user_prices.find(*names) or find_rates(*names)
+            if users := self._user_prices.find(*names):
+                self.rates_used[users.name] = users.fields  # also when the call has no usage: the name is right
+            rates = self._found[names] = users or find_rates(*names)
             return rates
 
 

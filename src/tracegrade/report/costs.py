@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from tracegrade.model.runs import AgentRun, ModelCall
+from tracegrade.pricing import standard_names
 from tracegrade.report.statistics import from_fixed, to_fixed
 
 _ABSURD_USD = 1e100
@@ -15,7 +16,7 @@ class ModelSpend(Struct):
     model: str
     calls: int = 0
     unpriced_calls: int = 0
-    """Answered calls that lack usage or a price."""
+    """Answered calls that lack usage, or a price for any part of it."""
     input_tokens: int = 0
     output_tokens: int = 0
     fixed_cost: int = 0
@@ -42,7 +43,8 @@ class Costs(Struct):
             self.add_call(call)
 
     def add_call(self, call: ModelCall) -> None:
-        spend = self._spend(call.provider or "unknown", call.model or "unknown")
+        provider, model = standard_names(call.provider, call.model)
+        spend = self._spend(provider or "unknown", model or "unknown")
         spend.calls += 1
         spend.input_tokens += call.input_tokens or 0
         spend.output_tokens += call.output_tokens or 0
