@@ -85,7 +85,7 @@ def test_a_cost_that_is_known_in_part_is_not_shown_and_passes_no_budget(name, fi
     run = AgentRun("t", "s", llm_calls=[call(name, **fields), call("openai/gpt-4o-mini")])
     PriceList().price_run(run)
     assert (run.cost_usd, run.llm_calls[0].cost_usd, run.gaps) == (None, None, ["partial_cost"])
-    assert MaxCost(100).evaluate(to_case(run), "Hello").skipped
+    assert MaxCost(100).evaluate(to_case(run), "Hello").metadata["skipped"]
     costs = Costs()
     costs.add_run(run)
     assert costs.total_cost_usd is None

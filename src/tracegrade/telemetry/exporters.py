@@ -26,15 +26,20 @@ _CLASSES = {
 
 def exporter_from_environment(signal: Signal, **options: Any) -> Any:
     """The signal's OTLP exporter, or None when it is switched off. It reads endpoint, headers and TLS by itself."""
+    protocol = protocol_from_environment(signal)
+    if protocol is None:
+        return None
+    module, name = _CLASSES[signal]
+    return getattr(import_module(f"opentelemetry.exporter.otlp.proto.{_PACKAGES[protocol]}.{module}"), name)(**options)
+
+
+def protocol_from_environment(signal: Signal) -> str | None:
+    """grpc or http/protobuf, or None when the signal is switched off."""
     if os.environ.get("OTEL_SDK_DISABLED", "").strip().lower() == "true":
         return None
     listed = os.environ.get(f"OTEL_{signal.upper()}_EXPORTER", "").lower().replace(",", " ").split() or ["otlp"]
     chosen = next((name for name in listed if name in _OTLP_EXPORTERS), None)
-    if chosen is None:
-        return None
-    protocol = _OTLP_EXPORTERS[chosen] or _protocol(signal)
-    module, name = _CLASSES[signal]
-    return getattr(import_module(f"opentelemetry.exporter.otlp.proto.{_PACKAGES[protocol]}.{module}"), name)(**options)
+    return None if chosen is None else _OTLP_EXPORTERS[chosen] or _protocol(signal)
 
 
 def _protocol(signal: Signal) -> str:

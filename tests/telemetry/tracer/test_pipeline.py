@@ -13,8 +13,10 @@ import grpc
 import pytest
 
 import tracegrade
+from tests.otlp.reading import read
 from tests.support.optional import ROOT
 from tracegrade import OTelTracer
+from tracegrade.model.annotations import Annotation, annotation_in
 
 APPLICATION = """
 import os, sys, time
@@ -61,10 +63,10 @@ def run_application(options="", requests=1, ending="", **variables):
 @pytest.fixture(params=["http/protobuf", "grpc"])
 def collector(request):
     """Yields the variables that point at it, and the requests that it got by signal."""
-    received = {"trace": b"", "metric": b""}
+    received = {"trace": b"", "metric": b"", "logs": b""}
 
     def keep(path, body):
-        received["trace" if "trace" in path else "metric"] += body
+        received[next(signal for signal in received if signal in path)] += body
         return b""
 
     class Http(BaseHTTPRequestHandler):
@@ -135,6 +137,30 @@ def test_the_file_is_appended_to_redacted_and_whole_even_after_a_hard_exit(tmp_p
         ("shop", None, "find_order"),
         ("shop", "my secret", "find_order"),
     }
+
+
+FEEDBACK = "assert tracer.feedback({!r}, 'thumbs', 0, label='down', comment='my MARKER', author='u1')"
+
+
+def test_feedback_reaches_the_collector_and_its_comment_is_content(collector):
+    variables, received = collector
+    run_application(ending=FEEDBACK.format("ab" * 16), **variables)
+    for expected in (b"\xab" * 16, b"gen_ai.evaluation.result", b"thumbs", b"down", b"shop"):
+        assert expected in received["logs"]
+    assert b"MARKER" not in received["logs"]
+
+
+def test_feedback_from_a_later_process_lands_in_the_file_beside_its_trace(tmp_path):
+    file = tmp_path / "traces.jsonl"
+    options = f"file={str(file)!r}, capture_content=True, redact=lambda text: text.replace('MARKER', 'secret')"
+    run_application(options)
+    trace_id = read(file)[0][0].trace_id
+    run_application(options, requests=0, ending=FEEDBACK.format(trace_id))
+    record = read(file)[0][-1]
+    annotation = annotation_in(record.event)
+    assert record.trace_id == trace_id
+    assert annotation == Annotation("thumbs", 0.0, "down", "my secret", "tracer", "u1", annotation.created_at)
+    assert annotation.created_at is not None
 
 
 def test_bad_settings_fail_at_set_up(tmp_path, monkeypatch):

@@ -5,6 +5,7 @@ import json
 import pytest
 from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from opentelemetry.trace import INVALID_SPAN_CONTEXT, Link
 
 from tests.otlp.reading import read
 from tests.support.corpus import CORPUS
@@ -12,12 +13,13 @@ from tracegrade.model.spans import Span
 from tracegrade.telemetry.tracer.content import ContentPolicy
 from tracegrade.telemetry.tracer.screening import ScreenedExporter
 
+CONTENT_OFF = ContentPolicy(False, None, 1000)
 RECORDINGS = sorted(path.parent for path in CORPUS.parent.glob("*/*/expected.json"))
 
 
-def screened(spans):
+def screened(spans, policy=CONTENT_OFF):
     sink = InMemorySpanExporter()
-    ScreenedExporter(sink, ContentPolicy(False, None, 1000)).export(spans)
+    ScreenedExporter(sink, policy).export(spans)
     return sink.get_finished_spans()
 
 
@@ -44,3 +46,52 @@ def test_a_number_is_content_inside_arguments_only_and_plain_spans_stay_whole():
 
 def test_an_attribute_that_no_dialect_reads_is_content_in_a_dialects_namespace():
     assert screened([ReadableSpan("s", attributes={"mcp.response.value": "Order 7"})])[0].attributes == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "attributes", "kept"),
+    [
+        (
+            "GET",
+            {"url.full": "https://me:SECRET@shop.test/find?q=SECRET#SECRET", "http.request.method": "GET"},
+            {"url.full": "https://shop.test/find", "http.request.method": "GET"},
+        ),
+        (
+            "GET /find?q=SECRET",
+            {"http.target": "/find?q=SECRET", "url.query": "q=SECRET", "http.status_code": 200},
+            {"http.target": "/find", "http.status_code": 200},
+        ),
+        (
+            "SELECT * FROM users WHERE name = 'SECRET'",
+            {"db.statement": "SELECT * FROM users WHERE name = 'SECRET'", "db.system": "sqlite", "db.name": "shop"},
+            {"db.system": "sqlite", "db.name": "shop"},
+        ),
+        (
+            "SELECT users",
+            {"db.query.text": "SECRET", "db.query.parameter.name": "SECRET", "db.query.parameter.1": 1234},
+            {},
+        ),
+        ("POST", {"http.request.header.x-user-id": ["SECRET"], "http.request.body": "SECRET"}, {}),
+        (
+            "query",
+            {"graphql.document": "SECRET", "graphql.operation.type": "query"},
+            {"graphql.operation.type": "query"},
+        ),
+        (
+            "search",
+            {"search.query": "SECRET", "callback": "https://a.test/?SECRET", "tenant.plan": "pro"},
+            {"callback": "https://a.test/", "tenant.plan": "pro"},
+        ),
+    ],
+)
+def test_what_a_request_or_query_carries_is_content(name, attributes, kept):
+    link = Link(INVALID_SPAN_CONTEXT, attributes)
+    span = ReadableSpan(name, attributes=attributes, events=[Event("retry", attributes)], links=[link])
+    [exported] = screened([span])
+    assert "SECRET" not in exported.name
+    assert [dict(each.attributes) for each in (exported, *exported.events, *exported.links)] == [kept] * 3
+
+    [redacted] = screened([span], ContentPolicy(True, lambda text: text.replace("SECRET", "x"), 1000))
+    assert redacted.name == name.replace("SECRET", "x")
+    assert redacted.attributes.keys() == attributes.keys()
+    assert "SECRET" not in str(dict(redacted.attributes))

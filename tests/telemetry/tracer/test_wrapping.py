@@ -64,12 +64,19 @@ def test_spans_and_metrics_follow_the_conventions(app):
 
     metrics = app.reader.get_metrics_data().resource_metrics[0].scope_metrics[0].metrics
     points = {metric.name: metric.data.data_points for metric in metrics}
-    tokens = {point.attributes["gen_ai.token.type"]: point.sum for point in points.pop("gen_ai.client.token.usage")}
-    assert tokens == {"input": 900, "output": 40}
+    totals = {name: points.pop(name)[0].value for name in list(points) if ".usage." in name}
+    assert totals == {
+        "gen_ai.client.inference.usage.input_tokens": 900,
+        "gen_ai.client.inference.usage.output_tokens": 40,
+        "gen_ai.client.inference.usage.cache_read.input_tokens": 512,
+    }
     assert {name: (len(found), found[0].explicit_bounds[-1]) for name, found in points.items()} == {
         "gen_ai.invoke_agent.duration": (1, 409.6),
         "gen_ai.execute_tool.duration": (1, 81.92),
-        "gen_ai.client.operation.duration": (2, 81.92),
+        "gen_ai.retrieval.duration": (1, 81.92),
+        "gen_ai.client.inference.duration": (1, 81.92),
+        "gen_ai.client.inference.operation.input_tokens": (1, 4**13),
+        "gen_ai.client.inference.operation.output_tokens": (1, 4**13),
     }
     assert "gen_ai.conversation.id" not in points["gen_ai.invoke_agent.duration"][0].attributes
 

@@ -3,5 +3,6 @@
 from tracegrade.telemetry.tracer.facade import OTelTracer
 from tracegrade.telemetry.tracer.operations import Operation
 from tracegrade.telemetry.tracer.recording import Recording
+from tracegrade.telemetry.tracer.replay import NotRecorded, Replay
 
-__all__ = ["OTelTracer", "Operation", "Recording"]
+__all__ = ["NotRecorded", "OTelTracer", "Operation", "Recording", "Replay"]

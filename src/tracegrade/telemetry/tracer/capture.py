@@ -26,8 +26,8 @@ class Capture:
         self.closed = False
         self.doubt: str | None = None
         """Why some spans may not have been seen."""
-        self.content: dict[int, tuple[dict[str, str], str]] = {}
-        """By span id: the content attributes and error text, whole, whatever was exported of them."""
+        self.content: dict[int, tuple[dict[str, str], str, bool]] = {}
+        """By span id: the content attributes and error text, whatever was exported of them, and if any was cut."""
         self.spans: list[ReadableSpan] = []
         self._run: AgentRun | None = None
 
@@ -67,9 +67,9 @@ class Capture:
 
         record = from_sdk_span(span)
         if kept := self.content.get(span.context.span_id):
-            content, record.status_message = kept
+            content, record.status_message, cut = kept
             record.attributes.pop(TRUNCATED, None)
-            record.attributes.update(content)
+            record.attributes.update(content, **({TRUNCATED: True} if cut else {}))
         return record
 
 

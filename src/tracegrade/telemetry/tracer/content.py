@@ -73,7 +73,7 @@ def _redacted(value: Any, redact: Callable[[str], str]) -> Any:
     text = redact(str(value))
     if not isinstance(text, str):
         raise TypeError("redact must return text")
-    return value if text == str(value) else text
+    return value if text == str(value) else to_text(text)
 
 
 def _shortened(text: str, limit: int) -> str:

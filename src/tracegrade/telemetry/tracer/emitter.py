@@ -1,6 +1,6 @@
 """Where a tracer's spans and metrics go. Unless given, providers are the application's, whenever it sets them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 
 from opentelemetry import metrics, trace
 
@@ -11,6 +11,11 @@ from tracegrade.telemetry.tracer.content import ContentPolicy
 
 INSTRUMENTATION = "tracegrade.tracer"
 FLUSH_TIMEOUT_S = 3.0
+
+_TOKEN_COUNTS = (
+    *("input_tokens", "output_tokens"),
+    *("cache_read.input_tokens", "cache_write.input_tokens", "reasoning.output_tokens"),
+)
 
 
 class Emitter:
@@ -28,19 +33,28 @@ class Emitter:
             bounds = [first * factor**step for step in range(count)]
             return meter.create_histogram(name, unit, explicit_bucket_boundaries_advisory=bounds)
 
-        tool_duration = histogram("gen_ai.execute_tool.duration", "s", 0.01, 2, 14)
-        agent_duration = histogram("gen_ai.invoke_agent.duration", "s", 0.1, 2, 13)
-        self._durations = {"execute_tool": tool_duration, "invoke_agent": agent_duration}
-        self._client_duration = histogram("gen_ai.client.operation.duration", "s", 0.01, 2, 14)
-        self._token_usage = histogram("gen_ai.client.token.usage", "{token}", 1, 4, 14)
+        self._durations = {
+            "execute_tool": histogram("gen_ai.execute_tool.duration", "s", 0.01, 2, 14),
+            "invoke_agent": histogram("gen_ai.invoke_agent.duration", "s", 0.1, 2, 13),
+            "chat": histogram("gen_ai.client.inference.duration", "s", 0.01, 2, 14),
+            "retrieval": histogram("gen_ai.retrieval.duration", "s", 0.01, 2, 14),
+        }
+        self._token_totals = {
+            name: meter.create_counter(f"gen_ai.client.inference.usage.{name}", "{token}") for name in _TOKEN_COUNTS
+        }
+        self._tokens_per_call = {
+            name: histogram(f"gen_ai.client.inference.operation.{name}", "{token}", 1, 4, 14)
+            for name in ("input_tokens", "output_tokens")
+        }
 
-    def measure(
-        self, operation: str, seconds: float, labels: dict[str, str], tokens: Iterable[tuple[str, int | None]]
-    ) -> None:
-        self._durations.get(operation, self._client_duration).record(seconds, labels)
-        for token_type, count in tokens:
-            if count is not None:
-                self._token_usage.record(count, {**labels, "gen_ai.token.type": token_type})
+    def measure(self, operation: str, seconds: float, labels: dict[str, str], tokens: dict[str, int] | None) -> None:
+        self._durations[operation].record(seconds, labels)
+        for name, count in tokens.items() if tokens else ():
+            if name in self._tokens_per_call:
+                self._tokens_per_call[name].record(count, labels)
+            if count > 0:
+                modality = {} if name.startswith("reasoning") else {"gen_ai.token.modality": "unknown"}
+                self._token_totals[name].add(count, labels | modality)
 
     def listen(self) -> list[trace.TracerProvider]:
         """Hear the given provider and the global one, which libraries use by default. Returns those that record."""
@@ -60,6 +74,7 @@ class Emitter:
             self._tracers[provider] = provider.get_tracer(INSTRUMENTATION, __version__)
         return self._tracers[provider]
 
-    def flush(self, timeout_s: float) -> bool:
+    def flush(self, timeout_s: float, *others: Callable[[], object]) -> bool:
         providers = self._provider or trace.get_tracer_provider(), self._meters or metrics.get_meter_provider()
-        return finish_within(timeout_s, *[each.force_flush for each in providers if hasattr(each, "force_flush")])
+        flushes = [each.force_flush for each in providers if hasattr(each, "force_flush")]
+        return finish_within(timeout_s, *flushes, *others)

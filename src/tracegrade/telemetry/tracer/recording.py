@@ -8,11 +8,14 @@ from typing import Any
 from opentelemetry import context, trace
 
 from tracegrade.telemetry.tracer.capture import SCOPE, Capture, capture_for, notice_stray
-from tracegrade.telemetry.tracer.conventions import AGENT, Content, Kind
+from tracegrade.telemetry.tracer.content import TRUNCATED
+from tracegrade.telemetry.tracer.conventions import AGENT, Content, Kind, is_text
 from tracegrade.telemetry.tracer.emitter import Emitter
-from tracegrade.telemetry.tracer.values import to_text
+from tracegrade.telemetry.tracer.values import ITEM_SIZE, MAX_SIZE, Snapshot, to_text
 
-_ERROR = Content("status", lambda error: to_text(f"{type(error).__qualname__}: {error}".removesuffix(": ")))
+_ERROR = Content(
+    "status", lambda error, snapshot: snapshot.copy(f"{type(error).__qualname__}: {error}".removesuffix(": "))
+)
 
 _log = logging.getLogger("tracegrade")
 
@@ -37,17 +40,27 @@ class Recording:
     keeps_content = False
     _resumed = False
     _capture: Capture | None = None
-    _tokens: tuple[tuple[str, int | None], ...] = ()
+    _tokens: dict[str, int] | None = None
+    _size = MAX_SIZE
+    """How much of each input, output or stream is copied."""
+    _cut = False
+    _stream: Snapshot | None = None
 
     def __init__(
-        self, emitter: Emitter, kind: Kind, span_name: str, labels: dict[str, str], details: dict[str, str]
+        self,
+        emitter: Emitter,
+        kind: Kind,
+        span_name: str,
+        labels: dict[str, str],
+        details: dict[str, str],
+        given: tuple[tuple[Content, Any], ...],
     ) -> None:
         """Metrics carry the `labels` too, so those must have few distinct values."""
         self._emitter = emitter
         self._kind = kind
         self._labels = labels
         self._content: dict[str, str] = {}
-        self._chunks: list[Any] = []
+        self._chunks: list[Any] | None = []
         self._outside = self._inside = context.get_current()
         try:
             self._start(span_name, details)
@@ -55,6 +68,8 @@ class Recording:
             _report(error)
             if self._capture:
                 self._capture.doubt = "a span could not be started"
+        for content, value in given:
+            self._keep(content, value)
         self._started = perf_counter()
         context.attach(self._inside)
 
@@ -71,6 +86,13 @@ class Recording:
         elif self._kind is not AGENT:
             notice_stray(parent)
         self.keeps_content = capture is not None or (emitter.policy.exported and self.span.is_recording())
+        # Far more than is exported, so that redaction sees whole texts before they are shortened.
+        exported_size = emitter.policy.max_length * ITEM_SIZE
+        self._size = max(exported_size, MAX_SIZE) if capture else exported_size
+
+    def set_finish_reason(self, reason: str) -> None:
+        """Record why a model stopped, in the provider's word, such as stop, length or tool_calls."""
+        self.span.set_attribute("gen_ai.response.finish_reasons", [reason])
 
     def set_input(self, value: Any) -> None:
         """Record the request, the tool's arguments or the query."""
@@ -88,9 +110,14 @@ class Recording:
         cache_read_tokens: int | None = None,
         cache_write_tokens: int | None = None,
         reasoning_tokens: int | None = None,
+        audio_input_tokens: int | None = None,
+        audio_output_tokens: int | None = None,
+        web_searches: int | None = None,
+        service_tier: str | None = None,
+        speed: str | None = None,
         response_model: str | None = None,
     ) -> None:
-        """Record a model call's tokens. Input includes cache reads and writes; output includes reasoning."""
+        """Record what a model call is billed for. Input includes cached tokens, output reasoning, and both audio."""
         counts = {
             "input_tokens": input_tokens,
             "output_tokens": output_tokens,
@@ -98,8 +125,15 @@ class Recording:
             "cache_write.input_tokens": cache_write_tokens,
             "reasoning.output_tokens": reasoning_tokens,
         }
-        self.span.set_attributes({f"gen_ai.usage.{key}": count for key, count in counts.items() if count is not None})
-        self._tokens = ("input", input_tokens), ("output", output_tokens)
+        self._tokens = {key: count for key, count in counts.items() if count is not None}
+        billed = {f"gen_ai.usage.{key}": count for key, count in counts.items()} | {
+            "gen_ai.usage.audio.input_tokens": audio_input_tokens,
+            "gen_ai.usage.audio.output_tokens": audio_output_tokens,
+            "tracegrade.usage.web_searches": web_searches,
+            "openai.response.service_tier": service_tier,
+            "tracegrade.request.speed": speed,
+        }
+        self.span.set_attributes({key: value for key, value in billed.items() if value is not None})
         if response_model:
             self._labels = {**self._labels, "gen_ai.response.model": to_text(response_model)}
             self.span.set_attributes(self._labels)
@@ -108,8 +142,10 @@ class Recording:
         """Encode now: the application may change the value later."""
         if self.keeps_content:
             try:
-                if (text := content.encode(select(value) if select else value)) is not None:
+                snapshot = Snapshot(self._size)
+                if (text := content.encode(select(value) if select else value, snapshot)) is not None:
                     self._content[content.key] = text
+                    self._cut |= snapshot.cut
             except Exception as error:
                 _report(error)
 
@@ -118,8 +154,22 @@ class Recording:
 
     def add_chunk(self, chunk: Any) -> None:
         """Record one piece of a streamed output."""
-        if self.keeps_content:
-            self._chunks.append(chunk)
+        if not self.keeps_content or self._chunks is None:
+            return
+        item_of = self._kind.item_of
+        if not (item_of or is_text(chunk)):
+            self._chunks = None  # a stream of events, in which we cannot tell the answer
+            return
+        stream = self._stream = self._stream or Snapshot(self._size)
+        stream.left -= ITEM_SIZE
+        if stream.left < 0:
+            stream.cut = True
+            return
+        try:
+            self._chunks.append(stream.copy(item_of(chunk) if item_of else chunk))
+        except Exception as error:
+            stream.cut = True
+            _report(error)
 
     def pause(self) -> None:
         """Give the consumer of a generator its own context back, and remember ours for whichever task resumes it."""
@@ -148,8 +198,9 @@ class Recording:
 
     def _describe(self, error: BaseException | None) -> None:
         seconds, labels, content = perf_counter() - self._started, self._labels, self._content
-        if self._chunks and self._kind.output.key not in content:
-            self._keep(self._kind.output, self._chunks, self._kind.output_of)
+        if self._stream and self._chunks and self._kind.output.key not in content:
+            self._keep(self._kind.output, self._chunks, None if self._kind.item_of else "".join)
+            self._cut |= self._stream.cut
         if error is not None:
             labels = {**labels, "error.type": type(error).__qualname__}
             self.span.set_attribute("error.type", labels["error.type"])
@@ -161,7 +212,10 @@ class Recording:
             released = self._emitter.policy.release(content, limit)
             if text := released.pop(_ERROR.key, None):
                 self.span.set_status(trace.StatusCode.ERROR, text)
+            if self._cut:
+                released[TRUNCATED] = True
             self.span.set_attributes(released)
         if self._capture:
-            self._capture.content[self.span.get_span_context().span_id] = content, content.pop(_ERROR.key, "")
+            kept = content, content.pop(_ERROR.key, ""), self._cut
+            self._capture.content[self.span.get_span_context().span_id] = kept
         self._emitter.measure(self._kind.operation, seconds, labels, self._tokens)

@@ -1,7 +1,8 @@
 """The content policy, applied to other instrumentations' spans on their way out.
 
 Several of them record prompts by default, each under its own names. So on a span of theirs, every text counts
-as content unless its key is known to name or count something.
+as content unless its key is known to name or count something. The same goes, on any span, for the namespaces of
+requests and queries, since a tool passes what the user said on to those.
 """
 
 import re
@@ -11,13 +12,13 @@ from typing import Any
 
 from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.sdk.trace.export import SpanExporter, SpanExportResult
-from opentelemetry.trace import Status
+from opentelemetry.trace import Link, Status
 
 from tracegrade.dialects import DIALECTS, own
 from tracegrade.telemetry.tracer.content import TRUNCATED, ContentPolicy
-from tracegrade.telemetry.tracer.conventions import AGENT, RETRIEVAL, TOOL
+from tracegrade.telemetry.tracer.conventions import AGENT, RETRIEVAL, SYSTEM_PROMPT, TOOL, TOOLS_OFFERED
 from tracegrade.telemetry.tracer.emitter import INSTRUMENTATION
-from tracegrade.telemetry.tracer.values import to_text
+from tracegrade.telemetry.tracer.values import Snapshot, to_text
 
 _FAMILIES = (
     *("input.value", "output.value"),
@@ -28,7 +29,7 @@ _FAMILIES = (
         for prefix in dialect.prefixes
     ),
 )
-_CONTENT = {"exception.message", "exception.stacktrace", "error.message"} | {
+_CONTENT = {"exception.message", "exception.stacktrace", "error.message", SYSTEM_PROMPT.key, TOOLS_OFFERED.key} | {
     content.key for kind in (AGENT, TOOL, RETRIEVAL) for content in (kind.input, kind.output)
 }
 _NOT_CONTENT = {key for dialect in DIALECTS for key in dialect.not_content}
@@ -39,9 +40,28 @@ _NAMING = re.compile(
 _INSIDE_CONTENT = re.compile(r"(metadata|properties|variable|arguments|parameters)\.")
 _NUMBER_INSIDE_CONTENT = re.compile(r"(properties|variables?|arguments)\.")
 
+_REQUESTS = re.compile(r"(db|http|url|rpc|graphql|messaging|elasticsearch|cassandra|redis|celery|aws|process)\.")
+_DESCRIBES_REQUEST = re.compile(
+    r"[._](method|method_original|route|template|path|scheme|host|domain|flavor|user_agent|status_text|status_code"
+    r"|system|service|namespace|operation|summary|table|table_names|collection|destination|region|state|action)$"
+)
+_INSIDE_REQUEST = re.compile(r"[._](parameters?|params|path_parts|headers?|metadata|variables|body)\.(?!size$)")
+_PAYLOAD = re.compile(r"(^|[._])(body|payload|statement|sql|query|query_string)$")
+_ADDRESS_KEYS = frozenset({"url.full", "url.original", "http.url", "http.target"})
+_ADDRESS = re.compile(r"([A-Z]+ )?([a-zA-Z][\w+.-]*://|/)")  # a span's name starts with the method
+_PRIVATE_IN_ADDRESS = re.compile(r"(?<=://)[^/?#]*@|[?#].*", re.DOTALL)
+
 
 @lru_cache(maxsize=4096)
-def _may_be_content(key: str, is_number: bool) -> bool:
+def _may_be_content(key: str, is_number: bool, strict: bool) -> bool:
+    """`strict` is for a model, tool or agent span of another instrumentation."""
+    is_request = _REQUESTS.match(key)
+    if key in _CONTENT or (is_request and _INSIDE_REQUEST.search(key)):
+        return True
+    if not strict:
+        if is_number or key in _ADDRESS_KEYS:
+            return False
+        return not (_DESCRIBES_REQUEST.search(key) or _NAMING.search(key)) if is_request else bool(_PAYLOAD.search(key))
     if is_number:
         return bool(_NUMBER_INSIDE_CONTENT.search(key))
     return key not in _NOT_CONTENT and (not _NAMING.search(key) or bool(_INSIDE_CONTENT.search(key)))
@@ -66,13 +86,13 @@ class ScreenedExporter(SpanExporter):
         strict = not ours and any(key.startswith(_FAMILIES) for key in keys)
         description = self._policy.release({"": to_text(span.status.description)}) if span.status.description else {}
         return ReadableSpan(
-            self._name(span) if strict else span.name,
+            self._name(span, strict),
             span.context,
             span.parent,
             span.resource,
             self._attributes(span.attributes, strict, span.dropped_attributes + span.dropped_events),
             [Event(each.name, self._attributes(each.attributes or {}, strict), each.timestamp) for each in span.events],
-            span.links,
+            [Link(each.context, self._attributes(each.attributes or {}, strict)) for each in span.links],
             span.kind,
             status=Status(span.status.status_code, description.get("")),
             start_time=span.start_time,
@@ -80,20 +100,30 @@ class ScreenedExporter(SpanExporter):
             instrumentation_scope=span.instrumentation_scope,
         )
 
-    def _name(self, span: ReadableSpan) -> str:
-        """Some name a span after its task, which is the user's request."""
+    def _name(self, span: ReadableSpan, strict: bool) -> str:
+        """Some name a span after its task, which is the user's request, or after its SQL or URL."""
         name = span.name
         for key, text in span.attributes.items():
-            if isinstance(text, str) and text != name and text in name and " " in text and _may_be_content(key, False):
+            if not (isinstance(text, str) and " " in text and text in name):
+                continue
+            # A model or tool span may repeat its own name in an attribute that we do not know.
+            if not (strict and text == name) and _may_be_content(key, False, strict):
                 name = name.replace(text, self._policy.release({key: text}).get(key, "[REDACTED]"))
-        return name
+        return self._address(name) if _ADDRESS.match(name) else name
+
+    def _address(self, url: str) -> str:
+        """Where a request went is no content, but its query, fragment and password are."""
+        bare = _PRIVATE_IN_ADDRESS.sub("", url)
+        return url if bare == url else self._policy.release({"": url}).get("", bare)
 
     def _attributes(self, attributes: Mapping[str, Any], strict: bool, dropped: int = 0) -> dict[str, Any]:
-        content = {
-            key: to_text(value)
-            for key, value in attributes.items()
-            if key in _CONTENT or (strict and _may_be_content(key, isinstance(value, int | float)))
-        }
-        kept = {key: value for key, value in attributes.items() if key not in content}
+        content, kept = {}, {}
+        for key, value in attributes.items():
+            if _may_be_content(key, isinstance(value, int | float), strict):
+                content[key] = to_text(value if isinstance(value, str) else Snapshot().copy(value))
+            elif isinstance(value, str) and (key in _ADDRESS_KEYS or _ADDRESS.match(value)):
+                kept[key] = self._address(value)
+            else:
+                kept[key] = value
         # A copy of a span forgets what the SDK dropped from it.
         return kept | self._policy.release(content) | ({TRUNCATED: True} if dropped else {})

@@ -3,8 +3,9 @@
 import inspect
 import sys
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator
-from functools import wraps
-from types import CoroutineType
+from contextlib import suppress
+from functools import cached_property, wraps
+from types import BuiltinMethodType, CoroutineType, FunctionType, MethodType
 from typing import Any
 
 from tracegrade.telemetry.tracer.recording import Recording
@@ -20,8 +21,9 @@ def name_of(fn: Function) -> str:
     return getattr(getattr(fn, "func", fn), "__name__", type(fn).__name__)
 
 
-def wrap(fn: Function, start: Callable[[], Recording]) -> Function:
-    name_arguments = _argument_namer(fn)
+def wrap(fn: Function, start: Callable[[], Recording], call: Function | None = None) -> Function:
+    """A function that looks like `fn` and records each call. It calls `call`, if that is to stand in for `fn`."""
+    name_arguments = argument_namer(fn)
 
     def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Recording:
         recording = start()
@@ -29,13 +31,29 @@ def wrap(fn: Function, start: Callable[[], Recording]) -> Function:
             recording.set_arguments(name_arguments(args, kwargs))
         return recording
 
-    for is_sort, wrapper in _WRAPPERS:
-        if is_sort(fn) or is_sort(type(fn).__call__):
-            return wraps(fn)(wrapper(fn, begin))
-    return wraps(fn)(_function(fn, begin))
+    wrapper = next((wrapper for is_sort, wrapper in _WRAPPERS if is_of_sort(fn, is_sort)), _function)
+    traced = wraps(fn)(wrapper(call or fn, begin))
+    vars(traced).update(_attributes_from_class(fn))
+    return traced
 
 
-def _argument_namer(fn: Function) -> Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any]]:
+def is_of_sort(fn: Function, is_sort: Callable[[Any], bool]) -> bool:
+    return is_sort(fn) or is_sort(type(fn).__call__)
+
+
+def _attributes_from_class(fn: Function) -> dict[str, Any]:
+    """What `wraps` misses on a callable object, such as a cache's `cache_clear`. Properties are not run."""
+    if type(fn) in (FunctionType, MethodType, BuiltinMethodType) or isinstance(fn, type):
+        return {}
+    found = {}
+    for name in dir(type(fn)):
+        if not name.startswith("_") and not isinstance(inspect.getattr_static(fn, name), property | cached_property):
+            with suppress(AttributeError):  # an empty slot
+                found[name] = getattr(fn, name)
+    return found
+
+
+def argument_namer(fn: Function) -> Callable[[tuple[Any, ...], dict[str, Any]], dict[str, Any]]:
     """`Signature.bind` would cost as much as the span, and raise for a wrong call before the function could."""
     try:
         parameters = list(inspect.signature(fn).parameters.values())
@@ -64,7 +82,7 @@ def _function(fn: Function, begin: Begin) -> Function:
         except BaseException as error:
             recording.end(error)
             raise
-        if isinstance(result, CoroutineType):  # A lambda or a plain decorator around a coroutine function.
+        if type(result) is CoroutineType:  # A lambda or a plain decorator around a coroutine function.
             recording.pause()
             return _resumed(recording, result)
         recording.set_output(result)
