@@ -59,7 +59,12 @@ def notify():
 def receipts() -> Iterator[Receipt]:
     executed.append("receipts")
     yield Receipt(1)
-    raise KeyError("page 2")
+
+
+@tracer.tool
+def archive():
+    executed.append("archive")
+    yield {}["page"]
 
 
 @tracer.tool
@@ -73,14 +78,13 @@ def agent(question):
     async def asynchronous():
         return await find(7), [page async for page in pages(2)], await asyncio.to_thread(refund, 8)
 
-    seen = [refund(7), raw(7), notify(), *asyncio.run(asynchronous())]
+    seen = [refund(7), raw(7), notify(), *receipts(), *asyncio.run(asynchronous())]
     try:
         refund(13)
     except Declined as error:
         seen.append(str(error))
     try:
-        for receipt in receipts():
-            seen.append(receipt)
+        list(archive())
     except KeyError as error:
         seen.append(str(error))
     return repr(seen)
@@ -106,7 +110,7 @@ def refunded(order, **fields):
 
 def test_a_replayed_run_is_the_recorded_one_with_its_types_and_failures():
     calls, recorded = captured()
-    assert len(executed) == 8
+    assert len(executed) == 9
     executed.clear()
     with Replay(calls) as replay:
         assert captured()[1] == recorded

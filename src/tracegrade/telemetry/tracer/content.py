@@ -4,11 +4,12 @@ import logging
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import msgspec
 
-from tracegrade.telemetry.tracer.values import to_json, to_text
+from tracegrade.telemetry.tracer.values import ITEM_SIZE, to_json, to_text
 
 TRUNCATED = "tracegrade.truncated"
 DEFAULT_MAX_LENGTH = 65_536
@@ -33,11 +34,16 @@ class ContentPolicy:
     redact: Callable[[str], str] | None
     max_length: int
 
+    @cached_property
+    def copied_size(self) -> int:
+        """Far more than is exported, so that redaction sees whole texts before they are shortened."""
+        return self.max_length * ITEM_SIZE
+
     def release(self, content: dict[str, str], provider_limit: int | None = None) -> dict[str, Any]:
         """Content attributes as they may be exported: redacted, then shortened. Nothing, if redaction fails."""
         if not self.exported:
             return {}
-        limit = min(self.max_length, provider_limit or self.max_length)
+        limit = min(self.max_length, provider_limit) if provider_limit else self.max_length
         released: dict[str, Any] = {}
         try:
             for key, text in content.items():

@@ -48,23 +48,23 @@ def _request(arguments: dict[str, Any]) -> Any:
     return next(iter(candidates.values())) if len(candidates) == 1 else arguments or None
 
 
-def _json(value: Any, snapshot: Snapshot) -> str:
-    return to_json(snapshot.copy(value))
-
-
-def _text(value: Any, snapshot: Snapshot) -> str | None:
+def _text(snapshot: Snapshot, value: Any) -> str | None:
     """None for what cannot be read: the name of its type is not what anybody asked or answered."""
     copied = snapshot.copy(value)
     return None if copied is None or type(copied) is StandIn else to_text(copied)
 
 
-def _messages(role: str, value: Any, snapshot: Snapshot) -> str | None:
+def _arguments(snapshot: Snapshot, value: Any) -> str | None:
+    return snapshot.json(value) if type(value) is dict else _text(snapshot, value)
+
+
+def _messages(role: str, snapshot: Snapshot, value: Any) -> str | None:
     """Chat messages keep their roles, and a provider's shapes."""
     messages = [value] if _is_message(value) else value
     if _is_chat(messages):
         # From the end, which is the turn that is being answered, in case not all of them fit.
         copied = snapshot.copy(list(items_of(messages))[::-1])[::-1]
-    elif (text := _text(value, snapshot)) is not None:
+    elif (text := _text(snapshot, value)) is not None:
         copied = [{"role": role, "content": text}]
     else:
         return None
@@ -77,21 +77,21 @@ def _with_parts(message: Any) -> Any:
     return message
 
 
-def _instructions(value: Any, snapshot: Snapshot) -> str | None:
-    text = _text(value, snapshot)
+def _instructions(snapshot: Snapshot, value: Any) -> str | None:
+    text = _text(snapshot, value)
     return None if text is None else to_json([{"type": "text", "content": text}])
 
 
-def _each(value: Any, snapshot: Snapshot) -> list[Any]:
+def _each(snapshot: Snapshot, value: Any) -> list[Any]:
     """A collection's items, up to one more than can fit; anything else as the only item."""
     items = items_of(value)
     return [value] if items is None else list(islice(items, snapshot.left // ITEM_SIZE + 1))
 
 
-def _tool_definitions(tools: Any, snapshot: Snapshot) -> str:
+def _tool_definitions(snapshot: Snapshot, tools: Any) -> str:
     """Definitions stay in the provider's shape. A name or a function stands for a definition with only a name."""
-    named = [tool.__name__ if type(tool) in (FunctionType, MethodType) else tool for tool in _each(tools, snapshot)]
-    return _json([{"type": "function", "name": tool} if is_text(tool) else tool for tool in named], snapshot)
+    named = [tool.__name__ if type(tool) in (FunctionType, MethodType) else tool for tool in _each(snapshot, tools)]
+    return snapshot.json([{"type": "function", "name": tool} if is_text(tool) else tool for tool in named])
 
 
 def _document(document: Any) -> dict[str, Any]:
@@ -106,16 +106,16 @@ def _document(document: Any) -> dict[str, Any]:
     return {name: fields[name] for name in ("id", "score") if fields.get(name) is not None} | {"content": content}
 
 
-def _documents(value: Any, snapshot: Snapshot) -> str | None:
+def _documents(snapshot: Snapshot, value: Any) -> str | None:
     if value is None:
         return None
-    copied = snapshot.copy([_document(each) for each in _each(value, snapshot)])
+    copied = snapshot.copy([_document(each) for each in _each(snapshot, value)])
     return to_json([each | {"content": to_text(each["content"])} for each in copied if "content" in each])
 
 
 class Content(NamedTuple):
     key: str
-    encode: Callable[[Any, Snapshot], str | None]
+    encode: Callable[[Snapshot, Any], str | None]
 
 
 class Kind(NamedTuple):
@@ -124,8 +124,8 @@ class Kind(NamedTuple):
     span_kind: SpanKind = SpanKind.INTERNAL
     input: Content = Content("gen_ai.input.messages", partial(_messages, "user"))
     output: Content = Content("gen_ai.output.messages", partial(_messages, "assistant"))
-    input_of: Callable[[dict[str, Any]], Any] = _request
-    """From a decorated function's arguments, by name."""
+    input_of: Callable[[dict[str, Any]], Any] | None = _request
+    """From a decorated function's arguments, by name. None takes them all."""
     item_of: Callable[[Any], Any] | None = None
     """For an output that is a list, its item from what a generator yielded. Otherwise the output is text."""
 
@@ -138,9 +138,9 @@ CHAT = Kind("chat", "gen_ai.request.model", SpanKind.CLIENT)
 TOOL = Kind(
     "execute_tool",
     "gen_ai.tool.name",
-    input=Content("gen_ai.tool.call.arguments", _text),
-    output=Content("gen_ai.tool.call.result", _json),
-    input_of=dict,
+    input=Content("gen_ai.tool.call.arguments", _arguments),
+    output=Content("gen_ai.tool.call.result", Snapshot.json),
+    input_of=None,
     item_of=lambda chunk: chunk,
 )
 RETRIEVAL = Kind(

@@ -49,7 +49,9 @@ class Emitter:
 
     def measure(self, operation: str, seconds: float, labels: dict[str, str], tokens: dict[str, int] | None) -> None:
         self._durations[operation].record(seconds, labels)
-        for name, count in tokens.items() if tokens else ():
+        if not tokens:
+            return
+        for name, count in tokens.items():
             if name in self._tokens_per_call:
                 self._tokens_per_call[name].record(count, labels)
             if count > 0:

@@ -14,7 +14,7 @@ from tracegrade.telemetry.tracer.emitter import Emitter
 from tracegrade.telemetry.tracer.values import ITEM_SIZE, MAX_SIZE, Snapshot, to_text
 
 _ERROR = Content(
-    "status", lambda error, snapshot: snapshot.copy(f"{type(error).__qualname__}: {error}".removesuffix(": "))
+    "status", lambda snapshot, error: snapshot.copy(f"{type(error).__qualname__}: {error}".removesuffix(": "))
 )
 
 _log = logging.getLogger("tracegrade")
@@ -38,13 +38,11 @@ class Recording:
     span: trace.Span = trace.INVALID_SPAN
     """The OpenTelemetry span, for attributes of your own."""
     keeps_content = False
+    _exports_content = False
     _resumed = False
     _capture: Capture | None = None
-    _tokens: dict[str, int] | None = None
     _size = MAX_SIZE
     """How much of each input, output or stream is copied."""
-    _cut = False
-    _stream: Snapshot | None = None
 
     def __init__(
         self,
@@ -61,6 +59,9 @@ class Recording:
         self._labels = labels
         self._content: dict[str, str] = {}
         self._chunks: list[Any] | None = []
+        self._cut = False
+        self._stream: Snapshot | None = None
+        self._tokens: dict[str, int] | None = None
         self._outside = self._inside = context.get_current()
         try:
             self._start(span_name, details)
@@ -77,7 +78,7 @@ class Recording:
         parent, emitter = self._outside, self._emitter
         capture = self._capture = capture_for(parent)
         scope: Any = parent.get(SCOPE)
-        attributes = {**self._labels, **details, **(scope or {})}
+        attributes = {**self._labels, **details, **scope} if scope else self._labels | details
         tracer = emitter.tracer_for(capture) if capture else emitter.tracer
         self.span = tracer.start_span(span_name, parent, self._kind.span_kind, attributes)
         self._inside = trace.set_span_in_context(self.span, parent)
@@ -85,10 +86,10 @@ class Recording:
             capture.adopt(self.span)
         elif self._kind is not AGENT:
             notice_stray(parent)
-        self.keeps_content = capture is not None or (emitter.policy.exported and self.span.is_recording())
-        # Far more than is exported, so that redaction sees whole texts before they are shortened.
-        exported_size = emitter.policy.max_length * ITEM_SIZE
-        self._size = max(exported_size, MAX_SIZE) if capture else exported_size
+        policy = emitter.policy
+        self._exports_content = policy.exported and self.span.is_recording()
+        self.keeps_content = self._exports_content or capture is not None
+        self._size = max(policy.copied_size, MAX_SIZE) if capture else policy.copied_size
 
     def set_finish_reason(self, reason: str) -> None:
         """Record why a model stopped, in the provider's word, such as stop, length or tool_calls."""
@@ -143,9 +144,10 @@ class Recording:
         if self.keeps_content:
             try:
                 snapshot = Snapshot(self._size)
-                if (text := content.encode(select(value) if select else value, snapshot)) is not None:
+                if (text := content.encode(snapshot, select(value) if select else value)) is not None:
                     self._content[content.key] = text
-                    self._cut |= snapshot.cut
+                    if snapshot.cut:
+                        self._cut = True
             except Exception as error:
                 _report(error)
 
@@ -206,11 +208,11 @@ class Recording:
             self.span.set_attribute("error.type", labels["error.type"])
             self.span.set_status(trace.StatusCode.ERROR)
             self._keep(_ERROR, error)
-        if content and self._emitter.policy.exported and self.span.is_recording():
+        if content and self._exports_content:
             # The SDK would cut a longer attribute in the middle of its JSON. It has no public way to ask.
             limit = getattr(getattr(self.span, "_limits", None), "max_span_attribute_length", None)
             released = self._emitter.policy.release(content, limit)
-            if text := released.pop(_ERROR.key, None):
+            if error is not None and (text := released.pop(_ERROR.key, None)):
                 self.span.set_status(trace.StatusCode.ERROR, text)
             if self._cut:
                 released[TRUNCATED] = True

@@ -33,6 +33,7 @@ class Replay:
 
     _open: ClassVar[list["Replay"]] = []
     _anywhere = False
+    """Spares production calls the look-up."""
     _only = False
 
     def __init__(self, calls: Iterable[ToolUse]) -> None:
@@ -72,8 +73,6 @@ def _refusal(replays: list[Replay], reason: str) -> NotRecorded:
 
 def _replay_for(name: str) -> Replay | None:
     """None when the tool is to be executed. A call that has lost its context may belong to any open replay."""
-    if not Replay._anywhere:
-        return None
     own: Any = context.get_value(_REPLAY)
     candidates: list[Replay] = [own] if own else Replay._open.copy()
     if len(candidates) == 1:
@@ -91,8 +90,8 @@ def refuse_block(name: str) -> None:
         raise _refusal([replay], f"{name} is traced by a with block, which cannot be replayed. Decorate a function.")
 
 
-def replayable(fn: Function, name: str) -> Function:
-    """What calls `fn`, or in a replay gives a result of the same sort: a value, a coroutine or a generator."""
+def replayable(fn: Function, name: str) -> Callable[[], Function]:
+    """Gives what to call: `fn`, or in a replay what has the same sort of result, such as a coroutine."""
 
     def call(*args: Any, **kwargs: Any) -> Any:
         replay = _replay_for(name)
@@ -100,7 +99,7 @@ def replayable(fn: Function, name: str) -> Function:
             return fn(*args, **kwargs)
         return _Answer(replay, fn, name, argument_namer(fn)(args, kwargs)).given()
 
-    return call
+    return lambda: call if Replay._anywhere else fn
 
 
 class _Answer:

@@ -42,6 +42,15 @@ class Snapshot:
         self.cut = False
         self._longest = size // 2
 
+    def json(self, value: Any) -> str:
+        """The JSON text of a copy. Plain data that fits needs no copying, which takes several times as long."""
+        try:
+            if (type(value) is dict or type(value) is list) and _room_after(value, self._longest) >= 0:
+                return _encode(value).decode()
+        except (ValueError, RuntimeError):  # a lone surrogate, an endless integer, or a change by another thread
+            pass
+        return to_json(self.copy(value))
+
     def copy(self, value: Any, parents: tuple[int, ...] = ()) -> Any:
         kind = type(value)
         if kind is str:
@@ -124,6 +133,29 @@ class Snapshot:
         return copied["root"] if kind.__pydantic_root_model__ else copied
 
 
+def _room_after(container: Any, size: int, depth: int = 1) -> int:
+    """What a dict or list leaves of `size`. Negative if it does not fit, or holds anything but plain JSON data."""
+    size -= len(container) * ITEM_SIZE
+    if size < 0 or depth > _MAX_DEPTH:
+        return -1
+    if type(container) is dict:
+        for key in container:
+            if type(key) is not str:
+                return -1
+            size -= len(key)
+        container = container.values()
+    for item in container:
+        kind = type(item)
+        if kind is str:
+            size -= len(item)
+        elif kind is dict or kind is list:
+            if (size := _room_after(item, size, depth + 1)) < 0:
+                break
+        elif not (kind is int or kind is float or kind is bool or item is None):
+            return -1
+    return size
+
+
 def items_of(value: Any) -> Any:
     """An iterator over a built-in collection, or None."""
     base: Any = next((base for base in _SEQUENCES if issubclass(type(value), base)), None)
@@ -142,10 +174,12 @@ def members_of(value: Any) -> dict[Any, Any] | None:
     if _is_pydantic(kind):
         names = [name for name, field in kind.model_fields.items() if not field.exclude]
         return stored(value, names) | (value.__pydantic_extra__ or {})
+    if issubclass(kind, msgspec.Struct):
+        return stored(value, kind.__struct_fields__)
     for base in kind.__mro__:
         declared = vars(base)
-        if "__dataclass_fields__" in declared or "__struct_fields__" in declared:
-            return stored(value, declared.get("__dataclass_fields__") or declared.get("__struct_fields__", ()))
+        if "__dataclass_fields__" in declared:
+            return stored(value, declared["__dataclass_fields__"])
         if "__attrs_attrs__" in declared:
             return stored(value, [field.name for field in declared["__attrs_attrs__"]])
     return None

@@ -11,7 +11,8 @@ from typing import Any
 from tracegrade.telemetry.tracer.recording import Recording
 
 Function = Callable[..., Any]
-Begin = Callable[[tuple[Any, ...], dict[str, Any]], Recording]
+Begin = Callable[[tuple[Any, ...], dict[str, Any]], tuple[Recording, Function]]
+"""Starts the recording of a call, and says what is to be called."""
 
 # What frameworks pass beside a call's real arguments. It holds clients and keys.
 _NOT_ARGUMENTS = ("self", "cls", "ctx")
@@ -21,18 +22,18 @@ def name_of(fn: Function) -> str:
     return getattr(getattr(fn, "func", fn), "__name__", type(fn).__name__)
 
 
-def wrap(fn: Function, start: Callable[[], Recording], call: Function | None = None) -> Function:
-    """A function that looks like `fn` and records each call. It calls `call`, if that is to stand in for `fn`."""
+def wrap(fn: Function, start: Callable[[], Recording], choose: Callable[[], Function] | None = None) -> Function:
+    """A function that looks like `fn` and records each call. `choose` may give another to call in its place."""
     name_arguments = argument_namer(fn)
 
-    def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Recording:
+    def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Recording, Function]:
         recording = start()
         if recording.keeps_content:
             recording.set_arguments(name_arguments(args, kwargs))
-        return recording
+        return recording, choose() if choose else fn
 
     wrapper = next((wrapper for is_sort, wrapper in _WRAPPERS if is_of_sort(fn, is_sort)), _function)
-    traced = wraps(fn)(wrapper(call or fn, begin))
+    traced = wraps(fn)(wrapper(begin))
     vars(traced).update(_attributes_from_class(fn))
     return traced
 
@@ -60,13 +61,17 @@ def argument_namer(fn: Function) -> Callable[[tuple[Any, ...], dict[str, Any]], 
     except (TypeError, ValueError):
         parameters = []
     names = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    count = len(names)
     rest = next((each.name for each in parameters if each.kind == each.VAR_POSITIONAL), "args")
     hidden = [each.name for each in parameters if each.name in _NOT_ARGUMENTS]
 
     def name_arguments(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-        arguments = dict(zip(names, args, strict=False), **kwargs)
-        if len(args) > len(names):
-            arguments[rest] = args[len(names) :]
+        arguments = {}
+        for position, value in enumerate(args[:count]):  # faster than dict(zip(...))
+            arguments[names[position]] = value
+        arguments.update(kwargs)
+        if len(args) > count:
+            arguments[rest] = args[count:]
         for name in hidden:
             arguments.pop(name, None)
         return arguments
@@ -74,9 +79,9 @@ def argument_namer(fn: Function) -> Callable[[tuple[Any, ...], dict[str, Any]], 
     return name_arguments
 
 
-def _function(fn: Function, begin: Begin) -> Function:
+def _function(begin: Begin) -> Function:
     def traced(*args: Any, **kwargs: Any) -> Any:
-        recording = begin(args, kwargs)
+        recording, fn = begin(args, kwargs)
         try:
             result = fn(*args, **kwargs)
         except BaseException as error:
@@ -99,18 +104,20 @@ async def _resumed(recording: Recording, pending: Awaitable[Any]) -> Any:
         return result
 
 
-def _coroutine(fn: Function, begin: Begin) -> Function:
+def _coroutine(begin: Begin) -> Function:
     async def traced(*args: Any, **kwargs: Any) -> Any:
-        with begin(args, kwargs) as recording:
+        recording, fn = begin(args, kwargs)
+        with recording:
             recording.set_output(result := await fn(*args, **kwargs))
             return result
 
     return traced
 
 
-def _generator(fn: Function, begin: Begin) -> Function:
+def _generator(begin: Begin) -> Function:
     def traced(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-        with begin(args, kwargs) as recording:
+        recording, fn = begin(args, kwargs)
+        with recording:
             inner = fn(*args, **kwargs)
             step, value = inner.send, None
             while True:
@@ -131,9 +138,10 @@ def _generator(fn: Function, begin: Begin) -> Function:
     return traced
 
 
-def _async_generator(fn: Function, begin: Begin) -> Function:
+def _async_generator(begin: Begin) -> Function:
     async def traced(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-        with begin(args, kwargs) as recording:
+        recording, fn = begin(args, kwargs)
+        with recording:
             inner = fn(*args, **kwargs)
             step = _first_step(inner)
             while True:
@@ -162,7 +170,7 @@ def _first_step(inner: AsyncGenerator[Any, Any]) -> Awaitable[Any]:
         sys.set_asyncgen_hooks(*hooks)
 
 
-_WRAPPERS: list[tuple[Callable[[Any], bool], Callable[[Function, Begin], Function]]] = [
+_WRAPPERS: list[tuple[Callable[[Any], bool], Callable[[Begin], Function]]] = [
     (inspect.iscoroutinefunction, _coroutine),
     (inspect.isasyncgenfunction, _async_generator),
     (inspect.isgeneratorfunction, _generator),
