@@ -1,4 +1,4 @@
-"""The frameworks that docs/tracing.md lists can be installed beside tracegrade. Resolves only, from the package index."""
+"""The frameworks that docs/tracing.md lists can be installed beside tracegrade. This asks the package index."""
 
 import re
 import subprocess
