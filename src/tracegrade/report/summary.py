@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct, field
 
@@ -11,6 +11,23 @@ from tracegrade.report.costs import Costs
 from tracegrade.report.statistics import Rates, from_fixed, to_fixed, wilson_interval
 
 EXAMPLES_KEPT = 3
+
+Standing: TypeAlias = Literal["passed", "failed", "crashed", "partly_checked"]
+STANDINGS: tuple[Standing, ...] = ("passed", "failed", "crashed", "partly_checked")
+
+
+def standing(graded: Trial | CaseResult) -> Standing:
+    """What every view leads with. Unlike the format's `status`, it is passed only when every check passed."""
+    if graded.model_error is not None:
+        return "crashed"
+    outcomes = {result.outcome for result in graded.results}
+    if "fail" in outcomes:
+        return "failed"
+    status = graded.status
+    if outcomes == {"pass"} and status == "passed":
+        return "passed"
+    # An old report's repeats may record their failures only in a count.
+    return "failed" if outcomes and status == "failed_quality" else "partly_checked"
 
 
 class CheckSummary(Rates, kw_only=True):

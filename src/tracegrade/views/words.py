@@ -8,9 +8,9 @@ UNKNOWN = "unknown"
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
-def visible(text: str) -> str:
+def visible(text: str, unsafe: re.Pattern[str] = _UNSAFE) -> str:
     """Spell out the characters that would steer a terminal, reorder a line or break XML."""
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+    return unsafe.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def clip(text: str, limit: int) -> str:
@@ -19,6 +19,10 @@ def clip(text: str, limit: int) -> str:
 
 def one_line(text: str, limit: int = 500) -> str:
     return visible(" ".join(clip(text, limit).split()))
+
+
+def spaced(name: str) -> str:
+    return name.replace("_", " ")
 
 
 def count(number: int, noun: str) -> str:

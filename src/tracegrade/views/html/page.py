@@ -132,7 +132,14 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(percent=words.percent, dollars=words.dollars, duration=words.duration, whole=words.whole)
-    environment.filters.update(count=words.count, one_line=words.one_line, problem=tables.problem, as_text=runs.as_text)
+    environment.filters.update(
+        count=words.count,
+        one_line=words.one_line,
+        spaced=words.spaced,
+        share="{:.2%}".format,
+        problem=tables.problem,
+        as_text=runs.as_text,
+    )
     environment.globals.update(
         tables=tables, verdicts=verdicts, reasons=reasons, runs=runs, media_of=media_of, REMEDIES=REMEDIES
     )
