@@ -12,7 +12,8 @@ _NAMES_BY_MODULE = {
     "evaluators": """
         Contains Evaluator ExactMatch ForbiddenTools JSONSchemaEval JudgeUnavailable MaxCost MaxLatency MaxTokens
         MaxToolCalls NoLeaks NoToolErrors NoToolLoops NotEmpty RegexMatch RequiredTools ToolCallAccuracy
-        declare_dependencies
+        declare_dependencies NoDuplicateActions NoFalseSuccess NoInventedValues NoUserFrustration
+        TaskFinished ValidToolArguments
     """,
     "evaluators.judges": "ConversationQuality Faithfulness Relevance Rubric TaskCompletion",
     "importing": "CaseImporter",

@@ -6,7 +6,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from tests.support.graded import grade, imported
-from tracegrade import EvalReport, NotEmpty, compare
+from tracegrade import Contains, EvalCase, EvalReport, EvalSuite, NotEmpty, compare
 from tracegrade.model.digest import digest
 from tracegrade.report import decode_case, encode_case, is_report, open_report, reading
 from tracegrade.report_schema import report_schema, validate_report
@@ -151,3 +151,10 @@ def test_multivon_evals_lock_serves_as_fingerprints_in_a_comparison():
     assert compare(baseline, baseline, max_drop=0.99).decision == "accept"
     changed["suite_lock"]["evaluators"][0]["threshold"] = 0.1
     assert compare(baseline, EvalReport.from_dict(changed), max_drop=0.99).decision == "indeterminate"
+
+
+def test_half_a_surrogate_pair_anywhere_is_saved_as_text():
+    half = "cut \ud83d"
+    suite = EvalSuite(half, half).add_evaluators(Contains([half]).named(half))
+    report = EvalReport.from_dict(json.loads(suite.run_on_cases([(EvalCase("Hi"), half)], False).to_json()))
+    assert report.suite_name == report.case_results[0].results[0].name == r"cut \ud83d"

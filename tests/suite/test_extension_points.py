@@ -5,6 +5,7 @@ import pickle
 
 import pytest
 
+import tracegrade as tg
 from tests.support.graded import grade, imported
 from tracegrade import EvalCase, EvalReport, EvalResult, EvalSuite, NotEmpty
 from tracegrade.report_schema import validate_report
@@ -59,3 +60,33 @@ def test_a_cancellation_inside_an_evaluator_is_its_error():
         raise asyncio.CancelledError
 
     assert grade([imported()], cancelled).errors_by_kind == {"evaluator_error": 1}
+
+
+def test_a_case_has_the_identity_of_its_report_whatever_its_reference_output():
+    case = tg.EvalCase("a", "b", tags=["x"], reference_output=lambda case: "b")
+    [result] = tg.EvalSuite("s").add_evaluators(tg.ExactMatch()).run_on_cases([(case, "b")], False)
+    digest = "fcd793d9442580e5d4435eddb243d4f7585cc14fd0ceb6a70f2a325a8b77d3d7"  # multivon-eval 0.20's
+    assert case.identity() == (result.case_id, result.case_digest) == (f"sha256:{digest}", digest)
+    assert result.evidence_error is None
+
+
+def tagged_suite(*more):
+    cases = [tg.EvalCase("a", "b", tags=["x"]), tg.EvalCase("q", "z", tags=["x", "y"]), *more]
+    return tg.EvalSuite("s").add_cases(cases).add_evaluators(tg.ExactMatch())
+
+
+def test_figures_by_tag_leave_out_what_was_not_measured():
+    report = tagged_suite(tg.EvalCase("u", tags=["u"])).run(lambda text: "b", verbose=False)
+    assert report.count_by_tag() == {"x": 2, "y": 1, "u": 1}
+    assert report.passed_by_tag() == report.scores_by_tag() == {"x": 0.5, "y": 0.0}
+    assert [result.case_input for result in report.filter_by_evaluator("exact_match")] == ["q"]
+
+
+def test_fail_threshold_raises_below_it_and_when_a_case_is_unmeasured():
+    assert tagged_suite().run(lambda text: "b", verbose=False, fail_threshold=0.5).passed == 1
+    with pytest.raises(SystemExit, match="1 of 2 cases passed") as raised:
+        tagged_suite().run(lambda text: "b", verbose=False, fail_threshold=0.6)
+    assert isinstance(raised.value, Exception)
+    assert (raised.value.pass_rate, raised.value.threshold, bool(raised.value.code)) == (0.5, 0.6, True)
+    with pytest.raises(SystemExit, match="unknown: 2 of 3"):
+        tagged_suite(tg.EvalCase("u")).run(lambda text: "b", verbose=False, fail_threshold=0.1)

@@ -174,3 +174,28 @@ def test_the_cache_is_private_and_its_faults_lose_no_verdict(server, tmp_path):
     assert Relevance(model=MODEL).evaluate(CASE, "Hm.").passed
     assert Relevance(model=MODEL, cache_dir=str(entry)).evaluate(CASE, "Hm.").passed
     assert len(server.ledger) == 3
+
+
+@pytest.mark.parametrize(
+    ("model", "asked_for"),
+    [("openai/gpt-4o-mini", "json_schema"), ("openai/gpt-3.5-turbo", "json_object"), ("openai/gpt-4", None)],
+)
+def test_a_model_is_asked_only_for_a_format_that_it_takes(server, model, asked_for):
+    server.script = lambda request: '{"reason": "Fine.", "score": 1}'
+    assert Relevance(model=model).evaluate(EvalCase("Hi"), "Hello").passed
+    assert server.ledger[0].body.get("response_format", {}).get("type") == asked_for
+
+
+@pytest.mark.parametrize(
+    "answer",
+    ["```json\n%s\n```", "My verdict:\n\n```\n%s\n```\nThat is all.", "<think>Is it {fine}?</think>\n%s", " %s\n"],
+)
+def test_a_verdict_is_read_as_models_write_it(server, answer):
+    server.script = lambda request: answer % '{"reason": "It says ```hi```.", "score": 0.5}'
+    assert Relevance(model="openai/gpt-4o-mini").evaluate(EvalCase("Hi"), "Hello").score == 0.5
+
+
+def test_two_verdicts_are_none(server):
+    server.script = lambda request: '```{"reason": "quoted", "score": 1}``` ```{"reason": "mine", "score": 0}```'
+    with pytest.raises(JudgeUnavailable):
+        Relevance(model="openai/gpt-4o-mini").evaluate(EvalCase("Hi"), "Hello")

@@ -124,3 +124,24 @@ def test_a_partial_run_expects_no_particular_tools(tmp_path):
 def test_no_usable_run_is_an_error(tmp_path):
     with pytest.raises(ValueError, match="No run can serve"):
         written(tmp_path, [run(input=None)])
+
+
+@pytest.mark.parametrize(
+    "headings",
+    [
+        "Expected Answer,Expected Tools,Expected Args",
+        "Ground truth,Tool Calls,Tool Arguments",
+        "Ideal response,Expected tool(s),Args (JSON):",
+        "expectedOutput,function,expected-tool-params",
+    ],
+)
+def test_expectations_are_checked_however_their_column_is_headed(tmp_path, headings):
+    [case] = load(tmp_path, "a.csv", f'input,{headings}\nHi,Hello,find,"{{""id"": 7}}"\n'.encode())
+    assert case == EvalCase(
+        "Hi", "Hello", expected_tool_calls=["find"], metadata={"expected_tool_arguments": [{"id": 7}]}
+    )
+
+
+def test_a_look_alike_beside_the_real_field_stays_metadata(tmp_path):
+    [case] = load(tmp_path, "a.yaml", b"- {input: Hi, tools: [a, b], expected_tools: [a], expected_mood: calm}")
+    assert (case.expected_tool_calls, case.metadata) == (["a"], {"tools": ["a", "b"], "expected_mood": "calm"})

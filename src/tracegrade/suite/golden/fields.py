@@ -2,6 +2,7 @@
 
 import re
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -15,6 +16,15 @@ ARGUMENTS_KEY = "expected_tool_arguments"
 
 _FIELDS = [*STORED_FIELDS, ARGUMENTS_KEY]
 _ALIASES = {"id": "case_id", "source": "source_id", "expected_tools": "expected_tool_calls"}
+_EXPECTED = "(?:expect(?:ed)?|correct|ideal|gold(?:en)?|reference|target)"
+_TOOL = "(?:tools?|functions?)(?:_calls?)?"
+_OTHER_WORDS = {
+    ARGUMENTS_KEY: rf"(?:{_EXPECTED}_)?(?:{_TOOL}_)?arg(?:ument)?s?|(?:{_EXPECTED}_|{_TOOL}_)+param(?:eter)?s?"
+    rf"|(?:{_EXPECTED}_)?{_TOOL}_inputs?",
+    "expected_tool_calls": rf"(?:{_EXPECTED}_)?{_TOOL}(?:_names?|_expected)?|{_EXPECTED}_calls?",
+    "expected_output": rf"{_EXPECTED}_(?:answer|response|reply|result|output)s?|ground_truth",
+}
+"""How else people head an expectation, which would go unchecked if it were taken for metadata."""
 _TEXTS = ("input", "expected_output", "case_id", "revision", "source_id")
 
 
@@ -23,10 +33,15 @@ class _ExpectedCall(Struct, forbid_unknown_fields=True):
     arguments: dict[str, Any] | None = None
 
 
-def field_name(heading: str) -> str | None:
+@lru_cache(1024)
+def field_name(heading: str, *, exactly: bool = False) -> str | None:
     """The field that a key or a column heading stands for, however it is spaced or capitalised."""
     name = re.sub(r"[\s_-]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", heading.strip())).lower()
-    return name if name in _FIELDS else _ALIASES.get(name)
+    if name in _FIELDS or name in _ALIASES or exactly:
+        return name if name in _FIELDS else _ALIASES.get(name)
+    bare = re.sub(r"\(s\)|_?\(.*\)|[:*.]", "", name).strip("_")  # as in "Expected tool(s)" or "Args (JSON):"
+    reworded = (field for field, words in _OTHER_WORDS.items() if re.fullmatch(words, bare))
+    return next(reworded, None)
 
 
 def read_entry(entry: object, place: str) -> EvalCase:
@@ -39,7 +54,8 @@ def read_entry(entry: object, place: str) -> EvalCase:
     given["tags"] = [_text(tag, f"{place}: tags") for tag in _listed(given.get("tags", []), f"{place}: tags")]
     metadata = given["metadata"] = others | typed(given.get("metadata", {}), dict[str, Any], f"{place}: metadata")
     if ARGUMENTS_KEY in given:
-        metadata[ARGUMENTS_KEY] = given.pop(ARGUMENTS_KEY)
+        stated = given.pop(ARGUMENTS_KEY)
+        metadata[ARGUMENTS_KEY] = [stated] if isinstance(stated, dict) else stated
     if "expected_tool_calls" in given:
         given["expected_tool_calls"] = _tool_names(given["expected_tool_calls"], metadata, place)
     if metadata.get(ARGUMENTS_KEY) is not None:
@@ -52,8 +68,12 @@ def read_entry(entry: object, place: str) -> EvalCase:
 
 def _sorted_keys(entry: dict[str, Any], place: str) -> tuple[dict[str, Any], dict[str, Any]]:
     given, others = {}, {}
+    named = {field_name(key, exactly=True) for key in entry}
     for key, value in entry.items():
         name = field_name(key)
+        if name and name in named and not field_name(key, exactly=True):
+            others[key] = value
+            continue
         if name in given:
             raise InputError(f"{place}: {name} is given twice.")
         if name is None:
