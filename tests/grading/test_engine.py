@@ -67,7 +67,7 @@ def graded(*arguments, **options):
 
 
 def test_golden_cases_are_graded_by_every_worker_with_the_same_result(project, tmp_path):
-    write_load(tmp_path / "load.jsonl", 300, scatter=True)
+    runs = write_load(tmp_path / "load.jsonl", 300, scatter=True)["runs"]
     assert tracegrade("import", "load.jsonl", "--sample", 0.5, "--as-golden", "-o", "cases.jsonl").returncode == 0
     with (tmp_path / "cases.jsonl").open("a") as file:
         print('{"input": "Nobody asked this."}', file=file)
@@ -75,7 +75,7 @@ def test_golden_cases_are_graded_by_every_worker_with_the_same_result(project, t
     reports = [graded("load.jsonl", "--workers", n) and without_times(tmp_path / "report.json") for n in (1, 3)]
     assert reports[0] == reports[1]
     counts = reports[0]["tracegrade"]["sources"]
-    assert (counts["matched_runs"] + counts["unmatched_runs"], counts["cases_without_runs"]) == (300, 1)
+    assert (counts["matched_runs"] + counts["unmatched_runs"], counts["cases_without_runs"]) == (runs, 1)
     assert reports[0]["cases"][-1]["input"] == "Nobody asked this."
     project(cases="cases.jsonl", unmatched_runs="skip", evaluators=[{"python": "checks.py:Worker"}])
     results = [result.trials[0].results[0] for result in graded("load.jsonl", "--workers", 2)]

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from tracegrade.evaluators import Evaluator
     from tracegrade.grading import Grader
     from tracegrade.grading.golden import Golden
+    from tracegrade.grading.timing import TimeLimits
 
 _DEFAULT_NAME = re.compile(r"\.?tracegrade\.ya?ml(\.txt)?", re.IGNORECASE)
 """With the ways in which people and Notepad name it."""
@@ -68,6 +69,10 @@ class Config:
     def evaluators(self) -> list["Evaluator"]:
         from tracegrade.evaluators import default_evaluators
 
+        return self.named_evaluators or default_evaluators()
+
+    @cached_property
+    def named_evaluators(self) -> list["Evaluator"]:
         built: dict[str, Evaluator] = {}
         for index, entry in enumerate(self._keys.evaluators or ()):
             try:
@@ -76,7 +81,7 @@ class Config:
                     raise InputError(f"two evaluators are called {evaluator.name}. Give one a name: of its own.")
             except InputError as error:
                 raise InputError(f"{self._place}: evaluators[{index}]: {error}") from None
-        return list(built.values()) or default_evaluators()
+        return list(built.values())
 
     def _evaluator(self, entry: str | dict[str, Any]) -> "Evaluator":
         from tracegrade.cli.checks import load_check
@@ -110,11 +115,16 @@ class Config:
         return policy
 
     @cached_property
-    def grader(self) -> "Grader":
-        from tracegrade.grading import Grader
+    def time_limits(self) -> "TimeLimits":
         from tracegrade.grading.timing import TimeLimits
 
-        return Grader(self.evaluators, TimeLimits(self._keys.check_timeout_s))
+        return TimeLimits(self._keys.check_timeout_s)
+
+    @cached_property
+    def grader(self) -> "Grader":
+        from tracegrade.grading import Grader
+
+        return Grader(self.evaluators, self.time_limits)
 
     @cached_property
     def golden(self) -> "Golden | None":

@@ -95,16 +95,6 @@ def _unused_settings(handler: "RunHandler", counts: "ImportCounts") -> Iterator[
         yield f"no span is named {run_span!r}, so run_span has no effect."
     for key in (key for key in handler.settings.tags if counts.runs and key not in counts.tag_keys):
         yield f"no run has the attribute {key!r} that tags: names, so there are no slices by it."
-    for name in _unused_prices(handler, counts) if counts.runs else ():
-        yield f"no call is to the model {name!r} that prices: names, so its rates were not used."
-
-
-def _unused_prices(handler: "RunHandler", counts: "ImportCounts") -> list[str]:
-    """A judge's model counts as called."""
-    judged = " ".join(
-        str(getattr(each, "model", "")) for each in getattr(getattr(handler, "grader", None), "evaluators", ())
-    )
-    return [name for name in handler.prices.unused_names(counts.rates) if name not in judged]
 
 
 def _files_read(parts: list["Part"]) -> Iterator[str]:

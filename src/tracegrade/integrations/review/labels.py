@@ -1,19 +1,11 @@
 """Reading back the labels that people typed."""
 
 import os
-import re
-import unicodedata
 from pathlib import Path
 
 from tracegrade.model.errors import InputError
+from tracegrade.model.feedback import LABEL_WORDS, label_word
 from tracegrade.suite.golden.tables import read_table
-
-_WORDS = {
-    True: "pass passed p yes y true t ok good correct 1 ✓ ✔ ✅",
-    False: "fail failed f no n false bad incorrect wrong 0 ✗ ✘ ❌",
-    None: "? - n/a na unsure skip",
-}
-_MEANINGS = {word: label for label, words in _WORDS.items() for word in words.split()}
 
 
 def read_labels(path: str | os.PathLike[str]) -> dict[str, bool]:
@@ -31,10 +23,10 @@ def _labels(text: str) -> dict[str, bool]:
     labels: dict[str, bool] = {}
     for place, entry in read_table(text):
         row = {heading.lower(): cell for heading, cell in entry.items()}
-        word = _word(row.get("label", "?"))
-        if word not in _MEANINGS:
+        word = label_word(row.get("label", "?"))
+        if word not in LABEL_WORDS:
             raise InputError(f"{place}: the label {row['label'][:40]!r} is unclear. Write pass, fail or unsure.")
-        if (label := _MEANINGS[word]) is None:
+        if (label := LABEL_WORDS[word]) is None:
             continue
         if "id" not in row:
             raise InputError(f"{place} has a label and no id.")
@@ -43,9 +35,3 @@ def _labels(text: str) -> dict[str, bool]:
     if not labels:
         raise InputError("no row has pass or fail in a column called label.")
     return labels
-
-
-def _word(cell: str) -> str:
-    """Without stray marks, or the decimals that a number format adds."""
-    word = unicodedata.normalize("NFKC", cell).lower().lstrip("'").rstrip(".!\ufe0f ")
-    return re.sub(r"(?<=^[01])([.,]0+)?(e\+0+)?$", "", word)

@@ -1,0 +1,66 @@
+"""What a run's annotations say of it: good, bad or neither, and what the answer should have been."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from tracegrade.model.annotations import Annotation
+
+_WORDS = {
+    True: "pass passed p yes y true t ok good correct up thumbs_up like liked positive helpful 1 +1 ✓ ✔ ✅ 👍",
+    False: "fail failed f no n false bad incorrect wrong down thumbs_down dislike disliked negative unhelpful 0 -1 "
+    "✗ ✘ ❌ 👎",
+    None: "? - n/a na unsure skip",
+}
+LABEL_WORDS = {word: good for good, words in _WORDS.items() for word in words.split()}
+"""Whether each calls a run good. Look up `label_word(text)`."""
+
+_OUT_OF_FIVE = re.compile(r"(?<![a-z])(?:stars?|csat)(?![a-z])", re.IGNORECASE)
+_COUNTS_A_FAULT = re.compile(r"hallucinat|toxic|harm|bias|error|refus|frustrat|leak|cost|latency|count", re.IGNORECASE)
+_CORRECTION = re.compile(r"correction|(?:corrected|expected|correct)[ _-]?(?:output|answer|response)", re.IGNORECASE)
+
+
+def label_word(text: str) -> str:
+    """Without stray marks, or the decimals that a spreadsheet's number format adds."""
+    word = unicodedata.normalize("NFKC", text).lower().strip().lstrip("'").rstrip(".!\ufe0f ")
+    return re.sub(r"(?<=^[01])([.,]0+)?(e\+0+)?$", "", re.sub(r"(?<=\w)[ -](?=\w)", "_", word))
+
+
+def is_good(annotation: Annotation) -> bool | None:
+    """None when it does not say, or when its scale or its direction would be a guess."""
+    word, score = label_word(annotation.label or ""), annotation.score
+    if _COUNTS_A_FAULT.search(annotation.name):  # "yes" and 1 may well be bad
+        return {"pass": True, "fail": False}.get(word)
+    if _OUT_OF_FIVE.search(annotation.name):
+        return None if score is None or not 1 <= score <= 5 or 2 < score < 4 else score >= 4
+    if word in LABEL_WORDS:
+        return LABEL_WORDS[word]
+    if score is None or not -1 <= score <= 1:
+        return False if is_correction(annotation) else None
+    return score >= 0.5
+
+
+def ratings(annotations: Iterable[Annotation]) -> dict[str, bool]:
+    """By name, whether the run is good. Each author's latest word counts, and one bad outweighs any good."""
+    latest: dict[tuple[str, str | None], bool | None] = {}
+    for annotation in _oldest_first(annotations):
+        latest[annotation.name, annotation.author] = is_good(annotation)
+    rated: dict[str, bool] = {}
+    for (name, _), good in latest.items():
+        if good is not None:
+            rated[name] = good and rated.get(name, True)
+    return rated
+
+
+def is_correction(annotation: Annotation) -> bool:
+    return _CORRECTION.fullmatch(annotation.name.strip()) is not None
+
+
+def correction(annotations: Iterable[Annotation]) -> str | None:
+    """The latest answer that somebody gave in place of the agent's. A comment on a rating is none."""
+    texts = [each.comment or each.label for each in _oldest_first(annotations) if is_correction(each)]
+    return next(filter(None, reversed(texts)), None)
+
+
+def _oldest_first(annotations: Iterable[Annotation]) -> list[Annotation]:
+    return sorted(annotations, key=lambda annotation: annotation.created_at or "")

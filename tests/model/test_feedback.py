@@ -1,0 +1,38 @@
+import pytest
+
+from tracegrade.model.annotations import Annotation
+from tracegrade.model.feedback import correction, is_good, ratings
+
+
+@pytest.mark.parametrize(
+    ("name", "score", "label", "good"),
+    [
+        *[
+            ("thumbs", score, None, good)
+            for score, good in [(0, False), (-1, False), (1, True), (0.7, True), (4, None)]
+        ],
+        *[("stars", score, None, good) for score, good in [(1, False), (3, None), (5, True), (0, None)]],
+        ("review", None, "Thumbs down", False),
+        ("review", None, " PASS. ", True),
+        ("review", 1, "unsure", None),
+        ("topic", None, "billing", None),
+        ("hallucination", 1, "yes", None),
+        ("hallucination", 1, "fail", False),
+        ("Expected answer", None, "It ships today.", False),
+    ],
+)
+def test_what_an_annotation_says(name, score, label, good):
+    assert is_good(Annotation(name, score, label)) is good
+
+
+def test_a_change_of_mind_replaces_a_rating_and_another_persons_does_not():
+    down, up = (Annotation("thumbs", score, author="u1", created_at=f"2027-01-0{score + 1}") for score in (0, 1))
+    assert ratings([up, down]) == {"thumbs": True}
+    assert ratings([up, down, Annotation("thumbs", 0, author="u2"), Annotation("note", comment="Hm")]) == {
+        "thumbs": False
+    }
+
+
+def test_only_a_correction_is_an_expected_answer():
+    assert correction([Annotation("thumbs", 0, comment="Wrong order!")]) is None
+    assert correction([Annotation("correction", comment="It ships today.")]) == "It ships today."
