@@ -1,6 +1,7 @@
 """A loopback OTLP endpoint, over HTTP and gRPC, that keeps what it is sent."""
 
 import gzip
+import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -19,8 +20,12 @@ def attributes(item):
 
 
 class Sink:
-    def __init__(self, status=200):
-        """`status` is for HTTP. It may be a function of the signal and the number of its requests that were kept."""
+    def __init__(self, status=200, answer=b"", tls=None):
+        """`status` is for HTTP. It may be a function of the signal and the number of its requests that were kept.
+
+        `tls` holds the files of a key and its certificate, which clients must present too.
+        """
+        self.headers, self._answer, self._tls = {}, answer, tls
         self.bodies = {signal: [] for signal in _SERVICES}
         self.closing = threading.Event()
         self._status = status if callable(status) else lambda *_: status
@@ -35,22 +40,28 @@ class Sink:
                 signal, body = self.path.removeprefix("/v1/"), self.rfile.read(int(self.headers["Content-Length"]))
                 body = gzip.decompress(body) if self.headers["Content-Encoding"] == "gzip" else body
                 if (status := sink._status(signal, len(sink.bodies[signal]))) == 200:
-                    sink.bodies[signal].append(body)
+                    sink._keep(signal, body, self.headers.items())
                 self.send_response(status)
-                self.send_header("Content-Length", "0")
+                self.send_header("Content-Length", len(sink._answer))
                 self.end_headers()
+                self.wfile.write(sink._answer)
 
             def log_message(self, *_):
                 pass
 
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        if self._tls:
+            context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=self._tls[1])
+            context.load_cert_chain(*reversed(self._tls))
+            context.verify_mode = ssl.CERT_REQUIRED
+            self._http.socket = context.wrap_socket(self._http.socket, server_side=True)
         threading.Thread(target=self._http.serve_forever, args=(0.05,), daemon=True).start()
         self._grpc = grpc.server(ThreadPoolExecutor(3))
         for signal, service in _SERVICES.items():
-            methods = {"Export": grpc.unary_unary_rpc_method_handler(partial(self._keep, signal))}
+            methods = {"Export": grpc.unary_unary_rpc_method_handler(partial(self._keep_call, signal))}
             handler = grpc.method_handlers_generic_handler(f"opentelemetry.proto.collector.{service}", methods)
             self._grpc.add_generic_rpc_handlers([handler])
-        self._ports = {"http/protobuf": self._http.server_port, "grpc": self._grpc.add_insecure_port("127.0.0.1:0")}
+        self._ports = {"http/protobuf": self._http.server_port, "grpc": self._add_grpc_port()}
         self._grpc.start()
         return self
 
@@ -60,12 +71,23 @@ class Sink:
         self._http.server_close()
         self._grpc.stop(0).wait()
 
-    def _keep(self, signal, body, _context):
+    def _add_grpc_port(self):
+        if not self._tls:
+            return self._grpc.add_insecure_port("127.0.0.1:0")
+        key, certificate = (file.read_bytes() for file in self._tls)
+        credentials = grpc.ssl_server_credentials([(key, certificate)], certificate, require_client_auth=True)
+        return self._grpc.add_secure_port("127.0.0.1:0", credentials)
+
+    def _keep(self, signal, body, headers):
+        self.headers[signal] = {name.lower(): value for name, value in headers}
         self.bodies[signal].append(body)
-        return b""
+
+    def _keep_call(self, signal, body, context):
+        self._keep(signal, body, context.invocation_metadata())
+        return self._answer
 
     def env(self, protocol="http/protobuf"):
-        endpoint = f"http://127.0.0.1:{self._ports[protocol]}"
+        endpoint = f"{'https' if self._tls else 'http'}://127.0.0.1:{self._ports[protocol]}"
         return {"OTEL_EXPORTER_OTLP_ENDPOINT": endpoint, "OTEL_EXPORTER_OTLP_PROTOCOL": protocol}
 
     @property

@@ -1,12 +1,11 @@
 """What an export says, and that all of it arrives or is counted as lost."""
 
+import pickle
 import socket
 from collections import Counter
 from contextlib import contextmanager
 
 import pytest
-from opentelemetry.sdk.logs import LoggerProvider
-from opentelemetry.sdk.logs.export import BatchLogRecordProcessor
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
 from opentelemetry.sdk.trace import TracerProvider
@@ -31,7 +30,8 @@ from tracegrade.cli import run
 from tracegrade.model.results import CaseResult, EvalResult
 from tracegrade.model.runs import ModelCall
 from tracegrade.report import open_report
-from tracegrade.telemetry.evaluation import ExportResult, export_report
+from tracegrade.telemetry import logs
+from tracegrade.telemetry.evaluation import ExportResult, TelemetrySink, export_report
 from tracegrade.telemetry.exporters import exporter_from_environment
 
 
@@ -58,13 +58,13 @@ def report():
 
 @contextmanager
 def providers():
-    traces, logs = TracerProvider(), LoggerProvider()
+    traces, events = TracerProvider(), logs.sdk.LoggerProvider()
     traces.add_span_processor(BatchSpanProcessor(exporter_from_environment("traces")))
-    logs.add_log_record_processor(BatchLogRecordProcessor(exporter_from_environment("logs")))
+    events.add_log_record_processor(logs.export.BatchLogRecordProcessor(exporter_from_environment("logs")))
     meters = MeterProvider([PeriodicExportingMetricReader(exporter_from_environment("metrics"))])
     with traces.get_tracer("app").start_as_current_span("the caller's own span", end_on_exit=False):
-        yield {"tracer_provider": traces, "logger_provider": logs, "meter_provider": meters}
-    for provider in (traces, logs, meters):
+        yield {"tracer_provider": traces, "logger_provider": events, "meter_provider": meters}
+    for provider in (traces, events, meters):
         provider.shutdown()
 
 
@@ -183,6 +183,33 @@ def test_importing_traces_with_their_evaluations_changes_nothing(export, tmp_pat
     assert OTLPImporter(tmp_path).load() == cases
 
 
+@pytest.mark.parametrize("way", ["grpc", "providers"])
+def test_any_text_arrives_and_long_ones_fit_in_requests(export, way):
+    count = 300 if way == "grpc" else 3
+    report = grade([imported(number + 1, output="é" * 10_000) for number in range(count)], NotEmpty().named("名"))
+    report.case_results[0].trials[0].results[0].reason = "half a pair: \ud83d"
+    with Sink() as sink:
+        assert export(sink, way, report, include_content=True, include_reasons=True).warning is None
+    assert Counter(attributes(span).get("tracegrade.output") for span in sink.spans)["é" * 10_000] == count
+    assert {span.name for span in sink.spans} == {"suite Test", "trial", "evaluate 名"}
+    assert attributes(sink.events[0])["gen_ai.evaluation.explanation"] == "half a pair: ?"
+
+
+def test_copies_of_the_sink_add_up_to_one_trace_and_one_count(monkeypatch, report):
+    whole = TelemetrySink("Test")
+    copies = [pickle.loads(pickle.dumps(whole)) for _ in range(2)]
+    rows = [copies[number % 2].add(case) for number, case in enumerate(report)]
+    for copy in copies:
+        whole.merge(pickle.loads(pickle.dumps(copy)))
+    with Sink() as sink:
+        for name, value in sink.env().items():
+            monkeypatch.setenv(name, value)
+        assert whole.finish(rows) == ExportResult(spans_sent=13, events_sent=8)
+    assert len({span.trace_id for span in sink.spans}) == 1
+    assert {span.parent_span_id for span in sink.spans} - {span.span_id for span in sink.spans} == {b""}
+    assert (sink.total("tracegrade.runs"), sink.metrics["tracegrade.run.cost"][0].count) == (4, 3)
+
+
 def many_results(count):
     """Ten for each case."""
     (case,) = grade([imported()], *(NotEmpty().named(f"check_{number}") for number in range(10)))
@@ -199,10 +226,10 @@ def test_a_burst_arrives_whole(export, way, count):
 
 @pytest.mark.parametrize("way", ["http", "providers"])
 def test_the_warning_counts_what_a_failing_endpoint_lost(export, way):
-    with Sink(lambda signal, kept: 400 if signal == "logs" and kept == 2 else 200) as sink:
-        result = export(sink, way, many_results(2000))
-    assert 0 < result.events_sent == len(sink.events) == 2000 - result.events_lost < 2000
-    assert f"did not arrive: {result.events_lost:,} of 2,000 events." in result.warning
+    with Sink(lambda signal, kept: 400 if signal == "logs" and kept == 1 else 200) as sink:
+        result = export(sink, way, many_results(4000))
+    assert 0 < result.events_sent == len(sink.events) == 4000 - result.events_lost < 4000
+    assert f"did not arrive: {result.events_lost:,} of 4,000 events." in result.warning
 
 
 def test_an_endpoint_that_hangs_is_asked_once_for_each_signal(export):

@@ -2,24 +2,30 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from time import monotonic
+from typing import Any, TypeAlias
 
 from tracegrade.acceptance.decision import Decision
 from tracegrade.model.results import Status
-from tracegrade.telemetry.evaluation.channels import Send, Spans
+from tracegrade.telemetry.evaluation.encoding import EncodedTrial, SuiteTrace, encode_request
 from tracegrade.telemetry.evaluation.signals import TrialSignals, suite_attributes
 from tracegrade.telemetry.exporters import finish_within
 
-BATCH_SPANS = 500
+BATCH_BYTES = 1_000_000
+"""Well under gRPC's usual limit."""
+PROVIDER_BATCH_SPANS = 500
 """Just under the SDK's own batch, and well under its queue."""
 PATIENCE_S = 5.0
 """A signal is given up once its failed requests have taken this long in all."""
 
+Send: TypeAlias = Callable[[bytes], int]
+"""Takes an OTLP request and returns how many of its items were rejected. Raises when none is known to have arrived."""
 
-class Route:
+
+class _Route:
     """One signal's way out, and what became of the items that were given to it."""
 
     def __init__(self, send: Send) -> None:
@@ -27,16 +33,17 @@ class Route:
         self._send = send
         self._patience_s = PATIENCE_S
 
-    def attempt(self, verdicts: Sequence[TrialSignals], items: int, complaints: Sequence[str] = ()) -> None:
+    def attempt(self, request: bytes, items: int, complaints: Sequence[str] = ()) -> None:
         self.offered += items
-        if self._patience_s <= 0:
+        if self._patience_s <= 0 or not items:
             return
         started, heard = monotonic(), len(complaints)
         patience_s, self._patience_s = self._patience_s, 0  # and so it stays, if the request hangs
-        arrived = False
+        rejected = items
         with suppress(Exception):  # telemetry never fails its host
-            arrived = self._send(verdicts) and len(complaints) == heard
-        self.sent += items if arrived else 0
+            rejected = min(self._send(request), items)
+        arrived = items - rejected if len(complaints) == heard else 0
+        self.sent += arrived
         self._patience_s = patience_s - (0 if arrived else monotonic() - started)
 
 
@@ -64,18 +71,22 @@ def _overhearing_exporters() -> Iterator[list[str]]:
 
 
 class Delivery:
-    """The spans and events of one suite run."""
+    """The spans and events of one suite run. Without a resource, they go through providers, which have their own."""
 
     def __init__(
-        self, suite: str, spans: Spans | None, events: Send | None, timeout_s: float, *, through_providers: bool = False
+        self,
+        trace: SuiteTrace,
+        spans: Send | None,
+        events: Send | None,
+        timeout_s: float,
+        resource: Mapping[str, Any] | None = None,
     ) -> None:
-        self._suite, self._spans, self._timeout_s = suite, spans, timeout_s
-        self._through_providers = through_providers
-        sends = {"spans": spans.send if spans else None, "events": events}
-        self._routes = {signal: Route(send) for signal, send in sends.items() if send}
+        self._trace, self._timeout_s = trace, timeout_s
+        self._resource, self._through_providers = resource or {}, resource is None
+        self._routes = {signal: _Route(send) for signal, send in (("spans", spans), ("events", events)) if send}
         self._statuses: Counter[Status] = Counter()
-        self._batch: list[TrialSignals] = []
-        self._results = 0
+        self._batch: list[EncodedTrial] = []
+        self._results = self._bytes = 0
 
     @property
     def sent(self) -> Counter[str]:
@@ -86,27 +97,37 @@ class Delivery:
     def lost(self) -> Counter[str]:
         return Counter({signal: route.offered for signal, route in self._routes.items()}) - self.sent
 
-    def add(self, verdict: TrialSignals) -> None:
-        if self._batch and len(self._batch) + self._results + len(verdict.results) >= BATCH_SPANS:
+    def add(self, trial: TrialSignals) -> None:
+        self.add_encoded(self._trace.encode(trial))
+
+    def add_encoded(self, trial: EncodedTrial) -> None:
+        fills_queue = (
+            self._through_providers and len(self._batch) + self._results + trial.results >= PROVIDER_BATCH_SPANS
+        )
+        if self._batch and (fills_queue or self._bytes + len(trial.spans) > BATCH_BYTES):
             self._send_batch()
-        self._statuses[verdict.status] += 1
-        self._batch.append(verdict)
-        self._results += len(verdict.results)
+        self._statuses[trial.status] += 1
+        self._batch.append(trial)
+        self._results += trial.results
+        self._bytes += len(trial.spans)
 
-    def finish(self, decision: Decision | None = None, metrics: Callable[[], bool] | None = None) -> None:
-        if self._spans:
-            self._spans.end_suite(suite_attributes(self._suite, self._statuses, decision))
-        if metrics:
-            self._routes["metrics"] = Route(lambda _: metrics())
-        self._send_batch(suite_spans=1)
+    def finish(self, decision: Decision | None = None, send_metrics: Callable[[], bool] | None = None) -> None:
+        if send_metrics:
+            self._routes["metrics"] = _Route(lambda _: not send_metrics())
+        self._send_batch(self._trace.encode_root(suite_attributes(self._trace.suite, self._statuses, decision)))
 
-    def _send_batch(self, suite_spans: int = 0) -> None:
-        items = {"spans": len(self._batch) + self._results + suite_spans, "events": self._results, "metrics": 1}
-        jobs = [partial(route.attempt, self._batch, items[signal]) for signal, route in self._routes.items()]
+    def _send_batch(self, *root: bytes) -> None:
+        spans = [*(trial.spans for trial in self._batch), *root]
+        requests = {
+            "spans": (encode_request(self._resource, spans), len(spans) + self._results),
+            "events": (encode_request(self._resource, [trial.events for trial in self._batch]), self._results),
+            "metrics": (b"", 1),
+        }
+        jobs = [partial(route.attempt, *requests[signal]) for signal, route in self._routes.items()]
         with _overhearing_exporters() as complaints:
             if self._through_providers:  # a complaint does not say which signal it is about, so they take turns
                 for job in jobs:
                     finish_within(self._timeout_s, partial(job, complaints))
             else:
                 finish_within(self._timeout_s, *jobs)
-        self._batch, self._results = [], 0
+        self._batch, self._results, self._bytes = [], 0, 0

@@ -148,6 +148,12 @@ class Measurements(Struct):
                 name, amount = ("judge.unpriced_calls", 1) if call.cost_usd is None else ("judge.cost", call.cost_usd)
                 self._add(amount, name, self._labels(run), result.evaluator, call.model or UNKNOWN)
 
+    def merge(self, other: "Measurements") -> None:
+        for series, amount in other.sums.items():
+            self.sums[series] = self.sums.get(series, 0) + amount
+        for series, values in other.samples.items():
+            self.samples.setdefault(series, []).extend(values)
+
     def _add_calls(self, run: AgentRun, labels: RunLabels) -> None:
         for call in run.llm_calls:
             model = call.model or UNKNOWN

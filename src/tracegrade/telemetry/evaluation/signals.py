@@ -6,14 +6,12 @@ from datetime import datetime, timedelta, timezone
 from typing import Any
 
 from msgspec import Struct
-from opentelemetry.trace import INVALID_SPAN_CONTEXT, SpanContext, TraceFlags
 
 from tracegrade.acceptance.decision import Decision
 from tracegrade.model.results import CaseResult, EvalResult, Status, Trial
 from tracegrade.model.runs import AgentRun
 
 EVENT_NAME = "gen_ai.evaluation.result"
-SAMPLED = TraceFlags(TraceFlags.SAMPLED)
 
 # On every span, not only the root: a batch may be imported without the others.
 _OURS = {"tracegrade.ignore": True}
@@ -33,34 +31,32 @@ class TrialSignals(Struct):
     """One trial, as the attributes of its span and of each result's span and event."""
 
     status: Status
+    common: dict[str, Any]
+    """On all of those."""
     attributes: dict[str, Any]
     results: list[dict[str, Any]]
-    graded_ids: tuple[int, int] | None
+    graded_ids: tuple[bytes, bytes] | None
     time_ns: int | None
-
-    @property
-    def graded_span(self) -> SpanContext:
-        return SpanContext(*self.graded_ids, True, SAMPLED) if self.graded_ids else INVALID_SPAN_CONTEXT
 
 
 def trial_signals(trial: Trial | CaseResult, run: AgentRun | None, suite: str, disclosure: Disclosure) -> TrialSignals:
     """A case stands in for its trial in a report that has none."""
     status = trial.status
     common = {**_OURS, "test.suite.name": suite, "test.case.name": trial.case_id or "unnamed"}
-    attributes = {**common, "tracegrade.status": status}
+    attributes: dict[str, Any] = {"tracegrade.status": status}
     if status in _CASE_STATUSES:
         attributes["test.case.result.status"] = _CASE_STATUSES[status]
     elif status != "skipped":
         attributes["error.type"] = status
     if isinstance(trial, Trial):
         attributes |= {"tracegrade.attempt": trial.attempt, "tracegrade.run_index": trial.run_index}
-        texts, moment = (trial.case.input, trial.output), (run and run.started_at) or trial.recorded_at
+        texts, moment = (trial.defined.case.input, trial.output), (run and run.started_at) or trial.recorded_at
     else:
         texts, moment = (trial.case_input, trial.actual_output), ""
     if disclosure.content:
         attributes["tracegrade.input"], attributes["tracegrade.output"] = texts
-    results = [common | _result_attributes(result, disclosure) for result in trial.results]
-    return TrialSignals(status, attributes, results, _ids(run) if run else None, _nanoseconds(moment))
+    results = [_result_attributes(result, disclosure) for result in trial.results]
+    return TrialSignals(status, common, attributes, results, _ids(run) if run else None, _nanoseconds(moment))
 
 
 def suite_attributes(suite: str, statuses: Counter[Status], decision: Decision | None) -> dict[str, Any]:
@@ -78,6 +74,7 @@ def suite_attributes(suite: str, statuses: Counter[Status], decision: Decision |
 
 def _result_attributes(result: EvalResult, disclosure: Disclosure) -> dict[str, Any]:
     outcome = result.outcome
+    # By the outcome, the importer tells our own results from feedback when they come back.
     attributes: dict[str, Any] = {"gen_ai.evaluation.name": result.evaluator, "tracegrade.outcome": outcome}
     if outcome == "error":
         by_judge = result.metadata["error_kind"] == "judge_error"
@@ -90,11 +87,11 @@ def _result_attributes(result: EvalResult, disclosure: Disclosure) -> dict[str, 
     return attributes
 
 
-def _ids(run: AgentRun) -> tuple[int, int] | None:
-    with suppress(ValueError):
+def _ids(run: AgentRun) -> tuple[bytes, bytes] | None:
+    with suppress(ValueError, OverflowError):
         trace_id, span_id = int(run.trace_id, 16), int(run.span_id, 16)
-        if 0 < trace_id < 2**128 and 0 < span_id < 2**64:
-            return trace_id, span_id
+        if trace_id and span_id:
+            return trace_id.to_bytes(16, "big"), span_id.to_bytes(8, "big")
     return None
 
 
