@@ -5,22 +5,37 @@ from pathlib import Path
 
 TARGET = Path(__file__).with_name("dashboards") / "tracegrade.json"
 DATASOURCE = {"type": "prometheus", "uid": "${datasource}"}
-CHOSEN = 'suite=~"$suite", source=~"$source", service=~"$service"'
+CHOSEN = 'suite=~"$suite", source=~"$source", service=~"$service", release=~"$release"'
 RANGE, STEP = "$__range", "$__interval"
-MEASURED = 'outcome=~"pass|fail"'
+MEASURED, GRADED = 'outcome=~"pass|fail"', 'status=~"passed|failed_quality"'
+CORRECTED = {"runs_total": "status", "results_total": "outcome", "detections_total": "outcome"}
+"""The counters that late spans correct, and the label that then changes."""
 
 
-def added(metric, where="", by="", window=RANGE):
-    """What a counter gained in the window.
+def gain(metric, where, window):
+    """What each series of a counter gained in the window. `metric` may be a pattern.
 
     increase() needs two samples and ignores the first, so it sees nothing of a CI run. Every export and every start
     of the server has series of its own, which start from zero and never reset: the gain is the last value, less the
     value before the window if there was one.
     """
     matchers = ", ".join(filter(None, ["" if metric.startswith("server_") else CHOSEN, where]))
-    series = f"tracegrade_{metric}{{{matchers}}}"
+    series = (
+        f'{{__name__=~"tracegrade_{metric}", {matchers}}}' if "(" in metric else f"tracegrade_{metric}{{{matchers}}}"
+    )
     last = f"last_over_time({series}[{window}])"
-    return f"sum by ({by}) ({last} - last_over_time({series}[1d] offset {window}) or {last})"
+    return f"{last} - last_over_time({series}[1d] offset {window}) or {last}"
+
+
+def added(metric, where="", by="", window=RANGE):
+    """Over the whole range, a correction moves its count. A chart's step shows what was counted at the time."""
+    label = CORRECTED.get(metric)
+    if not label or window != RANGE:
+        return f"sum by ({by}) ({gain(metric, where, window)})"
+    counted = gain(metric.replace("_total", "(_corrected)?_total"), where, window)
+    corrected = gain(metric.replace("_total", "_corrected_total"), where.replace(label, "was"), window)
+    withdrawn = f'label_replace(-sum without ({label}) ({corrected}), "{label}", "$1", "was", "(.*)")'
+    return f"sum by ({by}) ({counted} or {withdrawn})"
 
 
 def some(metric, **options):
@@ -73,8 +88,12 @@ def stat(title, unit, query, legend="", **defaults):
     return panel("stat", title, unit, {legend: query}, **defaults)
 
 
-def bars(title, unit, label, query, **defaults):
-    return panel("bargauge", title, unit, {"{{" + label + "}}": query}, **defaults)
+def legend_of(labels):
+    return " ".join("{{" + label + "}}" for label in labels.split(", "))
+
+
+def bars(title, unit, labels, query, **defaults):
+    return panel("bargauge", title, unit, {legend_of(labels): query}, **defaults)
 
 
 def counts(title, unit, label, metric, where=""):
@@ -89,19 +108,40 @@ def pass_rate(**options):
     return share("results_total", 'outcome="pass"', MEASURED, by="evaluator", **options)
 
 
+def run_pass_rate(**options):
+    return share("runs_total", 'status="passed"', GRADED, **options)
+
+
+def problem_rate(**options):
+    return share("detections_total", 'outcome="fail"', MEASURED, by="check", **options)
+
+
+def mean_feedback(by):
+    return f"{added('feedback_score', by=by)} / {some('feedback_scored_total', by=by)}"
+
+
+def cache_share(by, **options):
+    """Unknown where no call recorded its cache reads."""
+    read = added("tokens_total", 'type="cache_read"', by, **options)
+    return f"{read} / " + some("tokens_total", where='type="input"', by=by, **options)
+
+
+def by_chosen_label(title, unit, query, **defaults):
+    return bars(f"{title} by $by", unit, "value", f'label_replace({query}, "value", "$1", "$by", "(.*)")', **defaults)
+
+
 def per_step(metric, label):
-    return {"{{" + label + "}}": some(metric, by=label, window=STEP)}
+    return {legend_of(label): some(metric, by=label, window=STEP)}
 
 
 def rows():
     words = [("accept", "green"), ("reject", "red"), ("indeterminate", "orange")]
     decisions = {str(code): {"text": text, "color": color} for code, (text, color) in enumerate(words)}
-    graded = 'status=~"passed|failed_quality"'
     yield [
         stat("Last decision", "none", last_decision(), "{{suite}}", mappings=[{"type": "value", "options": decisions}]),
         stat("Runs", "short", added("runs_total")),
-        stat("Pass rate", "percentunit", share("runs_total", 'status="passed"', graded)),
-        stat("Runs measured", "percentunit", share("runs_total", graded)),
+        stat("Pass rate", "percentunit", run_pass_rate()),
+        stat("Runs measured", "percentunit", share("runs_total", GRADED)),
     ]
     yield [
         stat("Cost of priced calls", "currencyUSD", added("cost_total")),
@@ -122,8 +162,29 @@ def rows():
         chart("Runs by status", "short", per_step("runs_total", "status")),
     ]
     yield [
+        counts("Runs by release", "short", "release", "runs_total"),
+        bars("Pass rate by release", "percentunit", "release", run_pass_rate(by="release"), max=1),
+        bars("Cost per run by release", "currencyUSD", "release", mean("run_cost", by="release")),
+        bars("Input read from cache by release", "percentunit", "release", cache_share("release"), max=1),
+    ]
+    yield [
+        by_chosen_label("Runs", "short", some("runs_total", by="$by")),
+        by_chosen_label("Pass rate", "percentunit", run_pass_rate(by="$by"), max=1),
+        by_chosen_label("Cost per run", "currencyUSD", mean("run_cost", by="$by")),
+    ]
+    yield [
+        counts("Problems by check", "short", "check", "detections_total", 'outcome="fail"'),
+        chart("Share of runs with each problem", "percentunit", {"{{check}}": problem_rate(window=STEP)}),
+    ]
+    yield [
+        counts("Feedback", "short", "name, label", "feedback_total"),
+        bars("Mean feedback by release", "none", "name, release", mean_feedback("name, release"), min=None),
+        counts("Runs that late spans corrected", "short", "was, status", "runs_corrected_total"),
+    ]
+    yield [
         chart("Run latency", "s", {"median": latency(0.5), "95th percentile": latency(0.95)}),
         chart("Cost by model", "currencyUSD", per_step("cost_total", "model")),
+        chart("Input read from cache", "percentunit", {"{{model}}": cache_share("model", window=STEP)}, max=1),
     ]
     yield [
         counts("Tokens by type", "short", "type", "tokens_total"),
@@ -164,13 +225,15 @@ def build():
             panels.append({"id": len(panels) + 1, "gridPos": place, **each})
         top += height
     datasource = {"name": "datasource", "type": "datasource", "query": "prometheus"}
+    by = {"name": "by", "type": "query", "datasource": DATASOURCE, "refresh": 2}
+    by |= {"query": "label_names(tracegrade_runs_total)", "regex": "/^(service|tag_.*)$/"}
     dashboard = {
         "uid": "tracegrade",
         "title": "Agent quality and cost",
         "schemaVersion": 39,
         "time": {"from": "now-24h", "to": "now"},
         "refresh": "1m",
-        "templating": {"list": [datasource, *map(variable, ("suite", "source", "service"))]},
+        "templating": {"list": [datasource, *map(variable, ("suite", "source", "service", "release")), by]},
         "panels": panels,
     }
     return json.dumps(dashboard, indent=2) + "\n"

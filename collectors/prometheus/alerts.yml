@@ -2,10 +2,43 @@
 groups:
   - name: tracegrade
     rules:
+      # A correction adds to the new outcome, and takes from the one that it was.
       - record: outcome:tracegrade_results:increase1h
-        expr: sum by (suite, service, evaluator, outcome) (increase(tracegrade_results_total{source="live"}[1h]))
+        expr: |
+          sum by (suite, service, evaluator, outcome) (
+            increase({__name__=~"tracegrade_results(_corrected)?_total", source="live"}[1h])
+            or label_replace(
+              -sum without (outcome) (increase(tracegrade_results_corrected_total{source="live"}[1h])),
+              "outcome", "$1", "was", "(.*)"
+            )
+          )
       - record: outcome:tracegrade_results:increase_day_before
-        expr: sum by (suite, service, evaluator, outcome) (increase(tracegrade_results_total{source="live"}[1d] offset 1h))
+        expr: |
+          sum by (suite, service, evaluator, outcome) (
+            increase({__name__=~"tracegrade_results(_corrected)?_total", source="live"}[1d] offset 1h)
+            or label_replace(
+              -sum without (outcome) (increase(tracegrade_results_corrected_total{source="live"}[1d] offset 1h)),
+              "outcome", "$1", "was", "(.*)"
+            )
+          )
+      - record: outcome:tracegrade_detections:increase1h
+        expr: |
+          sum by (suite, service, release, check, outcome) (
+            increase({__name__=~"tracegrade_detections(_corrected)?_total", source="live"}[1h])
+            or label_replace(
+              -sum without (outcome) (increase(tracegrade_detections_corrected_total{source="live"}[1h])),
+              "outcome", "$1", "was", "(.*)"
+            )
+          )
+      - record: outcome:tracegrade_detections:increase_day_before
+        expr: |
+          sum by (suite, service, check, outcome) (
+            increase({__name__=~"tracegrade_detections(_corrected)?_total", source="live"}[1d] offset 1h)
+            or label_replace(
+              -sum without (outcome) (increase(tracegrade_detections_corrected_total{source="live"}[1d] offset 1h)),
+              "outcome", "$1", "was", "(.*)"
+            )
+          )
 
       # Written with failures, because an evaluator that has never passed has no series of passes.
       - alert: TracegradePassRateFell
@@ -42,19 +75,74 @@ groups:
         annotations:
           summary: "{{ $labels.evaluator }} measures over 10 points fewer runs of {{ $labels.service }} than the day before."
 
+      # The next four hold each release against the whole service's day before, so that a canary is not drowned out.
+      - alert: TracegradeProblemRose
+        expr: |
+          (
+            sum without (outcome) (outcome:tracegrade_detections:increase1h{outcome="fail"})
+            / (sum without (outcome) (outcome:tracegrade_detections:increase1h{outcome=~"pass|fail"}) >= 50)
+          ) - ignoring (release) group_left () (
+            (
+              sum without (outcome) (outcome:tracegrade_detections:increase_day_before{outcome="fail"})
+              or 0 * sum without (outcome) (outcome:tracegrade_detections:increase_day_before)
+            )
+            / (sum without (outcome) (outcome:tracegrade_detections:increase_day_before{outcome=~"pass|fail"}) >= 50)
+          ) > 0.05
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.check }} finds over 5 points more problems in {{ $labels.service }} {{ $labels.release }} than the day before."
+
       - alert: TracegradeCostRose
         expr: |
           (
-            sum by (suite, service) (increase(tracegrade_run_cost_sum{source="live"}[1h]))
-            / (sum by (suite, service) (increase(tracegrade_run_cost_count{source="live"}[1h])) >= 50)
-          ) > 1.5 * (
+            sum by (suite, service, release) (increase(tracegrade_run_cost_sum{source="live"}[1h]))
+            / (sum by (suite, service, release) (increase(tracegrade_run_cost_count{source="live"}[1h])) >= 50)
+          ) > ignoring (release) group_left () 1.5 * (
             sum by (suite, service) (increase(tracegrade_run_cost_sum{source="live"}[1d] offset 1h))
             / (sum by (suite, service) (increase(tracegrade_run_cost_count{source="live"}[1d] offset 1h)) >= 50)
           )
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "A run of {{ $labels.service }} costs over half as much again as the day before."
+          summary: "A run of {{ $labels.service }} {{ $labels.release }} costs over half as much again as the day before."
+
+      # Many instrumentations leave a count of no cache reads out, so its absence counts where there were reads before.
+      - alert: TracegradeCacheShareFell
+        expr: |
+          (
+            (
+              sum by (suite, service, release) (increase(tracegrade_tokens_total{source="live", type="cache_read"}[1h]))
+              or 0 * sum by (suite, service, release) (increase(tracegrade_tokens_total{source="live", type="input"}[1h]))
+            )
+            / (sum by (suite, service, release) (increase(tracegrade_tokens_total{source="live", type="input"}[1h])) >= 50000)
+          ) - ignoring (release) group_left () (
+            sum by (suite, service) (increase(tracegrade_tokens_total{source="live", type="cache_read"}[1d] offset 1h))
+            / (sum by (suite, service) (increase(tracegrade_tokens_total{source="live", type="input"}[1d] offset 1h)) >= 50000)
+          ) < -0.2
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.service }} {{ $labels.release }} reads over 20 points less of its input from cache than the day before."
+
+      # Scores may be negative, so their sum can fall, which increase() would take for a restart.
+      - record: name:tracegrade_feedback_score:mean_day_before
+        expr: |
+          sum by (suite, service, name) (delta(tracegrade_feedback_score{source="live"}[1d] offset 1h))
+          / (sum by (suite, service, name) (delta(tracegrade_feedback_scored_total{source="live"}[1d] offset 1h)) >= 50)
+      - alert: TracegradeFeedbackFell
+        expr: |
+          (
+            sum by (suite, service, release, name) (delta(tracegrade_feedback_score{source="live"}[1h]))
+            / (sum by (suite, service, release, name) (delta(tracegrade_feedback_scored_total{source="live"}[1h])) >= 50)
+          ) < ignoring (release) group_left () (
+            name:tracegrade_feedback_score:mean_day_before
+            - 0.15 * clamp_min(abs(name:tracegrade_feedback_score:mean_day_before), 1)
+          )
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The mean {{ $labels.name }} of {{ $labels.service }} {{ $labels.release }} is well below the day before's."
 
       - alert: TracegradeGradingStalled
         expr: |
