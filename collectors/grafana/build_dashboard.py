@@ -116,8 +116,8 @@ def problem_rate(**options):
     return share("detections_total", 'outcome="fail"', MEASURED, by="check", **options)
 
 
-def mean_feedback(by):
-    return f"{added('feedback_score', by=by)} / {some('feedback_scored_total', by=by)}"
+def bad_feedback(by):
+    return share("feedback_total", 'rating="bad"', 'rating=~"good|bad"', by=by)
 
 
 def cache_share(by, **options):
@@ -177,8 +177,8 @@ def rows():
         chart("Share of runs with each problem", "percentunit", {"{{check}}": problem_rate(window=STEP)}),
     ]
     yield [
-        counts("Feedback", "short", "name, label", "feedback_total"),
-        bars("Mean feedback by release", "none", "name, release", mean_feedback("name, release"), min=None),
+        counts("Feedback", "short", "name, rating", "feedback_total"),
+        bars("Bad feedback by release", "percentunit", "name, release", bad_feedback("name, release"), max=1),
         counts("Runs that late spans corrected", "short", "was, status", "runs_corrected_total"),
     ]
     yield [

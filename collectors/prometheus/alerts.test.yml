@@ -84,14 +84,14 @@ tests:
         values: 0+15000x240
       - series: tracegrade_tokens_total{source="live", suite="s", service="shop", release="new", type="input"}
         values: _x181 0+2000x59
-      - series: tracegrade_feedback_scored_total{source="live", suite="s", service="shop", release="old", name="thumbs"}
-        values: 0+20x240
-      - series: tracegrade_feedback_score{source="live", suite="s", service="shop", release="old", name="thumbs"}
-        values: 0+10x240
-      - series: tracegrade_feedback_scored_total{source="live", suite="s", service="shop", release="new", name="thumbs"}
-        values: _x181 0+2x59
-      - series: tracegrade_feedback_score{source="live", suite="s", service="shop", release="new", name="thumbs"}
-        values: _x181 0-1x59
+      - series: tracegrade_feedback_total{source="live", suite="s", service="shop", release="old", name="thumbs", rating="good"}
+        values: 0+16x240
+      - series: tracegrade_feedback_total{source="live", suite="s", service="shop", release="old", name="thumbs", rating="bad"}
+        values: 0+4x240
+      - series: tracegrade_feedback_total{source="live", suite="s", service="shop", release="new", name="thumbs", rating="good"}
+        values: _x181 0+1x59
+      - series: tracegrade_feedback_total{source="live", suite="s", service="shop", release="new", name="thumbs", rating="bad"}
+        values: _x181 0+1x59
       # Counted as passes, until late spans show one in five to have failed.
       - series: tracegrade_results_total{source="live", suite="s", service="shop", release="old", evaluator="a", outcome="pass"}
         values: 0+10x240
@@ -128,7 +128,7 @@ tests:
         alertname: TracegradeFeedbackFell
         exp_alerts:
           - exp_labels: {severity: warning, suite: s, service: shop, release: new, name: thumbs}
-            exp_annotations: {summary: The mean thumbs of shop new is well below the day before's.}
+            exp_annotations: {summary: thumbs is bad over 10 points more often for shop new than the day before.}
       - {eval_time: 3h, alertname: TracegradePassRateFell, exp_alerts: []}
       - eval_time: 4h
         alertname: TracegradePassRateFell

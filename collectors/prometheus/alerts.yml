@@ -125,24 +125,22 @@ groups:
         annotations:
           summary: "{{ $labels.service }} {{ $labels.release }} reads over 20 points less of its input from cache than the day before."
 
-      # Scores may be negative, so their sum can fall, which increase() would take for a restart.
-      - record: name:tracegrade_feedback_score:mean_day_before
-        expr: |
-          sum by (suite, service, name) (delta(tracegrade_feedback_score{source="live"}[1d] offset 1h))
-          / (sum by (suite, service, name) (delta(tracegrade_feedback_scored_total{source="live"}[1d] offset 1h)) >= 50)
       - alert: TracegradeFeedbackFell
         expr: |
           (
-            sum by (suite, service, release, name) (delta(tracegrade_feedback_score{source="live"}[1h]))
-            / (sum by (suite, service, release, name) (delta(tracegrade_feedback_scored_total{source="live"}[1h])) >= 50)
-          ) < ignoring (release) group_left () (
-            name:tracegrade_feedback_score:mean_day_before
-            - 0.15 * clamp_min(abs(name:tracegrade_feedback_score:mean_day_before), 1)
-          )
+            sum by (suite, service, release, name) (increase(tracegrade_feedback_total{source="live", rating="bad"}[1h]))
+            / (sum by (suite, service, release, name) (increase(tracegrade_feedback_total{source="live", rating=~"good|bad"}[1h])) >= 50)
+          ) - ignoring (release) group_left () (
+            (
+              sum by (suite, service, name) (increase(tracegrade_feedback_total{source="live", rating="bad"}[1d] offset 1h))
+              or 0 * sum by (suite, service, name) (increase(tracegrade_feedback_total{source="live"}[1d] offset 1h))
+            )
+            / (sum by (suite, service, name) (increase(tracegrade_feedback_total{source="live", rating=~"good|bad"}[1d] offset 1h)) >= 50)
+          ) > 0.1
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "The mean {{ $labels.name }} of {{ $labels.service }} {{ $labels.release }} is well below the day before's."
+          summary: "{{ $labels.name }} is bad over 10 points more often for {{ $labels.service }} {{ $labels.release }} than the day before."
 
       - alert: TracegradeGradingStalled
         expr: |

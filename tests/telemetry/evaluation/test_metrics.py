@@ -84,13 +84,11 @@ def test_a_second_grading_counts_only_what_changed():
         assert totals(f"{name}.corrected", label, "was", "outcome") == {("a", "pass", "fail"): 1}
 
 
-def test_feedback_keeps_negative_scores_and_leaves_prose_out():
-    measurements, prose = Measurements(), "My card number was read out to me, 4111"
-    given = [Annotation("thumbs", -1, "down", "SECRET"), Annotation("thumbs", -1), Annotation("thumbs", label=prose)]
-    measurements.add_feedback(run_of(), given)
+def test_feedback_is_counted_by_its_rating_and_without_its_texts():
+    measurements = Measurements()
+    given = [Annotation("thumbs", -1, comment="SECRET"), Annotation("thumbs", 1), Annotation("thumbs", label="SECRET")]
+    measurements.add_feedback(run_of(), [*given, Annotation("stars", 1)])
     totals = recorded(measurements)
-    assert totals("feedback", "label") == {("down",): 1, ("unknown",): 1, ("_other",): 1}
-    assert (totals("feedback.scored", "name"), totals("feedback.score", "name")) == (
-        {("thumbs",): 2},
-        {("thumbs",): -2},
-    )
+    assert totals.labels == {"suite", "source", "service", "release", "name", "rating"}
+    rated = [("thumbs", "bad"), ("thumbs", "good"), ("thumbs", "unknown"), ("stars", "bad")]
+    assert totals("feedback", "name", "rating") == dict.fromkeys(rated, 1)

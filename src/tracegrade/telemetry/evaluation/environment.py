@@ -7,7 +7,7 @@ from typing import Any
 from uuid import uuid4
 
 from opentelemetry.exporter.otlp.proto.common.metrics_encoder import encode_metrics
-from opentelemetry.sdk.metrics import Counter, Histogram, UpDownCounter, export
+from opentelemetry.sdk.metrics import Counter, Histogram, export
 from opentelemetry.sdk.metrics.export import AggregationTemporality, MetricExporter, MetricExportResult, MetricsData
 from opentelemetry.sdk.metrics.view import ExponentialBucketHistogramAggregation
 from opentelemetry.sdk.resources import OTELResourceDetector, Resource
@@ -18,9 +18,7 @@ from tracegrade.telemetry.evaluation.endpoints import Endpoint, endpoint_from_en
 
 STARTED_KEY = "process.creation.time"
 READER_OPTIONS: dict[str, Any] = (
-    {"cardinality_limits": dict.fromkeys((Counter, UpDownCounter, Histogram), 50_000)}
-    if hasattr(export, "CardinalityLimits")
-    else {}
+    {"cardinality_limits": dict.fromkeys((Counter, Histogram), 50_000)} if hasattr(export, "CardinalityLimits") else {}
 )
 """For a metric reader. Our caps on labels keep this limit out of reach; at its own, a newer SDK drops every label."""
 

@@ -10,6 +10,7 @@ from opentelemetry.metrics import MeterProvider
 
 from tracegrade.acceptance.decision import EXIT_CODES, Decision
 from tracegrade.model.annotations import Annotation
+from tracegrade.model.feedback import is_good
 from tracegrade.model.gaps import REMEDIES
 from tracegrade.model.results import EvalResult, Status
 from tracegrade.model.runs import AgentRun
@@ -22,7 +23,6 @@ MAX_VALUES = 100
 MAX_VALUE_LENGTH = 100
 MAX_COMBINATIONS = 1000
 """Of those labels, for each metric. As many again are kept without their tags."""
-_LONGEST_RATING = 30
 
 _Key = TypeVar("_Key")
 
@@ -36,7 +36,6 @@ class Metric(NamedTuple):
     """Labels with a few known values. They are never capped, so that their shares stay true."""
     buckets: tuple[float, ...] | None = None
     """A metric with buckets is a histogram, and any other is a counter."""
-    can_fall: bool = False
 
 
 _SCORES = tuple(tenth / 10 for tenth in range(11))
@@ -58,10 +57,7 @@ METRICS = {
     "judge.unpriced_calls": Metric("{call}", "Judges' calls that lack usage or a price.", ("evaluator", "model")),
     "tool_calls": Metric("{call}", "Tool calls.", ("tool",), ("outcome",)),
     "gaps": Metric("{run}", "Runs whose trace left something unrecorded.", (), ("code",)),
-    "feedback": Metric("{annotation}", "Feedback and labels.", ("name", "label")),
-    "feedback.scored": Metric("{annotation}", "Feedback that has a score.", ("name",)),
-    # No histogram, which would refuse a thumbs-down of -1.
-    "feedback.score": Metric("{score}", "The sum of those scores.", ("name",), can_fall=True),
+    "feedback": Metric("{annotation}", "Feedback and labels.", ("name",), ("rating",)),
 }
 METRICS |= {
     name + _CORRECTED: METRICS[name]._replace(
@@ -70,6 +66,7 @@ METRICS |= {
     )
     for name in ("runs", "results", "detections")
 }
+_RATINGS = {True: "good", False: "bad", None: UNKNOWN}
 _TOKEN_FIELDS = {kind: f"{kind}_tokens" for kind in ("input", "output", "cache_read", "cache_write", "reasoning")}
 
 RunLabels: TypeAlias = tuple[tuple[str, str], ...]
@@ -108,12 +105,7 @@ class Measurements(Struct):
 
     def add_feedback(self, run: AgentRun | None, annotations: Iterable[Annotation]) -> None:
         for annotation in annotations:
-            labels, rating = self._labels(run), annotation.label or UNKNOWN
-            # A long label is somebody's prose, which must not leave as a metric.
-            self._add(1, "feedback", labels, annotation.name, rating if len(rating) <= _LONGEST_RATING else OTHER)
-            if annotation.score is not None:
-                self._add(1, "feedback.scored", labels, annotation.name)
-                self._add(annotation.score, "feedback.score", labels, annotation.name)
+            self._add(1, "feedback", self._labels(run), annotation.name, _RATINGS[is_good(annotation)])
 
     def add_profile(self, run: AgentRun | None, latency_ms: float | None) -> None:
         """What is measured once for a run: its latency, its whole cost and its gaps."""
@@ -182,7 +174,7 @@ class Measurements(Struct):
             self._add(1, name + _CORRECTED, labels, *values, was)
 
     def _add(self, amount: float, name: str, labels: RunLabels, *values: str) -> None:
-        if amount >= 0 or METRICS[name].can_fall:
+        if amount >= 0:
             series = name, labels, values
             self.sums[series] = self.sums.get(series, 0) + amount
 
@@ -225,8 +217,6 @@ class Instruments:
         described = name, metric.unit, metric.description
         if metric.buckets:
             return self._meter.create_histogram(*described, explicit_bucket_boundaries_advisory=metric.buckets).record
-        if metric.can_fall:
-            return self._meter.create_up_down_counter(*described).add
         return self._meter.create_counter(*described).add
 
     def _attributes(self, series: Series) -> dict[str, str]:
