@@ -4,8 +4,6 @@ import io
 
 import pytest
 from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
-from opentelemetry.sdk.logs import LoggerProvider
-from opentelemetry.sdk.logs.export import ConsoleLogRecordExporter, SimpleLogRecordProcessor
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import SpanLimits, TracerProvider
 from opentelemetry.sdk.trace.export import ConsoleSpanExporter, SimpleSpanProcessor
@@ -20,6 +18,7 @@ from tracegrade.model.spans import KIND_CLIENT, STATUS_ERROR, Event, LogRecord
 from tracegrade.otlp import decode_json, decode_protobuf
 from tracegrade.otlp.sdk import from_sdk_span
 from tracegrade.otlp.writing import encode_json
+from tracegrade.telemetry import logs as sdk_logs
 
 VALUES = {"text": "naïve 🙂", "none": "", "count": 0, "ratio": 1.0, "flag": False, "list": [1, 2], "map": {"a": ["b"]}}
 LINKS = ((f"{10:032x}", f"{11:016x}"),)
@@ -65,8 +64,10 @@ def test_written_records_read_back(producer):
 @pytest.mark.parametrize("part_bytes", [100, 10**6])
 def test_console_output_among_the_programs_own_prints(part_bytes, tmp_path):
     out = io.StringIO()
-    logs = LoggerProvider()
-    logs.add_log_record_processor(SimpleLogRecordProcessor(ConsoleLogRecordExporter(out)))
+    logs = sdk_logs.sdk.LoggerProvider()
+    logs.add_log_record_processor(
+        sdk_logs.export.SimpleLogRecordProcessor(sdk_logs.export.ConsoleLogRecordExporter(out))
+    )
 
     def work():
         print("[INFO] asking the model", file=out)

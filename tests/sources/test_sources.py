@@ -53,7 +53,7 @@ def test_other_files_in_a_folder_are_passed_over(tmp_path):
     assert (numbers(records), problems) == ([0], [])
 
 
-@pytest.mark.parametrize("data", [b"\0" * 500, b"garbage", compact(ONE).decode().encode("utf-16")])
+@pytest.mark.parametrize("data", [b"\0" * 500, b"garbage", compact(ONE).decode().encode("utf-16-le")])
 def test_an_unreadable_file_with_a_trace_files_name_is_a_problem(data, tmp_path):
     fill(tmp_path, {"a.jsonl": compact(ONE), "b.jsonl": data})
     records, problems = read(tmp_path)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from os import PathLike, fspath
+from pathlib import PurePath
 
 from tracegrade.model.errors import InputError
 from tracegrade.model.selection import Selection
@@ -13,7 +14,26 @@ from tracegrade.sources.stream import StreamPart
 
 __all__ = ["Part", "find_parts", "read_part"]
 
-FINDERS: list[Callable[[str, Selection], list[Part] | None]] = [backend.find, remote.find, store.find, local.find]
+
+def _find_local(source: str, selection: Selection) -> list[Part]:
+    """A server's store is read as one, however deep in a folder it lies."""
+    parts: list[Part] = []
+    empty = None
+    for part in local.find(source, selection):
+        name = PurePath(part.name).name
+        try:
+            if name == store.STORE_FILE:
+                parts += store.find(part.name, selection) or []
+            elif not name.startswith(f"{store.STORE_FILE}-"):
+                parts.append(part)
+        except EmptySource as error:
+            empty = error
+    if empty and not any(part.size for part in parts):
+        raise empty
+    return parts
+
+
+FINDERS: list[Callable[[str, Selection], list[Part] | None]] = [backend.find, remote.find, _find_local]
 """Asked in order. A finder returns None for a source that is not of its kind."""
 
 _EVERYTHING = Selection()

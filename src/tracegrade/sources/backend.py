@@ -17,22 +17,24 @@ class BackendPart(Part, frozen=True, kw_only=True):
     selection: Selection
 
     def read(self, problems: list[Problem]) -> Iterator[list[Record]]:
-        from tracegrade.sources.backends import PULLS, Client
+        from tracegrade.sources.backends import BACKENDS, Client
 
         kind, _, url = self.name.partition("+")
-        return filter(None, PULLS[kind](Client(self.name, url, problems), self.selection))
+        backend = BACKENDS[kind]
+        return filter(None, backend.pull(Client(self.name, url, backend.credentials(), problems), self.selection))
 
 
 def find(source: str, selection: Selection) -> list[Part] | None:
     if not (address := _ADDRESS.match(source)):
         return None
-    from tracegrade.sources.backends import HEADERS_VARIABLE, PULLS
+    from tracegrade.sources.backends import BACKENDS
 
-    if address[1] not in PULLS:
-        raise InputError(f"{address[1]!r} is not a known backend. {suggest(address[1], PULLS)}")
+    if address[1] not in BACKENDS:
+        raise InputError(f"{address[1]!r} is not a known backend. {suggest(address[1], BACKENDS)}")
     if not _PLAIN_ADDRESS.fullmatch(source):
         # The address is not quoted, as it may hold a password.
-        raise InputError(f"Write the address as {address[0]}HOST:PORT/PREFIX, and credentials in {HEADERS_VARIABLE}.")
+        variables = BACKENDS[address[1]].credentials().variables
+        raise InputError(f"Write the address as {address[0]}HOST:PORT/PREFIX, and credentials in {variables}.")
     if selection.since_ns is None:
         raise InputError(f"{source} needs a time range: give its start with --since.")
     return [BackendPart(name=source, selection=selection)]

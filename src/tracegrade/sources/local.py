@@ -10,14 +10,7 @@ from tracegrade.model.errors import InputError
 from tracegrade.model.selection import Selection
 from tracegrade.sources.part import Part
 from tracegrade.sources.stream import StdinPart, StreamPart
-
-# Prose and code may quote a trace, so their contents cannot be what rules them out.
-_PROSE_AND_CODE = (".md", ".rst", ".html", ".py", ".pyc", ".js", ".ts", ".sh", ".yaml", ".yml", ".toml", ".xml")
-
-
-def is_passed_over(name: str) -> bool:
-    """Whether an entry of a folder is left unopened."""
-    return name.startswith(".") or name.lower().endswith(_PROSE_AND_CODE)
+from tracegrade.sources.unread import is_passed_over
 
 
 def find(source: str, selection: Selection) -> list[Part]:

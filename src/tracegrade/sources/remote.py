@@ -7,9 +7,9 @@ from typing import Any, BinaryIO
 
 from tracegrade.model.errors import InputError
 from tracegrade.model.selection import Selection
-from tracegrade.sources.local import is_passed_over
 from tracegrade.sources.part import Part
 from tracegrade.sources.stream import StreamPart
+from tracegrade.sources.unread import is_passed_over
 
 _URL = re.compile(r"(\w+::)*[A-Za-z][\w+.-]+://")
 _SECRETS = re.compile(r"(?<=://)[^/\s]*:[^/\s]*@|\?[^\s'\"]*=[^\s'\"]*")

@@ -2,17 +2,19 @@
 
 import re
 import sys
-from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import PurePath
 from typing import BinaryIO
 
+from msgspec import Raw
+from msgspec.json import Decoder
 from msgspec.structs import replace
 
-from tracegrade.model.errors import InputError
+from tracegrade.model.errors import InputError, MissingExtra
 from tracegrade.model.spans import Record
-from tracegrade.otlp.compression import compression_of, inflate
-from tracegrade.otlp.containers import CONTAINERS, HEAD_BYTES, container_of
+from tracegrade.otlp.containers import CONTAINERS, HEAD_BYTES, container_of, json_text
 from tracegrade.otlp.cursor import Cursor, Findings
 from tracegrade.otlp.problems import (
     BATCH_BYTES,
@@ -24,17 +26,17 @@ from tracegrade.otlp.problems import (
     EmptySource,
     NotTraces,
     Problem,
+    Unrecognised,
 )
+from tracegrade.sources import unpacking, unread
+from tracegrade.sources.exports import READ_IN_ORDER, Exports, kind_of
 from tracegrade.sources.part import Part
 
-_TRACE_KEY = re.compile(
-    rb'"(?:(?:resource_?(?:[sS]pans|[lL]ogs|[mM]etrics)|batches|traceI[dD])"|trace_id": "0x|res\w*$)'
-)
-_TRACE_NAME = re.compile(r"\.(jsonl?|ndjson|pb|binpb|proto?buf|otlp)(\.(gz|zstd?))?$", re.I)
-_MAX_COMPRESSIONS = 3
 _SCRAP_BYTES = 32
 _SMALL_BYTES = 65536
 """Allocating a large buffer costs more than reading a small file."""
+_LABELS_NAME = re.compile(r"label|feedback|annotat|review|rating", re.IGNORECASE)
+_KEYS = Decoder(dict[str, Raw])
 
 
 class StreamPart(Part, frozen=True, kw_only=True):
@@ -42,7 +44,7 @@ class StreamPart(Part, frozen=True, kw_only=True):
 
     location: str
     named: bool = True
-    """False for a file that a folder or pattern led to, which is passed over if it is not traces."""
+    """False for a file that a folder, pattern or archive led to, which is passed over if it is not traces."""
     start: int = 0
     container: str | None = None
     """Set on the ranges of a file that was split."""
@@ -54,9 +56,10 @@ class StreamPart(Part, frozen=True, kw_only=True):
         if not self.size or self.size < 1.5 * part_bytes:
             return [self]
         with self._opened() as file:
-            head = file.read(HEAD_BYTES)
-            container = None if compression_of(head) else container_of(head)
-            if container is None or _is_other_json(head, container):
+            cursor = Cursor(_chunks(file, None))
+            head = cursor.peek(HEAD_BYTES)
+            container = _container(head) if unpacking.unwrapped(cursor) is cursor else None
+            if container not in CONTAINERS or (container == "json" and not _has_independent_lines(head)):
                 return [self]
             starts = [0, *CONTAINERS[container].boundaries(file, self.size, part_bytes)]
         if len(starts) == 1:
@@ -65,46 +68,99 @@ class StreamPart(Part, frozen=True, kw_only=True):
         return [replace(self, start=start, size=end - start, container=container) for start, end in ranges]
 
     def read(self, problems: list[Problem]) -> Iterator[list[Record]]:
-        findings = Findings()
         with self._opened() as file:
-            cursor = self._cursor(file)
-            head = cursor.peek(HEAD_BYTES)
-            container = self.container or container_of(head)
-            if not self.container and _is_other_json(head, container):
-                self._refuse(NotTraces, _what_it_is_not(head))
+            if self.container:
+                file.seek(self.start)
+                yield from self._read(Cursor(_chunks(file, self.size), self.start), None, problems)
                 return
-            if container:
-                yield from _batches(CONTAINERS[container].read(cursor, findings), cursor, findings)
-            elif head.removeprefix(BOM_UTF8).strip() or not cursor.ended:
-                findings.lose("byte", 0, Damage(f"the file {_what_it_is_not(head)}"))
-            elif not cursor.failure:
-                self._refuse(EmptySource, "is empty")
+            stored = Cursor(_chunks(file, None, step=_SMALL_BYTES if self.size and self.size < _SMALL_BYTES else MIB))
+            cursor = unpacking.unwrapped(stored)
+            yield from self._read(cursor, file if cursor is stored and self.size else None, problems)
+
+    def _read(
+        self, cursor: Cursor, file: BinaryIO | None, problems: list[Problem], depth: int = 0
+    ) -> Iterator[list[Record]]:
+        """`file` has the same bytes as the cursor, and can seek."""
+        head = cursor.peek(HEAD_BYTES)
+        container = self.container or _container(head)
+        findings, exports = Findings(), Exports()
+        if container in ("zip", "tar"):
+            yield from self._read_archive(container, cursor, file, findings, problems, depth)
+        elif head.removeprefix(BOM_UTF8).strip() or not cursor.ended:
+            yield from filter(None, self._records(container, head, cursor, file, findings, exports))
+            if waiting := findings.read("byte", cursor.offset, exports.finish):
+                yield waiting
+        elif not (cursor.failure or self.container):
+            self._refuse(EmptySource, "is empty")
         if cursor.failure:
-            findings.lose("byte", cursor.offset + cursor.fill(0), Damage(cursor.failure))
-        if findings.recognised or self.container or (findings.broken and self._was_traces(head, container)):
+            # Well-formed rows of something else end a file too, when there are enough of them.
+            is_other = cursor.failure.startswith(TOO_MUCH_JUNK) and not findings.broken
+            findings.lose(
+                "byte", cursor.offset + cursor.fill(0), (Unrecognised if is_other else Damage)(cursor.failure)
+            )
+        found_as = None if self.named else self.name
+        if findings.recognised or self.container or (findings.broken and unread.was_traces(head, container, found_as)):
             problems += self._problems(findings.losses)
-        elif findings.losses:
-            self._refuse(NotTraces, _what_it_is_not(head))
+        elif findings.losses or exports.passed_over:
+            reason = unread.why_unread(self.name, head, cursor)
+            self._refuse(NotTraces, reason or unread.NOT_TRACES)
+            problems += [Problem(self.name, "byte 0", f"the file {reason}")] if reason else []
+
+    def _records(
+        self,
+        container: str | None,
+        head: bytes,
+        cursor: Cursor,
+        file: BinaryIO | None,
+        findings: Findings,
+        exports: Exports,
+    ) -> Iterator[list[Record]]:
+        if container == "json" and not self.container and unread.is_other_json(head):
+            findings.lose("byte", 0, Unrecognised())
+        elif container == "json":
+            yield from batches(json_text.read(cursor, findings, exports.shapes), cursor, findings)
+        elif container in CONTAINERS:
+            yield from batches(CONTAINERS[container].read(cursor, findings), cursor, findings)
+        else:
+            from tracegrade.sources import tables
+
+            expected = self.named or bool(_LABELS_NAME.search(PurePath(self.name).name))
+            if container == "parquet":
+                try:
+                    with unpacking.seekable(cursor, file) as whole:
+                        yield from tables.read_parquet(whole, exports, findings, labels_expected=expected)
+                except (MissingExtra, Damage) as error:
+                    self._refuse(InputError, f"cannot be read as Parquet. {str(error).rstrip('.')}")
+                    findings.recognised = True
+                    findings.lose("byte", 0, Damage(f"it cannot be read as Parquet. {error}"))
+            elif layout := tables.csv_layout(head, exports, labels_expected=expected):
+                yield from tables.read_csv(cursor.as_file(), layout, findings)
+            else:
+                findings.lose("byte", 0, Damage(f"the file {unread.NOT_TRACES}"))
+
+    def _read_archive(
+        self, kind: str, cursor: Cursor, file: BinaryIO | None, findings: Findings, problems: list[Problem], depth: int
+    ) -> Iterator[list[Record]]:
+        """As a folder is read."""
+        before = len(problems)
+        try:
+            if depth >= unpacking.MAX_LAYERS:
+                raise Damage(f"archives lie more than {unpacking.MAX_LAYERS} deep")
+            for name, chunks in unpacking.members(kind, cursor, file):
+                if not any(map(unread.is_passed_over, PurePath(name).parts)):
+                    member = StreamPart(name=f"{self.name}/{name}", location=self.location, named=False)
+                    for batch in member._read(unpacking.unwrapped(Cursor(chunks)), None, problems, depth + 1):
+                        yield findings.keep(batch)
+        except Damage as damage:
+            findings.recognised = True
+            findings.lose("byte", cursor.offset, damage)
+        if not findings.recognised and len(problems) == before and not cursor.failure:
+            self._refuse(NotTraces, unread.NOT_TRACES)
+        findings.recognised = True
 
     def _refuse(self, error: type[InputError], reason: str) -> None:
         if self.named:
             raise error(f"{self.name} {reason}.")
-
-    def _was_traces(self, head: bytes, container: str | None) -> bool:
-        """Judges a malformed stream of which nothing could be read. In a folder, doubt counts as damage."""
-        marked = _TRACE_KEY.search(head) or b"service.name" in head or compression_of(head[4:8])
-        return bool(not head or (container and marked) or (not self.named and _TRACE_NAME.search(self.name)))
-
-    def _cursor(self, file: BinaryIO) -> Cursor:
-        if self.container:
-            file.seek(self.start)
-            return Cursor(_chunks(file, self.size), self.start)
-        cursor = Cursor(_chunks(file, None, step=_SMALL_BYTES if self.size and self.size < _SMALL_BYTES else MIB))
-        for _ in range(_MAX_COMPRESSIONS):
-            if not (compression := compression_of(cursor.peek(4))):
-                break
-            cursor = Cursor(inflate(cursor, compression))
-        return cursor
 
     def _problems(self, losses: list[tuple[str, int, str]]) -> list[Problem]:
         lines_before = 0
@@ -139,7 +195,8 @@ def _chunks(file: BinaryIO, size: int | None, step: int = MIB) -> Iterator[bytes
         raise Damage("the file became shorter while it was read")
 
 
-def _batches(lists: Iterator[list[Record]], cursor: Cursor, findings: Findings) -> Iterator[list[Record]]:
+def batches(lists: Iterator[list[Record]], cursor: Cursor, findings: Findings) -> Iterator[list[Record]]:
+    """Lists of a steady size, up to where the stream has turned to junk."""
     batch: list[Record] = []
     start = last = sound = cursor.offset
     scraps = 0
@@ -161,14 +218,22 @@ def _batches(lists: Iterator[list[Record]], cursor: Cursor, findings: Findings) 
         yield batch
 
 
-def _is_other_json(head: bytes, container: str | None) -> bool:
-    """Spares a large report or dataset from being parsed to its end."""
-    return container == "json" and len(head) == HEAD_BYTES and not _TRACE_KEY.search(head)
+def _container(head: bytes) -> str | None:
+    """None for a table or anything else."""
+    if head.startswith(b"PAR1"):
+        return "parquet"
+    # A rotated file may start in the middle of a row.
+    return unpacking.archive_kind(head) or container_of(head) or ("json" if _kind_of_line(head, 1) else None)
 
 
-def _what_it_is_not(head: bytes) -> str:
-    if head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-        return "is UTF-16 text: save it as UTF-8"
-    if _TRACE_KEY.search(head) and not container_of(head):
-        return "has other text before its JSON: remove that text"
-    return "does not hold traces: expected OTLP (JSON or protobuf), Jaeger, Tempo, Zipkin or console exporter output"
+def _has_independent_lines(head: bytes) -> bool:
+    """A range cannot tell that its file is something else, so the first line must show what it is."""
+    kind = _kind_of_line(head, 0)
+    return kind not in (*READ_IN_ORDER, "cloudwatch event") and bool(kind or unread.has_trace_key(head))
+
+
+def _kind_of_line(head: bytes, number: int) -> str | None:
+    try:
+        return kind_of(_KEYS.decode(head.removeprefix(BOM_UTF8).split(b"\n", number + 1)[number]))
+    except (ValueError, IndexError, RecursionError):
+        return None

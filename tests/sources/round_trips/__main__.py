@@ -4,7 +4,8 @@
 
 PYTHON belongs to an environment with arize-phoenix and pyarrow, mlflow or chdb. It runs in a network namespace that
 has only loopback, because Phoenix binds gRPC to every address. Each FOLDER/FORM is then a corpus for the scorer, whose
-files are all named traces.jsonl. The exports of a few producers replace those in tests/fixtures/exports.
+files are all named traces.jsonl. Those of FOLDER/BACKEND-pull hold the runs that a pull gave.
+The exports of a few producers replace those in tests/fixtures/exports.
 """
 
 import gzip
@@ -43,9 +44,10 @@ def main(backend, python, folder):
     for export in folder.glob(f"{backend}-*/*/traces.jsonl"):
         form, producer = export.parts[-3:-1]
         shutil.copy(CORPUS / producer / "expected.json", export.parent)
-        if producer in KEPT[backend] and export.is_file() and not form.endswith("pull"):
-            (kept := CORPUS.parent / "exports" / producer).mkdir(parents=True, exist_ok=True)
-            (kept / f"{form}.gz").write_bytes(gzip.compress(export.read_bytes(), mtime=0))
+        if producer in KEPT[backend] and not form.endswith("pull"):
+            (kept := CORPUS.parent / "exports" / producer / form).mkdir(parents=True, exist_ok=True)
+            for file in export.iterdir() if export.is_dir() else [export]:
+                (kept / f"{file.stem}.gz").write_bytes(gzip.compress(file.read_bytes(), mtime=0))
 
 
 if __name__ == "__main__":

@@ -42,9 +42,9 @@ def export(folder, producer):
 
 
 def pull(folder, producer):
-    command = ["tracegrade", "runs", f"phoenix+{URL}", "--since", "2020-01-01", "--json"]
+    command = ["tracegrade", "runs", f"phoenix+{URL}", "--since", "2020-01-01", "--service", producer, "--json"]
     with place(folder, "phoenix-pull", producer).open("wb") as runs:
-        subprocess.run(command, env=os.environ | {"PHOENIX_PROJECT_NAME": producer}, stdout=runs, check=False)
+        subprocess.run(command, stdout=runs, check=True)
 
 
 def main(folder):

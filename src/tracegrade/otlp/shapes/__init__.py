@@ -47,6 +47,7 @@ def read_value(data: bytes | bytearray, report: Report, shapes: Sequence[Shape] 
             records += shape.read([item for _, item in run], report)
         else:
             report("an item is not a trace record")
+    jaeger.report_cut_traces(records, report)
     return records
 
 

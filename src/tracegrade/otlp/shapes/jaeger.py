@@ -13,6 +13,8 @@ from tracegrade.otlp.shapes.decoding import Json, each
 from tracegrade.otlp.shapes.tags import fields_event, service_resource, unfold_tags
 from tracegrade.otlp.values import Microseconds, plain, span_ids, span_links
 
+_WARNINGS = "@jaeger@warnings"
+
 
 class _Tag(Struct, gc=False):
     key: str
@@ -48,6 +50,7 @@ class _Span(Struct, rename="camel", gc=False):
     duration: Microseconds = 0
     tags: list[_Tag] | None = None
     logs: list[_Log] | None = None
+    warnings: list[str] | None = None
 
 
 class _Trace(Struct, gc=False):
@@ -65,6 +68,13 @@ def recognises(keys: Collection[str]) -> bool:
 
 def read(items: list[Json], report: Report) -> list[Record]:
     return [span for spans in each(items, _TRACE, partial(_spans, report), report, "a trace") for span in spans]
+
+
+def report_cut_traces(records: list[Record], report: Report) -> None:
+    """Past its max_trace_size, Jaeger serves a trace's first spans with a warning on one, in either of its APIs."""
+    for span in records:
+        if isinstance(span, Span) and "trace has more than" in str(span.attributes.get(_WARNINGS, "")):
+            report(f"Jaeger cut trace {span.trace_id} short: raise its max_trace_size")
 
 
 def _spans(report: Report, trace: _Trace) -> list[Span]:
@@ -85,7 +95,7 @@ def _span(resources: dict[str, Attributes], span: _Span) -> Span:
             span.operation_name,
             span.start_time * 1000,
             (span.start_time + span.duration) * 1000,
-            _attributes(span.tags),
+            _attributes(span.tags) | ({_WARNINGS: span.warnings} if span.warnings else {}),
             _resource(span.process) if span.process else resources.get(span.process_id, {}),
             [fields_event(_attributes(log.fields), log.timestamp * 1000) for log in span.logs or ()],
             links=span_links(ids for ids in linked if ids != (span.trace_id, parent)),

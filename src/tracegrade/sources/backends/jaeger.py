@@ -8,15 +8,21 @@ from msgspec.json import Decoder
 
 from tracegrade.model.errors import InputError, suggest
 from tracegrade.model.selection import Selection
-from tracegrade.model.spans import Record
-from tracegrade.sources.backends.client import Client
+from tracegrade.model.spans import Record, Span
+from tracegrade.sources.backends.client import Client, Credentials
 from tracegrade.sources.backends.windows import search_all, timestamp
 
 _TICK_NS = 1_000_000
+_ROWS_PER_TRACE = 3
+"""On Cassandra a search reads only this many times its cap in spans, however few traces they make."""
 
 
 class _Services(Struct):
     services: tuple[str, ...] = ()
+
+
+def credentials() -> Credentials:
+    return Credentials()
 
 
 def pull(client: Client, selection: Selection) -> Iterator[list[Record]]:
@@ -28,15 +34,16 @@ def pull(client: Client, selection: Selection) -> Iterator[list[Record]]:
         yield from page.values()
 
 
-def _search(client: Client, service: str, start_ns: int, end_ns: int, cap: int) -> dict[str, list[Record]]:
-    query: dict[str, object] = {
-        "query.service_name": service,
-        "query.start_time_min": timestamp(start_ns),
-        "query.start_time_max": timestamp(end_ns),
-        "query.num_traces": cap,
-        "query.search_depth": cap,  # The cap's name in Jaeger 2.
-    }
+def _search(client: Client, service: str, start_ns: int, end_ns: int, cap: int) -> tuple[dict[str, list[Record]], bool]:
+    start, end = timestamp(start_ns), timestamp(end_ns)
+    # Each version ignores the names that it does not know.
+    current = {"serviceName": service, "startTimeMin": start, "startTimeMax": end, "searchDepth": cap}
+    older = {"service_name": service, "start_time_min": start, "start_time_max": end, "search_depth": cap}
+    query = {f"query.{name}": value for name, value in (current | older | {"num_traces": cap}).items()}
     traces: dict[str, list[Record]] = {}
-    for record in client.records(client.get("/api/v3/traces", query) or b"", f"traces from {timestamp(start_ns)}"):
+    rows = 0
+    for record in client.records(client.get("/api/v3/traces", query) or b"", f"traces from {start}"):
         traces.setdefault(record.trace_id, []).append(record)
-    return traces
+        if isinstance(record, Span) and record.resource.get("service.name") == service:
+            rows += start_ns <= record.start_ns <= end_ns
+    return traces, len(traces) >= cap or rows >= _ROWS_PER_TRACE * cap

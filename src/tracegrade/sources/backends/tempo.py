@@ -1,5 +1,6 @@
 """Tempo's HTTP API, whose searches return trace ids to fetch."""
 
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -11,11 +12,13 @@ from tracegrade.model.selection import Selection
 from tracegrade.model.spans import Record
 from tracegrade.otlp.problems import TooLarge
 from tracegrade.otlp.values import TRACE_DIGITS, hex_id
-from tracegrade.sources.backends.client import Client
+from tracegrade.sources.backends.client import Client, Credentials
 from tracegrade.sources.backends.windows import search_all
 
 _TICK_NS = 10**9
 _CONNECTIONS = 8
+HIDDEN_SECONDS = 30
+"""Tempo's query_end_cutoff. It rewrites a search that ends less than this long ago, and leaves that time out."""
 
 
 class _Match(Struct):
@@ -29,6 +32,10 @@ class _Matches(Struct):
 _MATCHES = Decoder(_Matches)
 
 
+def credentials() -> Credentials:
+    return Credentials()
+
+
 def pull(client: Client, selection: Selection) -> Iterator[list[Record]]:
     traceql = f"{{ resource.service.name = {encode(selection.service).decode()} }}" if selection.service else "{}"
     with ThreadPoolExecutor(_CONNECTIONS) as pool:
@@ -36,10 +43,11 @@ def pull(client: Client, selection: Selection) -> Iterator[list[Record]]:
             yield from pool.map(partial(_fetch, client), page)
 
 
-def _search(client: Client, traceql: str, start_ns: int, end_ns: int, cap: int) -> dict[str, None]:
+def _search(client: Client, traceql: str, start_ns: int, end_ns: int, cap: int) -> tuple[dict[str, None], bool]:
+    time.sleep(max(0, end_ns / 1e9 + HIDDEN_SECONDS - time.time()))
     query = {"q": traceql, "start": start_ns // _TICK_NS, "end": end_ns // _TICK_NS, "limit": cap}
     matches = client.answer(_MATCHES, "/api/search", query).traces
-    return dict.fromkeys(hex_id(match.trace_id, TRACE_DIGITS) for match in matches)
+    return dict.fromkeys(hex_id(match.trace_id, TRACE_DIGITS) for match in matches), len(matches) >= cap
 
 
 def _fetch(client: Client, trace_id: str) -> list[Record]:
@@ -47,9 +55,10 @@ def _fetch(client: Client, trace_id: str) -> list[Record]:
     try:
         # Only the v2 endpoint says when a trace is incomplete. Tempo before 2.6 lacks it.
         body = client.get(f"/api/v2/traces/{trace_id}") or client.get(f"/api/traces/{trace_id}")
+        records = client.records(body or b"", place)
     except TooLarge as error:
         client.lose(place, str(error))
         return []
-    if not (records := client.records(body or b"", place)):
+    if not records:
         client.lose(place, "the search found it, but it could not be fetched")
     return records

@@ -1,0 +1,107 @@
+"""Other tools' exports: a module for each tool, which turns rows into spans and annotations.
+
+A row is a JSON object, or a line of a table. Its keys say whose it is, whatever kind of file holds it.
+"""
+
+from collections.abc import Callable, Collection, Iterable
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+from msgspec.json import Decoder
+
+from tracegrade.model.spans import Record
+from tracegrade.otlp.problems import Damage, Report, Unrecognised
+from tracegrade.otlp.shapes import SHAPES, Shape, read_value
+from tracegrade.otlp.shapes.decoding import Json, decode
+from tracegrade.sources.exports import (
+    clickhouse,
+    cloudwatch,
+    feedback,
+    langfuse,
+    langsmith,
+    mlflow,
+    phoenix,
+    transcripts,
+)
+from tracegrade.sources.exports.cells import Row, fold
+
+RowReader: TypeAlias = Callable[[Row, Report], Iterable[Record]]
+"""Raises Damage for a row that is lost, and Unrecognised for one that proves to be something else."""
+
+_KINDS: dict[str, Callable[[frozenset[str]], bool]] = {
+    "clickhouse": clickhouse.recognises,
+    "cloudwatch": cloudwatch.recognises,
+    "cloudwatch event": cloudwatch.recognises_event,
+    "mlflow": mlflow.recognises,
+    "phoenix": phoenix.recognises,
+    "langsmith": langsmith.recognises,
+    "langfuse": langfuse.recognises,
+    "feedback": feedback.recognises,
+    "transcripts": transcripts.recognises,
+}
+READ_IN_ORDER = ("langsmith", "transcripts")
+"""Kinds whose rows depend on earlier rows, so that workers cannot share a file."""
+
+_ROW = Decoder(dict[str, Any])
+
+
+@lru_cache(maxsize=256)
+def _kind_of(keys: tuple[str, ...]) -> str | None:
+    folded = frozenset(map(fold, keys))
+    return next((kind for kind, recognises in _KINDS.items() if recognises(folded)), None)
+
+
+def kind_of(keys: Collection[str]) -> str | None:
+    return _kind_of(tuple(keys)) if len(keys) < 5000 else None
+
+
+class Exports:
+    """Reads the rows of one stream. It is also the JSON shape of them all."""
+
+    def __init__(self) -> None:
+        self.shapes: list[Shape] = [self, *SHAPES]
+        self.passed_over = False
+        """Whether a row was an application's own log line, which is neither telemetry nor a loss."""
+        self._runs = langsmith.Runs()
+        self.readers: dict[str | None, RowReader] = {
+            None: _unrecognised,
+            "clickhouse": clickhouse.read,
+            "cloudwatch": cloudwatch.read,
+            "cloudwatch event": self._read_event,
+            "mlflow": mlflow.read,
+            "phoenix": phoenix.read,
+            "langsmith": self._runs.read,
+            "langfuse": langfuse.read,
+            "feedback": feedback.read,
+            "transcripts": transcripts.Conversations().read,
+        }
+
+    def recognises(self, keys: Collection[str]) -> bool:
+        return kind_of(keys) is not None
+
+    def read(self, items: list[Json], report: Report) -> list[Record]:
+        records: list[Record] = []
+        for item in items:
+            try:
+                row = decode(_ROW, item)
+                records += self.readers[kind_of(row)](row, report)
+            except Damage as damage:
+                if isinstance(damage, Unrecognised) and not records:
+                    raise
+                report(f"a row was left out: {damage}")
+        return records
+
+    def finish(self, report: Report) -> list[Record]:
+        """What was waiting for a later row."""
+        return self._runs.finish(report)
+
+    def _read_event(self, row: Row, report: Report) -> list[Record]:
+        if message := cloudwatch.telemetry_in(row):
+            return read_value(message, report, self.shapes)
+        self.passed_over = True
+        return []
+
+
+def _unrecognised(row: Row, report: Report) -> list[Record]:
+    """Mending a row's JSON takes out its nulls, and with them perhaps a key that it was known by."""
+    raise Unrecognised

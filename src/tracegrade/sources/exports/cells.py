@@ -1,0 +1,144 @@
+"""The values in a row, as JSON, CSV and Parquet each hold them."""
+
+import re
+from datetime import datetime, timedelta, timezone
+from functools import lru_cache
+from hashlib import blake2b
+from typing import Any, TypeAlias, TypeVar
+
+from msgspec import ValidationError, convert
+from msgspec.json import encode
+
+from tracegrade.dialects.values import decode
+from tracegrade.model.annotations import Annotation
+from tracegrade.model.spans import Attributes
+from tracegrade.otlp.budget import SPARSE_BYTES, refuse_crowding
+from tracegrade.otlp.problems import Damage
+from tracegrade.otlp.values import checked_time, deeper, plain
+
+T = TypeVar("T")
+Row: TypeAlias = dict[str, Any]
+
+_EPOCH = datetime.fromtimestamp(0, timezone.utc)
+_TIME = re.compile(r"(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?)(?:\.(\d+))? ?(?:Z|UTC|([+-]\d\d):?(\d\d)?)?")
+_NUMBER = re.compile(r"\d{1,19}(\.\d*)?")
+_HEX = re.compile(r"[0-9a-f]+")
+_QUOTED_OR_NUMPY = re.compile(
+    r"""('[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*")|(?<=[}'])(\s+)(?=[{'])|\b(nan|NULL)\b"""
+    r"|,\s*dtype=\w+|\barray|\bTimestamp|, tz='\w+'|datetime\.datetime|, tzinfo=[\w.]+"
+)
+
+
+@lru_cache(maxsize=4096)
+def fold(key: str) -> str:
+    """One spelling for traceId, trace_id and Trace ID."""
+    return re.sub(r"[\s_-]", "", key).lower()
+
+
+def typed(row: object, kind: type[T]) -> T:
+    """A row as a Struct whose fields are renamed by `fold`. An empty cell is an absent one."""
+    if not isinstance(row, dict):
+        raise Damage(f"{str(row)[:40]!r} is not an object")
+    try:
+        return convert({fold(key): cell for key, cell in row.items() if cell not in (None, "")}, kind, strict=False)
+    except ValidationError as error:
+        raise Damage(str(error)) from None
+
+
+def nested(cell: Any) -> Any:
+    """The list or object that a cell spells in JSON, Python, NumPy or ClickHouse's way. Other cells as they are."""
+    if type(cell) is not str or not cell.startswith(("[", "{")):
+        return cell
+    if len(cell) > SPARSE_BYTES:
+        refuse_crowding(cell.encode().replace(b"'", b'"') if "'" in cell[:4] else cell.encode())
+    data = decode(cell)
+    if type(data) is str:
+        data = decode(
+            _QUOTED_OR_NUMPY.sub(lambda part: part[1] or (part[2] and ",") or (part[3] and "None") or "", cell)
+        )
+    return cell if type(data) is str else data
+
+
+def as_object(cell: Any) -> Row:
+    return _holding(cell, dict)
+
+
+def as_array(cell: Any) -> list[Any]:
+    return _holding(cell, list)
+
+
+def _holding(cell: Any, kind: type[T]) -> T:
+    data = nested(cell)
+    if data and not isinstance(data, kind):
+        raise Damage(f"{str(cell)[:40]!r} is not {'an object' if kind is dict else 'a list'}")
+    return data or kind()
+
+
+def cell_text(cell: Any) -> str | None:
+    """Content as instrumentations record it: text as it is, and anything else as JSON."""
+    return cell if cell is None or type(cell) is str else encode(cell).decode()
+
+
+def present(attributes: Row) -> Attributes:
+    return {
+        key: value if type(value) is str else plain(value) for key, value in attributes.items() if value is not None
+    }
+
+
+def flattened(tree: Row, prefix: str = "", depth: int = 0) -> Attributes:
+    """Attributes that a backend nested at their dots. A list of objects gives numbered names."""
+    flat: Attributes = {}
+    for key, value in tree.items():
+        if type(value) is list and any(type(item) is dict for item in value):
+            value = dict(enumerate(value))
+        if type(value) is dict:
+            flat |= flattened(value, f"{prefix}{key}.", deeper(depth))
+        elif value is not None:
+            flat[f"{prefix}{key}"] = value if type(value) is str else plain(value)
+    return flat
+
+
+def time_ns(cell: Any) -> int:
+    """A time without a zone is UTC, and the unit of a number shows in its size. An absent time is 0."""
+    if not cell:
+        return 0
+    if type(cell) is str:
+        if found := _TIME.fullmatch(cell.strip()):
+            return _iso_time(*found.groups(""))
+        if _NUMBER.fullmatch(cell):
+            cell = float(cell) if "." in cell else int(cell)
+    if isinstance(cell, datetime):
+        return _since_epoch(cell)
+    if type(cell) not in (int, float) or not 0 < cell < 2**63:
+        raise Damage(f"{str(cell)[:40]!r} is not a time such as 2027-01-02T13:05:09Z")
+    return checked_time(
+        int(cell * next(unit for unit in (1, 10**3, 10**6, 10**9) if cell * unit > 10**17 or unit == 10**9))
+    )
+
+
+def _iso_time(seconds: str, fraction: str, hours: str, minutes: str) -> int:
+    try:
+        moment = datetime.fromisoformat(f"{seconds}{hours}:{minutes or '00'}" if hours else seconds)
+    except ValueError:
+        raise Damage(f"{seconds!r} is not a time") from None
+    return checked_time(_since_epoch(moment) + int(fraction[:9].ljust(9, "0")))
+
+
+def _since_epoch(moment: datetime) -> int:
+    aware = moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)
+    return checked_time((aware - _EPOCH) // timedelta(microseconds=1) * 1000)
+
+
+def foreign_id(text: str, digits: int) -> str:
+    """An id that a tool lets be any text. Hex or a UUID of the right length stands, and anything else is hashed."""
+    bare = text.replace("-", "").lower()
+    if not text or (len(bare) == digits and _HEX.fullmatch(bare)):
+        return bare
+    return blake2b(text.encode(), digest_size=digits // 2).hexdigest()
+
+
+def judgement(name: str, value: Any, comment: str | None, source: str, author: str | None = None) -> Annotation:
+    """From tools that keep a score or a label in one field."""
+    if isinstance(value, int | float) and abs(value) < 1e300:
+        return Annotation(name, float(value), None, comment, source, author)
+    return Annotation(name, None, cell_text(value), comment, source, author)
