@@ -21,6 +21,7 @@ from tracegrade.model.gaps import REMEDIES
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+RUN_ELSEWHERE = {"regressions.md": "test_regression_loop.py, which has a server"}
 EXTRAS = {"integrations.md": ["inspect_ai", "gymnasium", "datasets", "sklearn", "PIL", "pypdfium2", "av", "duckdb"]}
 
 
@@ -47,7 +48,7 @@ def run_program(program, folder):
     return "python page.py", 0
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if page.name not in RUN_ELSEWHERE], ids=lambda page: page.name)
 def test_examples(page, tmp_path):
     for module in EXTRAS.get(page.name, ()):
         need_module(module)

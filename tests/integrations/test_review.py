@@ -106,7 +106,7 @@ def test_a_lenient_judge_is_measured_and_given_a_better_threshold(sheet):
     fill(sheet, strictly)
     found = calibrate(graded(), sheet, evaluator="judge")
     assert found.overall[:4] == (80, 20, 16, 0)
-    assert [estimate.value for estimate in found.overall[4:]] == pytest.approx([0.8, 2 / 3, 1, 8 / 13])
+    assert [estimate.value for estimate in found.overall[4:8]] == pytest.approx([0.8, 2 / 3, 1, 8 / 13])
     assert (found.threshold, found.held_out.agreement.value, found.held_out.sources) == (0.75, 1, 10)
     assert found.held_out_as_graded.agreement.value < 1
     assert "at threshold 0.75" in str(found)
@@ -140,7 +140,7 @@ items = st.lists(st.builds(Labelled, st.sampled_from("abcdef"), st.booleans(), s
 def test_values_are_scikit_learns_and_no_source_is_in_both_halves(items):
     found, (_, labels, verdicts, _) = measure(items, 0), zip(*items, strict=True)
     scorers = metrics.accuracy_score, metrics.precision_score, metrics.recall_score, metrics.cohen_kappa_score
-    for estimate, scorer in zip(found[4:], scorers, strict=True):
+    for estimate, scorer in zip(found[4:8], scorers, strict=True):
         if estimate:
             assert estimate.low <= estimate.value <= estimate.high
             assert estimate.value == pytest.approx(scorer(labels, verdicts))

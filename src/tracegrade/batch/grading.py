@@ -30,6 +30,8 @@ class Grading(RunHandler):
 
     grader: Grader
     golden: "Golden | None" = None
+    wanted: Callable[[AgentRun], bool] | None = None
+    """Which runs to grade, if not all. The others still count as their conversation's history."""
     on_cluster: bool = False
     watch: Callable[[Iterable[CaseResult]], Iterator[CaseResult]] = iter
 
@@ -59,7 +61,8 @@ class Grading(RunHandler):
             index = int(key.removeprefix(_CASE))
             counts["golden_cases"] += 1
             counts["matched_runs" if runs else "cases_without_runs"] += len(runs) or 1
-            yield b"~%012d" % index, self.golden.executions(index, runs)
+            if (runs := list(filter(self.wanted, runs))) or self.wanted is None:
+                yield b"~%012d" % index, self.golden.executions(index, runs)
             return
         if self.golden:
             counts["unmatched_runs"] += len(runs)
@@ -70,7 +73,9 @@ class Grading(RunHandler):
         turns = list(map(Execution.of_run, runs))
         if is_conversation:
             link_turns(turns)
-        yield from ((start_order(run), [turn]) for run, turn in zip(runs, turns, strict=True))
+        for run, turn in zip(runs, turns, strict=True):
+            if self.wanted is None or self.wanted(run):
+                yield start_order(run), [turn]
 
     def share_among(self, processes: "BaseContext") -> None:
         for evaluator in self.grader.evaluators:

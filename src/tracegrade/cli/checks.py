@@ -1,6 +1,7 @@
-"""The user's own checks, named in the config file as FILE.py:NAME."""
+"""The user's own code: checks that the config file names as FILE.py:NAME, and the agent that `run` calls."""
 
 import sys
+from importlib import import_module
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
@@ -23,6 +24,25 @@ def load_check(reference: str, folder: Path) -> Any:
         return members[name]() if isinstance(members[name], type) else members[name]
     except Exception as error:
         raise InputError(f"{name}() raised {type(error).__name__}: {error}") from None
+
+
+def load_target(reference: str) -> Any:
+    """MODULE:FUNCTION as seen from the working folder, or FILE.py:FUNCTION. The function's name may have dots."""
+    place, _, path = reference.rpartition(":")
+    if not (place and path):
+        raise InputError(f"Write the agent as MODULE:FUNCTION, such as app:answer, not {reference!r}.")
+    sys.path.insert(0, str(Path.cwd()))
+    try:
+        found: Any = _module(Path(place).resolve()) if place.endswith(".py") else import_module(place)
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise InputError(f"Cannot import {place}: {type(error).__name__}: {error}") from None
+    for name in path.split("."):
+        if not hasattr(found, name):
+            raise InputError(f"{place} has no {path!r}. {suggest(name, (key for key in dir(found) if key[0] != '_'))}")
+        found = getattr(found, name)
+    return found
 
 
 def _module(path: Path) -> ModuleType:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from tracegrade.grading import Grader
     from tracegrade.grading.golden import Golden
     from tracegrade.grading.timing import TimeLimits
+    from tracegrade.model.cases import EvalCase
 
 _DEFAULT_NAME = re.compile(r"\.?tracegrade\.ya?ml(\.txt)?", re.IGNORECASE)
 """With the ways in which people and Notepad name it."""
@@ -46,6 +47,7 @@ class Config:
 
     def __init__(self, path: Path | None, settings: object) -> None:
         self._place = str(path)
+        self._coverage: dict[str, float] = {}
         self._folder = path.parent if path else Path()
         self._keys = keys = construct(_Keys, settings, self._place)
         if keys.evaluators == []:
@@ -106,7 +108,9 @@ class Config:
         if isinstance(given, str):
             policy = AcceptancePolicy.load(self._folder / given)
         else:
-            every_check = {"checks": [{"evaluator": name} for name in names]}
+            every_check = {
+                "checks": [{"evaluator": name, "min_coverage": self._coverage.get(name, 1.0)} for name in names]
+            }
             policy = AcceptancePolicy.from_dict(every_check | given, f"{self._place}: policy")
         for check in policy.checks:
             if check.evaluator not in names:
@@ -128,13 +132,31 @@ class Config:
 
     @cached_property
     def golden(self) -> "Golden | None":
-        if self._keys.cases is None:
+        if (cases := self.cases()) is None:
             return None
         from tracegrade.grading.golden import Golden
+
+        return Golden(cases, keep_unmatched=self._keys.unmatched_runs == "grade")
+
+    def cases(self, path: Path | None = None) -> list["EvalCase"] | None:
+        """Those of the given file, or else of the one that the config names."""
+        if path is None and self._keys.cases is None:
+            return None
         from tracegrade.suite.golden import load_cases
 
-        protect([path := self._folder / self._keys.cases])
-        return Golden(load_cases(path), keep_unmatched=self._keys.unmatched_runs == "grade")
+        protect([path := path or self._folder / str(self._keys.cases)])
+        return load_cases(path)
+
+    def default_to_checks_of(self, cases: list["EvalCase"], *, replaying: bool) -> None:
+        """Where the config names no evaluators, what the cases expect is checked beside the default checks."""
+        from tracegrade.suite.golden.failures import checks_asked_for
+
+        if not self.named_evaluators:
+            asked, default = checks_asked_for(cases), {evaluator.name for evaluator in self.evaluators}
+            added = {evaluator: share for evaluator, share in asked.items() if evaluator.name not in default}
+            self._coverage = {evaluator.name: share for evaluator, share in added.items()}
+            # A replayed tool fails when its recording did, whatever the agent does.
+            self.evaluators = [it for it in (*self.evaluators, *added) if not replaying or it.name != "no_tool_errors"]
 
 
 def _check_file(entry: str | dict[str, Any]) -> str | None:

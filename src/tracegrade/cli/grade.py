@@ -100,9 +100,14 @@ def decide(
         use_folder(config.evaluators, media)
         views = views_for(report=report, **files, trace_url=config.trace_url, media_folder=media)
         summary, gate = Summary(), Gate(config.policy)
-        reread: dict[Any, Any] = {ReportView(): scratch} if baseline or emit_otlp else {}
+        reread: dict[Any, Any] = {ReportView(): scratch} if baseline else {}
+        telemetry = []
+        if emit_otlp:
+            from tracegrade.telemetry.evaluation import TelemetrySink
+
+            telemetry.append(TelemetrySink(config.name, tags=config.importing.tags, include_reasons=emit_reasons))
         with redirect_stdout(sys.stderr):  # What a check prints is no part of our output.
-            header, spool = stack.enter_context(fill([summary, gate, *views, *reread], media))
+            header, spool = stack.enter_context(fill([summary, gate, *views, *reread, *telemetry], media))
         header.tracegrade["policy"] = config.policy.to_dict()
         decided = gate.finish(header.evidence_issues)
         finish_views(reread, spool, Overview(header, summary, decided))
@@ -116,10 +121,8 @@ def decide(
             print_summary(*overview)
         if decision:
             write_json(decision, decided.to_dict())
-        if emit_otlp:
-            from tracegrade.telemetry.evaluation import export_report
-
-            if warning := export_report(saved, decided, include_reasons=emit_reasons).warning:
+        for export in telemetry:
+            if warning := export.finish(spool.rows(export), decided.decision).warning:
                 click.echo(f"Warning: {warning}", err=True)
     return decided.exit_code
 

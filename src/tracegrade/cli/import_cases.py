@@ -1,4 +1,7 @@
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -7,6 +10,9 @@ from tracegrade.cli.sources import Sources, source_options
 from tracegrade.files.writing import atomic_write
 from tracegrade.model.errors import InputError
 
+if TYPE_CHECKING:
+    from tracegrade.cli.config import Config
+
 _NOT_JSON = (".csv", ".tsv", ".yaml", ".yml", ".xlsx", ".parquet")
 
 
@@ -14,10 +20,15 @@ _NOT_JSON = (".csv", ".tsv", ".yaml", ".yml", ".xlsx", ".parquet")
 @source_options
 @output_option("-o --output", "cases", "The file to write. Default: standard output.", default="-")
 @click.option("--as-golden", is_flag=True, help="Write each run's answer and tools as what is expected.")
-def command(sources: Sources, config: Path | None, output: Path, as_golden: bool) -> int:
+@click.option("--failed", is_flag=True, help="Write the runs that went wrong, as cases for `tracegrade run`.")
+@click.option("--check", "checks", metavar="NAME", multiple=True, help="As --failed, for this check or feedback only.")
+def command(
+    sources: Sources, config: Path | None, output: Path, as_golden: bool, failed: bool, checks: tuple[str, ...]
+) -> int:
     """Turn traces into a dataset of cases, as JSON Lines.
 
-    A SOURCE is as for `tracegrade runs`. With --as-golden, the file may also be JSON, YAML or CSV, by its suffix.
+    A SOURCE is as for `tracegrade runs`. With --as-golden or --failed, the file may also be JSON, YAML or CSV, by
+    its suffix. A run went wrong when it crashed, got bad feedback, or failed a detector or a check of the config.
     """
     import msgspec
 
@@ -26,6 +37,8 @@ def command(sources: Sources, config: Path | None, output: Path, as_golden: bool
     from tracegrade.importing import to_case
 
     settings = load_config(config)
+    if failed or checks:
+        return _import_failures(sources, settings, output, checks)
     if not as_golden and output.suffix.lower() in _NOT_JSON:
         raise InputError(f"{output}: cases are written as JSON Lines. End the name in .jsonl, or add --as-golden.")
     handler = RunHandler(settings.selecting(sources.selection), settings.prices)
@@ -43,4 +56,34 @@ def command(sources: Sources, config: Path | None, output: Path, as_golden: bool
         click.echo(f"Runs left out, as they repeat a case: {repeats:,}.", err=True)
     written = "Cases written" if as_golden else "Runs imported"
     click.echo(f"{written}: {cases:,}. Traces ignored: {batch.counts.ignored_traces:,}.", err=True)
+    return 0
+
+
+def _import_failures(sources: Sources, config: "Config", output: Path, only: tuple[str, ...]) -> int:
+    from tracegrade.batch.grading import Grading
+    from tracegrade.evaluators import with_detectors
+    from tracegrade.grading import Grader
+    from tracegrade.suite.golden.failures import FailedRuns
+    from tracegrade.suite.golden.reading import format_of
+    from tracegrade.suite.golden.writing import write_cases
+
+    format_of(suffix := output.suffix or ".jsonl")
+    failures = FailedRuns([evaluator.name for evaluator in config.named_evaluators], only)
+    grader = Grader(with_detectors(config.named_evaluators), config.time_limits)
+    grading = Grading(config.selecting(sources.selection), config.prices, grader=grader, golden=config.golden)
+    with redirect_stdout(sys.stderr), sources.read(grading, [failures]) as batch:
+        cases = failures.cases(batch.rows(failures))
+    told = f"Runs that failed {' or '.join(only) or 'in any way'}: {failures.runs:,} of {batch.counts.runs:,}."
+    if failures.without_input:
+        told += f" Left out, as their input was not recorded: {failures.without_input:,}."
+    if not cases:
+        click.echo(f"{told} Nothing was written.", err=True)
+        return 0
+    with atomic_write(output) as file:
+        write_cases(cases, file, suffix)
+    repeats = failures.runs - failures.without_input - len(cases)
+    click.echo(f"{told} Near-duplicates: {repeats:,}. Cases written: {len(cases):,}.", err=True)
+    checked = ("failed_checks", "crashed")
+    if bare := sum("expected_output" not in case and not case["metadata"].keys() & checked for case in cases):
+        click.echo(f"Cases that no check caught: {bare:,}. Give them an expected_output, or name a judge.", err=True)
     return 0

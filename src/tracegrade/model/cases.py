@@ -76,6 +76,11 @@ class EvalCase:
         return None if record is None else _completed(msgspec.convert(record, AgentRun), self)
 
     @property
+    def attributes(self) -> dict[str, str]:
+        """Those of the run that the case was made from, such as tenant.id."""
+        return dict(run.attributes if (run := self.run) else self.metadata.get("attributes") or {})
+
+    @property
     def measured_latency_ms(self) -> float | None:
         """A latency that a suite measured or was given, where the run record has another or none."""
         return self.metadata.get("_latency_ms")

@@ -27,7 +27,10 @@ _BATCH = "_batches"
 _TIER_SUFFIXES = {
     **dict.fromkeys(("", "default", "standard", "auto", "on_demand"), ""),
     **{tier: f"_{tier}" for tier in ("flex", "priority", "balanced", "ultrafast")},
-    "batch": _BATCH, "fast": "_priority", "on_demand_flex": "_flex", "on_demand_priority": "_priority",
+    "batch": _BATCH,
+    "fast": "_priority",
+    "on_demand_flex": "_flex",
+    "on_demand_priority": "_priority",
 }
 RATE_FIELD = re.compile(
     rf"(?:{'|'.join(BASE_FIELDS)})(?:_above_(?P<thousands>\d+)k_tokens)?(?:{'|'.join(_TIER_SUFFIXES.values())})"

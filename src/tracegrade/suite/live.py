@@ -1,12 +1,12 @@
 """The state of a live run: the work that is left, and the trials so far. `scheduling` decides when work happens."""
 
 import random
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from math import inf
 from typing import Any
 
-from tracegrade.evaluators import Evaluator, fingerprint
+from tracegrade.evaluators import fingerprint
 from tracegrade.grading import Execution, Grader, case_result, describe
 from tracegrade.grading.engine import paid_for
 from tracegrade.model.cases import EvalCase, Snapshot, snapshot
@@ -75,17 +75,17 @@ class LiveRun:
         self,
         fn: Callable[..., Any],
         cases: Sequence[EvalCase],
-        evaluators: Sequence[Evaluator],
+        grader: Grader,
         runs: int,
-        prices: Mapping[str, Mapping[str, Any]] | None,
+        prices: PriceList,
     ) -> None:
         require_count("runs", runs)
         if not cases:
             raise InputError("There is nothing to run. Add cases with add_cases.")
-        self.grader = Grader(evaluators)
+        self.grader = grader
         self._fn = fn
         self._additions = {"evaluators": self.grader.fingerprints, "target": fingerprint(fn)}
-        self._prices = PriceList(prices)
+        self._prices = prices
         self._cases = [
             [PlannedRun(case, defined, run_index) for run_index in range(1, runs + 1)]
             for case, defined in zip(cases, map(snapshot, cases), strict=True)

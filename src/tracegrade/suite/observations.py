@@ -24,6 +24,7 @@ from tracegrade.pricing import PriceList
 from tracegrade.suite.adapters import collect_model_calls
 
 _running: ContextVar[EvalCase] = ContextVar("tracegrade_case")
+running_case = _running.get
 
 
 @dataclass
@@ -104,7 +105,8 @@ def taking_text(fn: Callable[..., Any]) -> Callable[[str], Any]:
     first, *others = parameters.values()
 
     def call(input: str) -> Any:
-        case = _running.get().expectations()
+        case = running_case().expectations()
+        case.metadata["attributes"] = running_case().attributes
         case.conversation, case.tags = deepcopy(case.earlier_turns) or None, list(case.tags)
         if first.name != "case":
             return fn(input, case=case)

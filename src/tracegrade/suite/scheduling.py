@@ -16,6 +16,8 @@ from tracegrade.model.errors import InputError
 from tracegrade.suite.live import JudgeRetry, LiveRun, PlannedRun, require_count
 from tracegrade.suite.targets import Target, start_task
 
+_BAR_WIDTH = 30
+
 
 class Schedule:
     """Rounds of runs: all of them first, and after each backoff those that a judge left without a verdict."""
@@ -35,10 +37,12 @@ class Schedule:
         self._retry = retry or JudgeRetry(max_attempts=1)
         self._shows_progress = verbose and sys.stderr.isatty()
         self._waiting: deque[PlannedRun] = deque()
+        self._planned = self._done = 0
 
     def _rounds(self) -> Iterator[float]:
         """Queue each round's runs, and yield the time to wait before them."""
         self._waiting.extend(self._live.planned())
+        self._planned = len(self._waiting)
         yield 0
         for backoff in self._retry.waits():
             self._waiting.extend(self._live.retries())
@@ -52,9 +56,14 @@ class Schedule:
                 run = self._waiting.popleft()
             except IndexError:
                 return
-            if self._shows_progress:
-                print(f"{len(self._waiting)} runs to start\x1b[K", end="\r", file=sys.stderr, flush=True)
+            self._show_progress()
             yield run
+            self._done += run.execution is not None and run.execution.attempt == 1
+
+    def _show_progress(self) -> None:
+        if self._shows_progress:
+            bar = ("#" * (_BAR_WIDTH * self._done // self._planned)).ljust(_BAR_WIDTH, "-")
+            print(f"[{bar}] {self._done:,} of {self._planned:,} runs\x1b[K", end="\r", file=sys.stderr, flush=True)
 
     @contextmanager
     def _stopping(self) -> Iterator[None]:

@@ -11,6 +11,7 @@ from tracegrade.grading.conversations import link_conversations
 from tracegrade.model.cases import EvalCase
 from tracegrade.model.errors import InputError
 from tracegrade.model.tracer import AgentTracer
+from tracegrade.pricing import PriceList
 from tracegrade.report import EvalReport, ReportReader
 from tracegrade.suite.live import JudgeRetry, LiveRun
 
@@ -95,7 +96,7 @@ class EvalSuite:
         from tracegrade.suite.targets import Target
 
         target = Target(fn, tracer, timeout_s)
-        live = LiveRun(fn, self.cases, self.evaluators, runs, prices)
+        live = LiveRun(fn, self.cases, Grader(self.evaluators), runs, PriceList(prices))
         interrupted = Schedule(live, target, workers, "workers", judge_retry, verbose).run()
         return _finished(
             live.report(self.name, self.model_id, interrupted=interrupted), self.cases, verbose, fail_threshold
@@ -119,7 +120,7 @@ class EvalSuite:
         from tracegrade.suite.targets import Target
 
         target = Target(fn, tracer, timeout_s)
-        live = LiveRun(fn, self.cases, self.evaluators, runs, prices)
+        live = LiveRun(fn, self.cases, Grader(self.evaluators), runs, PriceList(prices))
         if concurrency is None:
             concurrency = 1 if target.shares_trace else 8
         interrupted = await Schedule(live, target, concurrency, "concurrency", judge_retry, verbose).run_async()

@@ -1,12 +1,12 @@
 """How well a judge's verdicts agree with labels. A pass is the positive class."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from operator import mul
+from random import Random
+from typing import NamedTuple
 
-from tracegrade.model.errors import import_extra
-
-_DRAWS = 10_000
+_DRAWS = 4_000
 
 
 class Labelled(NamedTuple):
@@ -38,38 +38,47 @@ class Agreement(NamedTuple):
     precision: Estimate | None
     recall: Estimate | None
     kappa: Estimate | None
+    true_passes: int = 0
+
+    @property
+    def true_fails(self) -> int:
+        return self.labels - self.true_passes - self.false_passes - self.false_fails
 
     def __str__(self) -> str:
         counts = f"{self.labels} labels from {self.sources} sources, "
         counts += f"{self.false_passes} wrongly passed, {self.false_fails} wrongly failed"
-        return "\n  ".join([counts, *(f"{name:<10} {getattr(self, name) or 'undefined'}" for name in self._fields[4:])])
+        return "\n  ".join(
+            [counts, *(f"{name:<10} {getattr(self, name) or 'undefined'}" for name in self._fields[4:8])]
+        )
 
 
 def measure(items: Sequence[Labelled], seed: int) -> Agreement:
-    numpy = import_extra("numpy", "review")
     by_source: dict[str, list[int]] = defaultdict(lambda: [0, 0, 0, 0])
     for item in items:
         by_source[item.source][2 * item.label + item.passed] += 1
-    cells = numpy.sum(list(by_source.values()), axis=0)
-    with numpy.errstate(invalid="ignore"):
-        values = _measures(*cells)
-    lows, highs = numpy.quantile(_measures(*_resampled(list(by_source.values()), seed).T), [0.025, 0.975], axis=1)
-    estimates = [
-        None if numpy.isnan(value) else Estimate(float(value), float(min(low, value)), float(max(high, value)))
-        for value, low, high in zip(values, lows, highs, strict=True)
-    ]
-    return Agreement(len(items), len(by_source), int(cells[1]), int(cells[2]), *estimates)
+    cells = [sum(column) for column in zip(*by_source.values(), strict=True)]
+    drawn = zip(*(_measures(*table) for table in _resampled(list(by_source.values()), seed)), strict=True)
+    estimates = [_estimate(value, draws) for value, draws in zip(_measures(*cells), drawn, strict=True)]
+    agreement, precision, recall, kappa = estimates
+    return Agreement(len(items), len(by_source), cells[1], cells[2], agreement, precision, recall, kappa, cells[3])
 
 
-def _measures(true_fails: Any, false_passes: Any, false_fails: Any, true_passes: Any) -> list[Any]:
-    """Agreement, precision, recall and kappa, for every draw at once. scikit-learn's take one draw per call."""
+def _estimate(value: float | None, draws: Sequence[float | None]) -> Estimate | None:
+    ranked = sorted(draw for draw in draws if draw is not None)
+    tail = len(ranked) // 40
+    return None if value is None else Estimate(value, min(value, ranked[tail]), max(value, ranked[-1 - tail]))
+
+
+def _measures(true_fails: float, false_passes: float, false_fails: float, true_passes: float) -> list[float | None]:
+    """Agreement, precision, recall and kappa."""
     passed, failed = true_passes + false_passes, true_fails + false_fails
     good, bad = true_passes + false_fails, true_fails + false_passes
-    kappa = 2 * (true_passes * true_fails - false_passes * false_fails) / (passed * bad + good * failed)
-    return [(true_passes + true_fails) / (passed + failed), true_passes / passed, true_passes / good, kappa]
+    kappa = 2 * (true_passes * true_fails - false_passes * false_fails), passed * bad + good * failed
+    shares = (true_passes + true_fails, passed + failed), (true_passes, passed), (true_passes, good), kappa
+    return [part / whole if whole else None for part, whole in shares]
 
 
-def _resampled(tables: list[list[int]], seed: int) -> Any:
+def _resampled(tables: list[list[int]], seed: int) -> Iterator[list[float]]:
     """A Bayesian bootstrap over sources, since labels from one conversation are not independent.
 
     Each cell also gets half a source (Jeffreys' prior), or ten agreements in a row would leave no doubt at all.
@@ -79,5 +88,7 @@ def _resampled(tables: list[list[int]], seed: int) -> Any:
     for cell in range(4):
         prior = tuple(size * (other == cell) for other in range(4))
         weights[prior] = weights.get(prior, 0) + 0.5
-    draws = import_extra("scipy.stats", "review").dirichlet.rvs(list(weights.values()), _DRAWS, random_state=seed)
-    return draws @ list(weights)
+    gamma, columns = Random(seed).gammavariate, list(zip(*weights, strict=True))
+    for _ in range(_DRAWS):
+        shares = [gamma(weight, 1) for weight in weights.values()]
+        yield [sum(map(mul, shares, column)) for column in columns]

@@ -1,4 +1,4 @@
-"""Turning trusted runs into a file of golden cases."""
+"""Writing a file of golden cases, and making them from trusted runs."""
 
 import re
 from collections.abc import Iterable
@@ -9,6 +9,7 @@ import msgspec
 from tracegrade.grading.golden import Question, lasting_tags
 from tracegrade.model.digest import digest
 from tracegrade.model.errors import InputError
+from tracegrade.model.feedback import ratings
 from tracegrade.model.runs import AgentRun, ToolUse
 from tracegrade.suite.golden.reading import format_of
 from tracegrade.suite.golden.tables import write_table
@@ -18,12 +19,13 @@ _COLUMNS = ["case_id", "input", "expected_output", "expected_tool_calls", "conve
 
 def write_golden(runs: Iterable[AgentRun], file: BinaryIO, suffix: str) -> tuple[int, int]:
     """Write a case for the first run of each question. Returns how many, and how many runs could not serve."""
-    kind = format_of(suffix)
+    format_of(suffix)
     named: dict[str, tuple[Question, AgentRun]] = {}
     unnamed: dict[Question, AgentRun] = {}
     left_out = 0
     for run in runs:
-        if run.error is not None or not (run.input and run.output) or "truncated_attribute" in run.gaps:
+        failed = run.error is not None or not all(ratings(run.annotations).values())
+        if failed or not (run.input and run.output) or "truncated_attribute" in run.gaps:
             left_out += 1
         elif run.case_id:
             named.setdefault(run.case_id, (Question.of(run.input, run.conversation), run))
@@ -35,8 +37,12 @@ def write_golden(runs: Iterable[AgentRun], file: BinaryIO, suffix: str) -> tuple
     entries += [_entry(f"case-{digest(question)[:12]}", run) for question, run in unnamed.items()]
     if not entries:
         raise InputError("No run can serve as a golden case: each failed, or its input or answer was not recorded.")
-    file.write(_encode(entries, kind))
+    write_cases(entries, file, suffix)
     return len(entries), left_out
+
+
+def write_cases(entries: list[dict[str, Any]], file: BinaryIO, suffix: str) -> None:
+    file.write(_encode(entries, format_of(suffix)))
 
 
 def _entry(case_id: str, run: AgentRun) -> dict[str, Any]:
@@ -57,7 +63,9 @@ def _encode(entries: list[dict[str, Any]], kind: str) -> bytes:
         return msgspec.json.format(msgspec.json.encode(entries)) + b"\n"
     if kind == "yaml":
         return _encode_yaml(entries)
-    return write_table(entries, _COLUMNS, "\t" if kind == "tsv" else ",")
+    return write_table(
+        entries, _COLUMNS + ["metadata"] * any("metadata" in entry for entry in entries), "\t" if kind == "tsv" else ","
+    )
 
 
 def _encode_yaml(entries: list[dict[str, Any]]) -> bytes:

@@ -11,6 +11,7 @@ from opentelemetry import context, trace
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor, TracerProvider, sampling
 
 from tracegrade.model.runs import AgentRun
+from tracegrade.model.spans import LogRecord
 from tracegrade.model.spans import Span as SpanRecord
 from tracegrade.telemetry.tracer.content import TRUNCATED
 
@@ -29,6 +30,7 @@ class Capture:
         self.content: dict[int, tuple[dict[str, str], str, bool]] = {}
         """By span id: the content attributes and error text, whatever was exported of them, and if any was cut."""
         self.spans: list[ReadableSpan] = []
+        self.logs: list[LogRecord] = []
         self._run: AgentRun | None = None
 
     def adopt(self, span: trace.Span) -> None:
@@ -48,7 +50,7 @@ class Capture:
                     _running.pop(span_id, None)
                     self.doubt = "a span was still open at the end"
             self._run = self._read()
-            self.spans, self.content = [], {}
+            self.spans, self.logs, self.content = [], [], {}
         return self._run
 
     def _read(self) -> AgentRun | None:
@@ -57,7 +59,13 @@ class Capture:
         if self.doubt:
             _warn_unknown(self.doubt)
             return None
-        runs = runs_of([self._record(span) for span in self.spans])
+        spans = [self._record(span) for span in self.spans]
+        if spans:  # A producer with a context of its own starts traces, but they are part of this execution.
+            *inside, outermost = spans
+            for span in inside:
+                if span.trace_id != outermost.trace_id:
+                    span.trace_id, span.parent_id = outermost.trace_id, span.parent_id or outermost.span_id
+        runs = runs_of([*spans, *self.logs])
         if len(runs) > 1:
             _warn_unknown("its spans form more than one run")
         return runs[0] if len(runs) == 1 else None
