@@ -33,7 +33,7 @@ def regression_case(run: AgentRun, failed_checks: Iterable[str] = ()) -> dict[st
         return None
     calls = [
         {field: getattr(call, field) for field in ("name", "arguments", "result", "error", "succeeded")}
-        for call in run.tool_calls or ()
+        for call in _replayable(run)
     ]
     rated = ratings(run.annotations)
     metadata = {
@@ -114,13 +114,16 @@ def _pieces(text: str) -> set[int]:
     return {crc32(plain[at : at + 3].encode()) for at in range(max(1, len(plain) - 2))}
 
 
+def _replayable(run: AgentRun) -> list[ToolUse]:
+    """A result that may have been cut would mislead the agent that it is replayed to."""
+    return [] if "truncated_attribute" in run.gaps else run.tool_calls or []
+
+
 def recorded_calls(case: EvalCase) -> list[ToolUse]:
     """What the tools did when the case was a run."""
     try:
         run = case.run
-        return (
-            (run.tool_calls or []) if run else msgspec.convert(case.metadata.get(RECORDED_CALLS_KEY, []), list[ToolUse])
-        )
+        return _replayable(run) if run else msgspec.convert(case.metadata.get(RECORDED_CALLS_KEY, []), list[ToolUse])
     except msgspec.ValidationError as error:
         raise InputError(f"The recorded tool calls of the case {case.case_id or case.input!r}: {error}.") from None
 
