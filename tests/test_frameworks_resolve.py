@@ -3,40 +3,37 @@
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from packaging.version import Version
 
 from tests.support.optional import ROOT, need_module
 
-FRAMEWORKS = dict(
-    re.findall(r"^\|[^|]+\| `([\w-]+)` \| ([\d.]+) \|$", (ROOT / "docs/tracing.md").read_text("utf-8"), re.M)
-)
+TABLE_ROW = re.compile(r"^\|[^|]+\| `([\w-]+)` \| ([\d.]+) \|$", re.MULTILINE)
+FRAMEWORKS = dict(TABLE_ROW.findall((ROOT / "docs/tracing.md").read_text("utf-8")))
 
 
-def resolve(requirements, *options):
-    need_module("uv")
-    command = [
-        sys.executable,
-        "-m",
-        "uv",
-        "pip",
-        "compile",
-        "-",
-        "--quiet",
-        "--no-annotate",
-        "--python-version",
-        "3.12",
-    ]
-    done = subprocess.run([*command, *options], input="\n".join(requirements), capture_output=True, text=True)
+def resolved_version(package, requirements):
+    command = [sys.executable, "-m", "uv", "pip", "compile", "-", "--quiet", "--python-version", "3.12"]
+    done = subprocess.run(command, input="\n".join(requirements), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    return dict(re.findall(r"^([\w.-]+)==(\S+)", done.stdout, re.M))
+    return Version(re.search(rf"^{package}==(\S+)", done.stdout, re.MULTILINE)[1])
 
 
 @pytest.fixture(scope="module")
-def newest():
-    """Asked for apart, because beside a conflict a resolver silently falls back to an old release."""
-    return resolve(FRAMEWORKS, "--no-deps")
+def resolutions():
+    """All at once, since nearly all the time is spent waiting for the index."""
+    need_module("uv")
+    project = need_module("tomllib").loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    ours = project["dependencies"] + project["optional-dependencies"]["server"]
+
+    def beside_ours(package):
+        # Pinned to what it gets alone, because in a conflict a resolver silently falls back to an old release.
+        return resolved_version(package, [*ours, f"{package}=={resolved_version(package, [package])}"])
+
+    with ThreadPoolExecutor(8) as pool:
+        yield {package: pool.submit(beside_ours, package) for package in FRAMEWORKS}
 
 
 def test_the_table_has_the_frameworks_with_the_tightest_pins():
@@ -44,8 +41,5 @@ def test_the_table_has_the_frameworks_with_the_tightest_pins():
 
 
 @pytest.mark.parametrize("package", FRAMEWORKS)
-def test_it_resolves_beside_the_newest_release(package, newest):
-    project = need_module("tomllib").loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
-    ours = project["dependencies"] + project["optional-dependencies"]["server"]
-    assert Version(newest[package]) >= Version(FRAMEWORKS[package])
-    assert resolve([*ours, f"{package}=={newest[package]}"])[package] == newest[package]
+def test_it_resolves_beside_the_newest_release_that_can_be_installed(package, resolutions):
+    assert resolutions[package].result() >= Version(FRAMEWORKS[package])

@@ -6,6 +6,7 @@ import pytest
 from tracegrade.model.errors import InputError
 from tracegrade.model.runs import AgentRun, ModelCall
 from tracegrade.pricing import PriceList, pricing_record
+from tracegrade.pricing.rates import Rates
 
 OURS = {"input_cost_per_token": 1e-6, "output_cost_per_token": 2e-6}
 
@@ -50,8 +51,11 @@ def test_calls_that_were_not_seen_are_not_free():
     ("started_at", "start_ms", "usd"),
     [("2027-01-04T13:59:59.000Z", 0, 0.44), ("2027-01-04T13:59:59.000Z", 2000, 0.22), (None, 0, None)],
 )
-def test_off_peak_rates_follow_the_recorded_time(started_at, start_ms, usd):
-    call = ModelCall("dashscope", "deepseek-v4-flash-0731", 10**6, 0, start_ms=start_ms)
+def test_off_peak_rates_follow_the_recorded_time(monkeypatch, started_at, start_ms, usd):
+    off_peak = {"hours_utc": "14:00-00:00", "input_cost_per_token": 2.2e-7}
+    row = {**OURS, "litellm_provider": "dashscope", "input_cost_per_token": 4.4e-7, "off_peak_pricing": off_peak}
+    monkeypatch.setattr("tracegrade.pricing.price_list.find_rates", lambda *names: Rates("deepseek", row))
+    call = ModelCall("dashscope", "deepseek", 10**6, 0, start_ms=start_ms)
     assert priced(call, started_at=started_at).cost_usd == pytest.approx(usd)
 
 

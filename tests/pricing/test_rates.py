@@ -13,7 +13,7 @@ from tracegrade.model.runs import ModelCall
 from tracegrade.pricing import PriceList
 from tracegrade.pricing.catalog import rates_at
 from tracegrade.pricing.library import import_litellm, litellm_folder
-from tracegrade.pricing.rates import BASE_FIELDS, INPUT, OUTPUT
+from tracegrade.pricing.rates import BASE_FIELDS, INPUT, OUTPUT, Rates
 
 CACHED = {"cache_read_tokens": 6000, "cache_write_tokens": 3000}
 NOON = datetime(2026, 1, 5, 12, tzinfo=timezone.utc)
@@ -124,8 +124,7 @@ def test_user_prices_cost_what_litellm_says(row, rng, plain):
 
 
 def test_an_announced_price_change_applies_from_its_date():
-    call, prices = ModelCall("databricks", "databricks-grok-4-6", 10**4, 0), PriceList()
-    before = prices.price_call(call, datetime(2027, 2, 1, 7, tzinfo=timezone.utc))
-    after = prices.price_call(call, datetime(2027, 2, 1, 8, tzinfo=timezone.utc))
-    assert after == pytest.approx(0.0249998)
-    assert before != after
+    change = {"effective_at": "2027-02-01T08:00:00Z", INPUT: 3e-6}
+    rates = Rates("grok", {"litellm_provider": "databricks", INPUT: 2e-6, OUTPUT: 6e-6, "scheduled_pricing": [change]})
+    times = [datetime(2027, 2, 1, hour, tzinfo=timezone.utc) for hour in (7, 8)]
+    assert [rates.cost(ModelCall(None, "grok", 10**4, 0), at) for at in times] == pytest.approx([0.02, 0.03])

@@ -95,3 +95,8 @@ def test_what_a_request_or_query_carries_is_content(name, attributes, kept):
     assert redacted.name == name.replace("SECRET", "x")
     assert redacted.attributes.keys() == attributes.keys()
     assert "SECRET" not in str(dict(redacted.attributes))
+
+
+def test_with_content_on_a_request_is_exported_as_it_is():
+    given = {"url.full": "https://a.test/?q=1", "http.request.header.accept": ("*/*",), "db.query.parameter.1": 7}
+    assert screened([ReadableSpan("GET", attributes=given)], ContentPolicy(True, None, 1000))[0].attributes == given

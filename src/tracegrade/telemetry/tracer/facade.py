@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
-from typing import TYPE_CHECKING, Any, cast, overload
+from typing import Any, cast, overload
 
 from opentelemetry import context, metrics, trace
 
@@ -12,6 +12,7 @@ from tracegrade.model.cases import AgentStep
 from tracegrade.model.errors import InputError
 from tracegrade.model.runs import AgentRun
 from tracegrade.model.tracer import AgentTracer
+from tracegrade.telemetry import logs
 from tracegrade.telemetry.tracer import capture
 from tracegrade.telemetry.tracer.content import DEFAULT_MAX_LENGTH, ContentPolicy, content_requested
 from tracegrade.telemetry.tracer.conventions import (
@@ -31,9 +32,6 @@ from tracegrade.telemetry.tracer.recording import Recording, restore
 from tracegrade.telemetry.tracer.values import to_text
 from tracegrade.telemetry.tracer.wrapping import name_of, wrap
 
-if TYPE_CHECKING:
-    from tracegrade.telemetry import logs
-
 
 class OTelTracer(AgentTracer):
     """Emits GenAI spans and metrics through the given providers, or else the application's.
@@ -49,7 +47,7 @@ class OTelTracer(AgentTracer):
         tracer_provider: trace.TracerProvider | None = None,
         *,
         meter_provider: metrics.MeterProvider | None = None,
-        logger_provider: "logs.api.LoggerProvider | None" = None,
+        logger_provider: logs.api.LoggerProvider | None = None,
         capture_content: bool | None = None,
         redact: Callable[[str], str] | None = None,
         max_content_length: int = DEFAULT_MAX_LENGTH,

@@ -14,6 +14,7 @@ from tracegrade import __version__
 from tracegrade.model.annotations import Annotation, annotation_record
 from tracegrade.model.errors import InputError
 from tracegrade.model.spans import LogRecord
+from tracegrade.telemetry import logs
 from tracegrade.telemetry.tracer.emitter import INSTRUMENTATION
 
 _log = logging.getLogger("tracegrade")
@@ -30,8 +31,6 @@ set_up_outputs: list[FeedbackOutput] = []
 
 
 def output_to(provider: Any) -> FeedbackOutput:
-    from tracegrade.telemetry import logs
-
     def send(record: LogRecord) -> None:
         ids = int(record.trace_id, 16), int(record.span_id or "0", 16)
         about = trace.SpanContext(*ids, is_remote=True, trace_flags=trace.TraceFlags(trace.TraceFlags.SAMPLED))
@@ -53,8 +52,6 @@ def outputs_for(provider: Any) -> list[FeedbackOutput]:
     if provider is None:
         if set_up_outputs:
             return set_up_outputs
-        from tracegrade.telemetry import logs
-
         provider = logs.api.get_logger_provider()
     return [output_to(provider)] if hasattr(provider, "force_flush") else []
 

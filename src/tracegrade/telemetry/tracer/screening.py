@@ -49,7 +49,7 @@ _INSIDE_REQUEST = re.compile(r"[._](parameters?|params|path_parts|headers?|metad
 _PAYLOAD = re.compile(r"(^|[._])(body|payload|statement|sql|query|query_string)$")
 _ADDRESS_KEYS = frozenset({"url.full", "url.original", "http.url", "http.target"})
 _ADDRESS = re.compile(r"([A-Z]+ )?([a-zA-Z][\w+.-]*://|/)")  # a span's name starts with the method
-_PRIVATE_IN_ADDRESS = re.compile(r"(?<=://)[^/?#]*@|[?#].*", re.DOTALL)
+_PRIVATE_IN_ADDRESS = re.compile(r"(?<=://)[^/?#]*@|(?<!\()[?#].*", re.DOTALL)  # "(?" is a route's regex
 
 
 @lru_cache(maxsize=4096)
@@ -125,5 +125,7 @@ class ScreenedExporter(SpanExporter):
                 kept[key] = self._address(value)
             else:
                 kept[key] = value
+        for key, text in self._policy.release(content).items():
+            kept[key] = attributes[key] if text == content.get(key) else text  # a number or list keeps its type
         # A copy of a span forgets what the SDK dropped from it.
-        return kept | self._policy.release(content) | ({TRUNCATED: True} if dropped else {})
+        return kept | ({TRUNCATED: True} if dropped else {})
