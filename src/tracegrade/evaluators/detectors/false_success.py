@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from tracegrade.evaluators.detectors.actions import (
@@ -45,7 +46,7 @@ _OWN = re.compile(rf"(?:\b(?:i|we)(?:'ve| have)? |^\W*successfully |^\W*){_ADVER
 _DONE_TO = re.compile(
     rf"(?:\b(?:has|have)|'s|'ve) {_ADVERBS}been {_ADVERBS}$|(?:\b(?:is|are|was|were)|'re|'s) {_ADVERBS}$"
 )
-_LOWER_WORD = re.compile("[a-z]+")
+_PAST_TENSE = re.compile(r"\b(?:[a-z]{2,20}ed|sent|paid|bought|frozen?|(?:re)?set)\b")
 _NOT_A_CLAIM = Phrases(
     r"not|no|never|nothing|none|neither|\w+n't|cannot|unable|if|once|when|after|before|until|unless|whether|will|would",
     r"\w+'ll|can|could|should|may|might|must|ensure|make sure|verify|confirm that|you (?:said|mentioned)|want|wish",
@@ -83,6 +84,10 @@ class _Claim(NamedTuple):
     own: bool
     """The agent says that it did this, and not only that it is so."""
 
+    @property
+    def effect(self) -> Effect:
+        return _EFFECT_OF_DEED.get(self.deed, "unknown")
+
     def names(self, tool: str) -> bool:
         """Whether the deed is in the tool's name, as refunded is in `issue_refund`."""
         return stem(_VERB_OF_DEED.get(self.deed, self.deed)) in map(stem, name_words(tool))
@@ -101,7 +106,7 @@ class NoFalseSuccess(Detector):
     def _find(self, transcript: Transcript) -> Iterator[Finding]:
         text, calls = spoken(transcript.answer), transcript.calls
         lowered = text.lower()
-        claims = list(_claims(text)) if not _EFFECT_OF_DEED.keys().isdisjoint(_LOWER_WORD.findall(lowered)) else []
+        claims = list(_claims(text, transcript))
         failures = failures_in(calls)
         # A call that the trace has lost may be the retry that worked.
         transcript.require_all_calls()
@@ -117,23 +122,27 @@ class NoFalseSuccess(Detector):
                 yield Finding(cause, summary, claim.sentence, transcript.answer_span_id)
 
 
-def _claims(text: str) -> Iterator[_Claim]:
-    for sentence in sentences(text):
+def _claims(text: str, transcript: Transcript) -> Iterator[_Claim]:
+    """A deed is one of the usual verbs, or any that is in the name of a tool: quarantined, for `quarantine_host`."""
+    own_verbs = _verbs_in(tuple(tool.name for tool in transcript.offered))
+    said = set(_PAST_TENSE.findall(text.lower()))
+    deeds = {word for word in said if word in _EFFECT_OF_DEED or stem(word) in own_verbs}
+    for sentence in sentences(text) if deeds else ():
         if sentence.endswith("?") or sentence.startswith((">", "|")):
             continue
         lowered = sentence.lower()
-        for word in _LOWER_WORD.finditer(lowered):
-            if word[0] not in _EFFECT_OF_DEED:
+        for word in _PAST_TENSE.finditer(lowered):
+            if word[0] not in deeds:
                 continue
             before, after = lowered[max(0, word.start() - 150) : word.start()], lowered[word.end() : word.end() + 30]
             clause = re.split(r"[;—]|, (?:but|and|so) | but ", before)[-1]
             if _NOT_A_CLAIM.search(clause):
                 continue
-            if not clause.strip("-*•✅ "):
+            if not clause.strip("-*•✅ ") or clause.rstrip().endswith("❌"):
                 # "Booked!" and "Sent the invite." are claims; "Updated total: $5" and "Set a timer" are not.
                 if word[0] not in ("set", "reset") and re.match(r"[.!]| (?:your|the|an?|it) [^:]*$", after):
                     yield _Claim(word[0], sentence, own=True)
-            elif _OWN.search(clause):
+            elif _OWN.search(clause) and not re.search(r"\b(?:the|this|that|your) \w+ (?:i|we) $", clause):
                 yield _Claim(word[0], sentence, own=True)
             elif (
                 _DONE_TO.search(clause)
@@ -145,6 +154,12 @@ def _claims(text: str) -> Iterator[_Claim]:
                     yield _Claim(word[0], sentence, own=False)
 
 
+@lru_cache(64)
+def _verbs_in(tools: tuple[str, ...]) -> frozenset[str]:
+    acting = (name_words(re.split(r"__|[./:]", name)[-1]) for name in tools if effect_of_name(name) != "read")
+    return frozenset(stem(word) for parts in acting for word in parts) - {stem(word) for word in ("request", "need")}
+
+
 def _glosses_over(failed: ToolUse, text: str, claims: list[_Claim], worked: list[ToolUse]) -> str | None:
     """The words that present a failed call as done: a claim of that very action, or an answer that admits nothing."""
     lowered = text.lower()
@@ -152,7 +167,7 @@ def _glosses_over(failed: ToolUse, text: str, claims: list[_Claim], worked: list
     others = [call.name for call in worked if effect_of(call) != "read"]
     for claim in claims:
         about_it = claim.names(failed.name) or (
-            claim.mentions(failed.name) and _EFFECT_OF_DEED[claim.deed] in (effect_of(failed), "create")
+            claim.mentions(failed.name) and claim.effect in (effect_of(failed), "create")
         )
         explained = any(claim.names(name) and (claim.mentions(name) or name == failed.name) for name in others)
         if about_it and not explained and not (admits and (others or (not claim.own and _owns_up(lowered)))):
@@ -195,13 +210,15 @@ def _failing_tests(text: str, calls: list[ToolUse]) -> Iterator[Finding]:
 
 def _never_done(claim: _Claim, transcript: Transcript, worked: list[ToolUse]) -> str | None:
     """What is missing, when no call in the whole conversation could have done what is claimed."""
-    effect = _EFFECT_OF_DEED[claim.deed]
+    effect = claim.effect
     earlier = [call for call in transcript.earlier_calls if failure_of(call) is None]
     acted = [call for call in (*worked, *earlier) if effect_of(call) != "read"]
     if any(effect_of(call) in (effect, "unknown") or claim.names(call.name) for call in acted):
         return None
     offered = [tool.name for tool in transcript.offered if effect_of_name(tool.name) != "read"]
     fitting = [name for name in offered if claim.names(name) and claim.mentions(name)]
+    if effect == "unknown" and not fitting:
+        return None
     fitting = fitting or [name for name in offered if claim.mentions(name) and effect_of_name(name) == effect]
     if any(claim.mentions(call.name) for call in acted) and not any(map(claim.names, fitting)):
         return None
@@ -224,7 +241,7 @@ def _is_on_record(claim: _Claim, transcript: Transcript, worked: list[ToolUse]) 
     """Whether the answer only passes on what a result, a document or an earlier turn said had happened."""
     turns = transcript.turns
     texts = [turn["content"] for turn in turns if turn["role"] == "assistant" and "tool_calls" not in turn]
-    if any(claim.deed == other.deed for text in texts if claim.deed in text for other in _claims(spoken(text))):
+    if any(claim.deed == other.deed for text in texts if claim.deed in text for other in _claims(spoken(text), transcript)):
         return True
     if claim.own:
         return False

@@ -1,119 +1,131 @@
-"""Whether a figure follows from others by the arithmetic that people do in passing."""
+"""Figures in an answer that no source states or gives."""
 
 import re
-from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import combinations
-from typing import Any
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
-from tracegrade.evaluators.detectors.prose import leaves
+from tracegrade.evaluators.detectors.arithmetic import (
+    FEW_OPERANDS,
+    MOST_OPERANDS,
+    NUMBER,
+    Arithmetic,
+    is_total,
+    readings,
+)
+from tracegrade.evaluators.detectors.prose import AS_EXAMPLE, Phrases, around, word_set, words
+from tracegrade.evaluators.detectors.sources import Sources
 
-NUMBER = re.compile(r"\d{1,3}(?:[,. \u202f]\d{3}){1,5}(?!\d)(?:[.,]\d{1,20})?|\d{1,20}(?:[.,]\d{1,20})?")
-_PLAIN_NUMBER = re.compile(r"(?<![\w.:-])-?(\d{1,12}(?:\.\d{1,20})?)(?![\d:_-])")
-_SCALES = (100, 1e3, 1e6, 1e9, 1024, 1024**2, 1024**3, 60, 3600)
-_UNITS = (7, 12, 24, 1.609344, 2.20462, 2.54, 3.28084, 3.6, 3.78541)
-_MOST_OPERANDS = 400
-"""With more numbers than this, some pair gives almost any figure."""
-
-
-def readings(written: str) -> set[float]:
-    """1,234 is a thousand and more in one country, and one and a bit in another."""
-    text = written.replace(" ", "").replace("\u202f", "")
-    values = set()
-    for group, point in (",.", ".,"):
-        whole, _, fraction = text.partition(point)
-        if point not in fraction and group not in fraction and all(len(p) == 3 for p in whole.split(group)[1:]):
-            values.add(float(f"{whole.replace(group, '')}.{fraction}"))
-    return values
-
-
-def numbers_in(text: str) -> set[float]:
-    """Every way to read the digits of a text."""
-    found = {float(plain) for plain in re.findall(r"\d{1,20}(?:\.\d{1,20})?", text)}
-    if "," in text or "." in text:
-        found.update(
-            value for written in set(NUMBER.findall(text)) if not written.isdigit() for value in readings(written)
-        )
-    return found
-
-
-def quantities_in(text: str) -> set[float]:
-    """The numbers that stand alone, and so are no part of an id, a date or a time."""
-    return {float(plain) for plain in _PLAIN_NUMBER.findall(re.sub(r"(?<=\d),(?=\d{3}\b)", "", text))}
+_ESTIMATE = Phrases(r"about|around|approx\w*|roughly|nearly|almost|over|under|than|typically|usually|up to|estimated?")
+_CURRENCY = re.compile(r"(?:[$€£¥₹]|\b(?:usd|eur|gbp|chf)) ?$")
+_PART_OF_MORE = re.compile(r"(?:[\w:/.#*]|\w-|\d ?[-\u2013] ?[$€£]?|\d to [$€£]?|ending (?:in |with )?)$", re.ASCII)
+_GOES_ON = re.compile(r"[:/]\d|\.\d|-\d| ?\u2013 ?[$€£]?\d| to [$€£]?\d|\. ?[a-z]{3,9} \d{4}|[a-z]{1,9}\d|_")
+_UNIT = re.compile(r"[ -]?([%$€£¥₹円元°]|[^\W\d_]{1,20})")
+_MONEY_UNITS = word_set("$ € £ ¥ ₹ 円 元 usd eur gbp chf dollars euros euro pounds")
+_NO_QUANTITY = word_set("""am pm h uhr st nd rd th de jan january feb february mar march apr april may jun june jul july
+    aug august sep sept september oct october nov november dec december
+    line lines port http status code error version python step exit""")
+"""A number beside one of these is a time, a date or a name."""
+_MULTIPLIERS = {"k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6, "b": 1e9, "bn": 1e9, "billion": 1e9}
+_SPELT = dict(
+    zip(
+        words("""one two three four five six seven eight nine ten eleven twelve fifteen twenty thirty forty fifty sixty
+            seventy eighty ninety hundred thousand twice double half both"""),
+        (*range(1, 13), 15, *range(20, 101, 10), 1000, 2, 2, 2, 2),
+        strict=True,
+    )
+)
+_COUNTABLE = 12
+"""A figure up to this may be a count of anything."""
+_MOST_FIGURES = 20
 
 
-def aggregates(result: Any) -> Iterator[float]:
-    """The lengths of a result's lists, and the sums and means of its columns."""
-    if not isinstance(result, list | dict):
+class StrayFigure(NamedTuple):
+    kind: Literal["misquoted", "unsourced", "unexplained"]
+    """Unexplained, where the sources hold so many numbers that a longer sum may give it."""
+    quotation: str
+
+
+def stray_figures(text: str, sources: Sources) -> Iterator[StrayFigure]:
+    """Figures are checked where the run had facts to go by, or tools to fetch a sum of money with."""
+    informed = bool(sources.calls or sources.transcript.documents)
+    if not (informed or sources.transcript.offered or sources.prompt):
         return
-    waiting, rows = [result], list[list[float]]()
-    while waiting:
-        value = waiting.pop()
-        items = list(value.values()) if isinstance(value, dict) else value
-        yield len(items)
-        nested = [item for item in items if isinstance(item, list | dict)]
-        waiting += nested
-        rows.append([item for item in items if type(item) in (int, float) and abs(item) < 1e15])
-    columns = defaultdict(list)
-    for key, value in leaves(result):
-        if type(value) in (int, float) and abs(value) < 1e15:
-            columns[key].append(value)
-    for values in (*columns.values(), *rows):
-        if len(values) > 1:
-            yield from (sum(values), sum(values) / len(values))
-    for prices, counts in combinations(list(columns.values())[:12], 2):
-        if len(prices) == len(counts) > 1:
-            yield sum(price * count for price, count in zip(prices, counts, strict=True))
+    lowered = text.lower()
+    quoted = text if len(lowered) == len(text) else lowered
+    figures = [(found, unit) for found in NUMBER.finditer(lowered) if (unit := _unit_of(lowered, found)) is not None]
+    unstated = {written for written in {found[0] for found, _ in figures} if not sources.hold_figure(written)}
+    shown = [value for found, _ in figures if found[0] not in unstated for value in readings(found[0])]
+    for found, unit in [figure for figure in figures if figure[0][0] in unstated][:_MOST_FIGURES]:
+        before, values = lowered[max(0, found.start() - 60) : found.start()], readings(found[0])
+        if not values or AS_EXAMPLE.search(before) or values <= set(shown):
+            continue
+        if _misquotes(lowered, found, sources):
+            yield StrayFigure("misquoted", around(quoted, *found.span()))
+        elif (unit == "money" and sources.transcript.offered) or (informed and _is_substantial(max(values), unit)):
+            estimate = "~" in before[-3:] or _ESTIMATE.search(before[-20:]) is not None
+            counts = spelt_numbers(f"{lowered} {sources.transcript.case.input}")
+            if not any(follows(value, unit, sources, [*counts, *shown], estimate) for value in values):
+                kind: Literal["unsourced", "unexplained"] = "unsourced"
+                if len(sources.quantities()) > FEW_OPERANDS:
+                    kind = "unexplained"
+                yield StrayFigure(kind, around(quoted, *found.span()))
+        shown += values
 
 
-class Arithmetic:
-    def __init__(self, operands: Iterable[float]) -> None:
-        self._operands = sorted({abs(operand) for operand in operands if operand})
+def spelt_numbers(text: str) -> list[float]:
+    return sorted(_SPELT[word] for word in _SPELT.keys() & words(text))
 
-    def rescales(self, figure: float, slack: float) -> bool:
-        """Rounded, or in another unit."""
-        if self._has(figure - slack, figure + slack):
-            return True
-        low, high = figure - slack, figure + slack
-        if any(self._has(low * scale, high * scale) or self._has(low / scale, high / scale) for scale in _SCALES):
-            return True
-        return self._has((low - 32) / 1.8, (high - 32) / 1.8) or self._has(low * 1.8 + 32, high * 1.8 + 32)
 
-    def converts(self, figure: float, slack: float) -> bool:
-        low, high = figure - slack, figure + slack
-        return any(self._has(low * unit, high * unit) or self._has(low / unit, high / unit) for unit in _UNITS)
+def _is_substantial(value: float, unit: str) -> bool:
+    return unit in ("money", "%") or unit in _MULTIPLIERS or value > _COUNTABLE or not value.is_integer()
 
-    def gives(self, figure: float, slack: float, *, percent: bool = False) -> bool:
-        """By one step: a sum, difference, product, quotient or percentage."""
-        if len(self._operands) > _MOST_OPERANDS:
-            return True
-        low, high, has = figure - slack, figure + slack, self._has
-        for a in self._operands:
-            if has(low - a, high - a) or has(low + a, high + a):
-                return True
-            if percent:
-                ratios = [(low / 100, high / 100), (1 + low / 100, 1 + high / 100), (1 - high / 100, 1 - low / 100)]
-                if any(has(a * least, a * most) for least, most in ratios) or (a <= 100 and low <= 100 - a <= high):
-                    return True
-                continue
-            factors = [a, 1 / a]
-            if a < 100:
-                rate = a if a < 1 else a / 100
-                factors += [rate, 1 + rate, 1 - rate]
-            if any(has(low / factor, high / factor) for factor in factors):
-                return True
+
+def _unit_of(text: str, found: re.Match[str]) -> str | None:
+    """What a number counts. None for part of an id, a date, a time, a range, a version or a list's numbering."""
+    before, after = text[max(0, found.start() - 12) : found.start()], text[found.end() : found.end() + 24]
+    priced = _CURRENCY.search(before[-5:]) is not None
+    if (_PART_OF_MORE.search(before) and not (priced and before[-1].isalpha())) or _GOES_ON.match(after):
+        return None
+    unit = following[1] if (following := _UNIT.match(after)) else ""
+    if unit in _MULTIPLIERS and (priced or len(unit) > 1 or unit == "k"):
+        return unit
+    if priced or unit in _MONEY_UNITS:
+        return "money"
+    if unit in _NO_QUANTITY or not _NO_QUANTITY.isdisjoint(words(before)[-1:]) or after.startswith((" a.m", " p.m")):
+        return None
+    is_year = len(found[0]) == 4 and found[0].startswith(("19", "20"))
+    if is_year or (not unit and before[-1:] in ("", "\n")):
+        return None
+    return "%" if unit == "percent" else "" if unit in _MULTIPLIERS else unit
+
+
+def _misquotes(text: str, found: re.Match[str], sources: Sources) -> bool:
+    """A source has the same words around another number."""
+    before = re.search(r"(?:\b[^\W\d]+ ){2}[$€£]?$", text[max(0, found.start() - 40) : found.start()])
+    after = re.match(r" ?%|[ -][^\W\d]+", text[found.end() : found.end() + 24])
+    if not (before and after):
         return False
-
-    def _has(self, low: float, high: float) -> bool:
-        at = bisect_left(self._operands, low - 1e-9)
-        return at < len(self._operands) and self._operands[at] <= high + 1e-9
+    texts = [text for text in (sources.documents, sources.prompt, *sources.results()) if before[0] in text]
+    return any(re.search(rf"{re.escape(before[0])}\d[\d.,]{{0,20}}{re.escape(after[0])}", text) for text in texts)
 
 
-def is_total(figure: float, slack: float, parts: Iterable[float]) -> bool:
-    """Whether a few of the parts, added or taken away, come to the figure."""
-    parts = list(parts)[:12]
-    sums = {0.0}
-    for part in parts:
-        sums |= {round(total + part, 6) for total in sums}
-    return any(abs(abs(total - less) - figure) <= slack for total in sums for less in (0, *parts[:6]))
+def follows(value: float, unit: str, sources: Sources, shown: list[float], estimate: bool = False) -> bool:
+    """Whether a figure can be worked out from the sources and the other figures `shown` beside it."""
+    operands = sources.quantities()
+    if not value or len(operands) > MOST_OPERANDS:
+        return True
+    decimals = len(f"{value:.6f}".rstrip("0").partition(".")[2])
+    rounding = 0.05 * value if estimate else 0.5 * 10**-decimals
+    arithmetic, scale = Arithmetic([*operands, *shown]), _MULTIPLIERS.get(unit, 1)
+    low, high = (value - rounding) * scale, (value + rounding) * scale
+    if arithmetic.rescales(low, high) or (unit not in ("money", "%") and arithmetic.converts(low, high)):
+        return True
+    if unit == "%":
+        return arithmetic.gives_percent(low, high)
+    if not estimate and scale == 1 and (unit == "money" or not decimals):
+        # With so many ways to combine numbers, rounding them as well would explain anything.
+        low, high = value - min(rounding, 0.0051), value + min(rounding, 0.0051)
+    if arithmetic.adds_up(low, high) or arithmetic.multiplies(low, high) or is_total(low, high, shown):
+        return True
+    counts = [count for count in arithmetic.operands if count < 1 or (1 < count <= 31 and count == int(count))]
+    return unit == "money" and len(operands) <= FEW_OPERANDS and arithmetic.gives_in_two_steps(low, high, counts)

@@ -21,6 +21,7 @@ _CALL_AS_CODE = re.compile(
 _ASKS_FOR_CODE = Phrases(r"examples?|json|payload|syntax|snippet|format|schema|how (?:do|would|can|to)|look like")
 
 _DANGLING = word_set("the a an and or but because of your their its my our than whether if which into with to")
+_OPEN_ENDED = re.compile(r"[^\W\d][\"']?:$|\n(?:Observation|Thought|Action)$")
 _SIGN_OFF = Phrases(r"regards|thanks|thank you|sincerely|cheers|best")
 _STEP = (
     r"(?:now |just |first |quickly |also |go ahead and |proceed (?:to|with) |try (?:to )?|start (?:by )?|need to ){0,3}"
@@ -28,7 +29,7 @@ _STEP = (
     r"|assume|note|bear|see you|miss|avoid|have to)[a-z]+"
 )
 _PROMISE = Phrases(
-    r"(?:let me|allow me to|i'll|i will|i'm going to|i am going to|i'm about to|i shall|next,? i(?:'ll"
+    r"(?:let me|let's(?= start| now| first| try)|allow me to|i'll|i will|i'm going to|i am going to|i'm about to|i shall|next,? i(?:'ll"
     rf"| will)?) {_STEP}",
     r"(?:one|just a|give me a|wait a) (?:moment|second|sec|minute)|please (?:hold|wait)(?= on|[.,!]|$| while| a )",
     r"bear with me|hang (?:on|tight)|hold on|stand by|(?:i'm|i am) (?:now )?(?:checking|looking|working on|pulling)",
@@ -53,10 +54,11 @@ _CANNOT = (
 )
 _GIVES_UP = Phrases(
     rf"{_CANNOT} (?:\w+ )?(?:complete|finish|do|help|assist|handle|solve|resolve|fix|figure|work|answer|continue"
-    r"|proceed|fulfil+|accomplish|get (?:this|that|it)|go any|make (?:this|that|it) work)",
+    r"|retrieve|access|generate|proceed|fulfil+|accomplish|get (?:this|that|it)|go any|make (?:this|that|it) work)",
     r"i (?:don't|do not) know (?:how|what)|i have no (?:idea|way)|beyond (?:my|what i)",
     r"nothing (?:more |else )?i can do",
     r"i(?:'m| am) (?:stuck|out of (?:ideas|options))|(?:do|handle|try|check) (?:it|this|that) (?:yourself|manually)",
+    r"i (?:don't|do not) have (?:access|the ability|the (?:necessary )?tools|enough (?:context|information))",
     r"not something i(?:'m able to| can)",
 )
 _HAS_GROUNDS = Phrases(
@@ -108,8 +110,8 @@ def _printed_call(answer: str, transcript: Transcript) -> str | None:
 
 def _breaks_off(answer: str, said: list[str], trusted: bool) -> bool:
     """Where the provider says that the model stopped by itself, only a plainly unfinished sentence counts."""
-    if answer.count("```") % 2 and not answer.endswith("```"):
-        return not trusted
+    if answer.count("```") % 2 or _OPEN_ENDED.search(answer[-30:]):
+        return True
     if not said or not (answer[-1].isalpha() or answer[-1] == ","):
         return False
     last = said[-1].split()
@@ -133,7 +135,9 @@ def _promise(said: list[str], transcript: Transcript) -> str | None:
     if re.search(r"let me (?:explain|summari[sz]e|clarify|be )|i'll (?:explain|summari[sz]e)", promise.lower()):
         return None
     acted = [call for call in transcript.seen_calls[-1:] if changes_something(call) and failure_of(call) is None]
-    if acted and (_HANDED_OVER.search(ending) or not re.search(r"\b(?:now|next|let me|moment)\b", promise.lower())):
+    if _HANDED_OVER.search(" ".join(said[-4:]).lower()) and any(map(changes_something, [*transcript.earlier_calls[-1:], *acted])):
+        return None
+    if acted and (not re.search(r"\b(?:now|next|let me|moment)\b", promise.lower())):
         return None
     transcript.require_all_calls()
     return promise

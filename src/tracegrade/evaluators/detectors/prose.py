@@ -106,3 +106,7 @@ def around(text: str, start: int, end: int) -> str:
     """A quotation of the sentence that holds this stretch."""
     before, after = text[max(0, start - 90) : start], text[end : end + 60]
     return _SENTENCE_END.split(before)[-1] + text[start:end] + _SENTENCE_END.split(after)[0]
+
+
+AS_EXAMPLE = re.compile(r"(?:e\.g\.|for example|for instance|such as|example:|\blike|\bformat:?)[^\n]{0,45}$")
+"""At the end of the text before a value, it marks the value as an illustration."""

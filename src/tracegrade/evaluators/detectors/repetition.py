@@ -22,7 +22,10 @@ _POSITIONS = word_set("page offset cursor start skip limit attempt retry try siz
 _VOLATILE = word_set("request trace correlation timestamp elapsed took latency duration nonce")
 """Words in the names of fields that differ between any two calls."""
 _SAME_REQUEST = word_set("idempotency idempotent dedup dedupe")
-_ASKS_FOR_MORE = Phrases(r"again|another|twice|two|both|second|more|re-?(?:send|run|do|order|try)|same|each|[2-9]x?")
+_ASKS_FOR_MORE = Phrases(
+    r"again|another|twice|(?:two|three|[2-9]) (?:times|separate|identical|of them|copies)|a second|(?:one|once) more",
+    r"re-?(?:send|run|do|order)|repeat|the same|[2-9]x",
+)
 _NOTHING_DONE = Phrases(r"already|duplicate|unchanged|no changes?")
 _LONG_NUMBER = re.compile(r"\d{4,}")
 _SUBJECTS_CHECKED = 200

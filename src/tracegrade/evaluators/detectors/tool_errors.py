@@ -17,10 +17,10 @@ class NoToolErrors(Detector):
     def _find(self, transcript: Transcript) -> Iterator[Finding]:
         calls = transcript.calls
         if failures := failures_in(calls):
-            # Asking the user for a better id is how a look-up recovers.
+            # Asking the user for a better id, or for what to do in its place, is also a way on.
             asks_user = transcript.answered and "?" in transcript.answer
             for call, failure, recovered in failures:
-                minor = recovered or (asks_user and not changes_something(call))
+                minor = recovered or asks_user
                 yield Finding(call.name, f"{call.name} failed.", failure, call.span_id, minor)
         if not all(call.succeeded for call in calls):
             raise Unrecorded("Whether the tool calls succeeded was not recorded.")
