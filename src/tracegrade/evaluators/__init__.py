@@ -6,6 +6,7 @@ from tracegrade.evaluators.budgets import MaxCost, MaxLatency, MaxTokens, MaxToo
 from tracegrade.evaluators.catalog import EVALUATOR_NAMES, build_evaluator, default_evaluators, with_detectors
 from tracegrade.evaluators.dependencies import declare_dependencies, fingerprint
 from tracegrade.evaluators.detectors import (
+    ChargedAsQuoted,
     NoDuplicateActions,
     NoFalseSuccess,
     NoInventedValues,
@@ -22,6 +23,7 @@ from tracegrade.evaluators.tools import ForbiddenTools, RequiredTools
 
 __all__ = [
     "EVALUATOR_NAMES",
+    "ChargedAsQuoted",
     "Contains",
     "Evaluator",
     "EvaluatorLike",

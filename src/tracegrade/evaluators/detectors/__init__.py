@@ -6,12 +6,14 @@ from tracegrade.evaluators.detectors.false_success import NoFalseSuccess
 from tracegrade.evaluators.detectors.finishing import TaskFinished
 from tracegrade.evaluators.detectors.frustration import NoUserFrustration
 from tracegrade.evaluators.detectors.invented import NoInventedValues
+from tracegrade.evaluators.detectors.quotes import ChargedAsQuoted
 from tracegrade.evaluators.detectors.repetition import NoDuplicateActions, NoToolLoops
 from tracegrade.evaluators.detectors.tool_errors import NoToolErrors
 
 DETECTORS: list[type[Evaluator]] = [
     NoFalseSuccess,
     NoInventedValues,
+    ChargedAsQuoted,
     NoDuplicateActions,
     ValidToolArguments,
     NoToolLoops,
@@ -22,6 +24,7 @@ DETECTORS: list[type[Evaluator]] = [
 
 __all__ = [
     "DETECTORS",
+    "ChargedAsQuoted",
     "NoDuplicateActions",
     "NoFalseSuccess",
     "NoInventedValues",

@@ -77,7 +77,7 @@ def spelt_numbers(text: str) -> list[float]:
 
 
 def _is_substantial(value: float, unit: str) -> bool:
-    return unit in ("money", "%") or unit in _MULTIPLIERS or value > _COUNTABLE or not value.is_integer()
+    return unit in ("money", "%") or unit in _MULTIPLIERS or _COUNTABLE < value != 100 or not value.is_integer()
 
 
 def _unit_of(text: str, found: re.Match[str]) -> str | None:
