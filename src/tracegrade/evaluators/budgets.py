@@ -3,7 +3,7 @@
 from math import fsum, inf
 
 from tracegrade.evaluators.base import Evaluator
-from tracegrade.evaluators.evidence import LATENCY_KEY, NO_TOOL_CALLS, tool_history
+from tracegrade.evaluators.evidence import NO_TOOL_CALLS, tool_history
 from tracegrade.model.cases import EvalCase
 from tracegrade.model.errors import InputError
 from tracegrade.model.results import EvalResult
@@ -47,7 +47,7 @@ class MaxLatency(Budget):
         self.max_ms = _limit(max_ms, "max_ms")
 
     def evaluate(self, case: EvalCase, output: str, latency_ms: float | None = None) -> EvalResult:
-        timed = case.metadata.get(LATENCY_KEY) if latency_ms is None else latency_ms
+        timed = case.measured_latency_ms if latency_ms is None else latency_ms
         if timed is not None:
             return self._within(self.max_ms, timed, complete=True)
         run = case.run

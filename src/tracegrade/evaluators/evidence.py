@@ -5,7 +5,6 @@ from typing import NamedTuple
 from tracegrade.model.cases import EvalCase
 from tracegrade.model.runs import ToolUse
 
-LATENCY_KEY = "_latency_ms"
 NO_ANSWER = "The answer was not recorded."
 NO_TOOL_CALLS = "The tool calls were not recorded."
 PARTLY_RECORDED = "Part of the run was not recorded."

@@ -19,22 +19,31 @@ def add_history(runs: Sequence[AgentRun]) -> None:
         asked: AgentRun | None = None
         for turn in run.history:
             if turn["role"] == "user":
+                # The prompt may lack an answer, as after a crash, and its calls still happened.
+                history += _turns([asked])[1:] if asked and asked.tool_calls else []
                 at = next((at for at, earlier in enumerate(unplaced) if earlier.input == turn["content"]), -1)
                 history += _turns(unplaced[: max(at, 0)])
                 asked, unplaced = unplaced[at] if at >= 0 else None, unplaced[at + 1 :]
-            elif asked and asked.tool_calls and turn["role"] == "assistant":
-                turn, asked = Turn(role="assistant", content=turn["content"], tool_calls=asked.tool_calls), None
+            elif asked and turn["role"] == "assistant":
+                turn, asked = _answer(asked, turn), None
             history.append(turn)
+        history += _turns([asked])[1:] if asked and asked.tool_calls else []
         run.history = history + _turns(unplaced)
 
 
 def _turns(runs: Sequence[AgentRun]) -> list[Turn]:
     turns: list[Turn] = []
     for run in runs:
-        turns += Turn(role="user", content=run.input or ""), Turn(role="assistant", content=run.output or "")
-        if run.tool_calls:
-            turns[-1]["tool_calls"] = run.tool_calls
+        said = Turn(role="assistant", content=run.output or "")
+        turns += Turn(role="user", content=run.input or ""), _answer(run, said)
     return turns
+
+
+def _answer(run: AgentRun, said: Turn) -> Turn:
+    """An empty list says that the run made no calls, which only a whole record shows."""
+    if run.tool_calls or (run.tool_calls is not None and run.all_calls_seen and not said.get("tool_calls")):
+        return Turn(role="assistant", content=said["content"], tool_calls=run.tool_calls)
+    return said
 
 
 def link_turns(turns: Sequence[Execution]) -> None:

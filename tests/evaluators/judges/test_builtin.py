@@ -32,6 +32,27 @@ def traced(request="Refund 7", **fields):
             EvalCase("Refund 7", agent_trace=[AgentStep(tool_calls=[ToolCall("balance", {}, 0)])]),
             {"context": [], "tool_calls": [{"name": "balance", "arguments": {}, "result": 0}]},
         ),
+        (
+            Faithfulness,
+            traced(system_prompt="Context:\n30 days"),
+            {"system_prompt": "Context:\n30 days", "context": [], "tool_calls": []},
+        ),
+        (
+            Faithfulness,
+            traced(history=[{"role": "assistant", "content": "No.", "tool_calls": [REFUND]}]),
+            {
+                "earlier_turns": [
+                    {
+                        "role": "assistant",
+                        "content": "No.",
+                        "tool_calls": [{"name": "refund", "arguments": {"id": 7}, "result": None, "error": "declined"}],
+                    }
+                ],
+                "context": [],
+                "tool_calls": [],
+            },
+        ),
+        (ConversationQuality, EvalCase("Refund 7"), {}),
         (ConversationQuality, traced(history=TURNS), {"earlier_turns": TURNS}),
         (ConversationQuality, EvalCase("Refund 7", conversation=TURNS), {"earlier_turns": TURNS}),
     ],
@@ -54,7 +75,7 @@ def test_what_each_judge_is_shown(server, judge, case, shown):
         (Faithfulness, EvalCase("Refund 7", context=" ")),
         (Faithfulness, traced(tool_calls=[ToolUse("find")])),
         (Faithfulness, traced(documents=["30 d"], gaps=["truncated_attribute"])),
-        (ConversationQuality, EvalCase("Refund 7")),
+        (Faithfulness, traced(system_prompt="Be brief.")),
     ],
 )
 def test_missing_evidence_is_a_skip_and_costs_nothing(server, judge, case):

@@ -70,10 +70,9 @@ class Transcript:
 
     @property
     def turns(self) -> list[Turn]:
-        if self.run and self.run.history:
+        if self.run:
             return self.run.history
-        said = self.case.conversation or ()
-        return [{"role": turn.get("role", ""), "content": turn.get("content", "")} for turn in said]
+        return [Turn(role=turn.get("role", ""), content=turn.get("content", "")) for turn in self.case.earlier_turns]
 
     @property
     def earlier_calls(self) -> list[ToolUse]:
@@ -110,8 +109,14 @@ class Transcript:
 class Detector(Evaluator):
     """Reports the first major finding, or else the first minor one."""
 
-    def __init__(self) -> None:
+    def __init__(self, ignore_minor: bool = False) -> None:
         super().__init__(1.0)
+        self.ignore_minor = ignore_minor
+
+    @property
+    def operational_settings(self) -> tuple[str, ...]:
+        """The default stays out of the fingerprint, so that a baseline which lacks the setting still compares."""
+        return () if self.ignore_minor else ("ignore_minor",)
 
     @abstractmethod
     def _find(self, transcript: Transcript) -> Iterator[Finding]: ...
@@ -123,7 +128,7 @@ class Detector(Evaluator):
                 if not finding.minor:
                     worst = finding
                     break
-                worst = worst or finding
+                worst = worst or (None if self.ignore_minor else finding)
         except Unrecorded as missing:
             if worst is None:
                 return self._skipped(str(missing))

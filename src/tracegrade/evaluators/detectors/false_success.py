@@ -102,6 +102,7 @@ class NoFalseSuccess(Detector):
     """The answer claims no action whose tool failed or was never called."""
 
     name = "no_false_success"
+    needs_history = True
 
     def _find(self, transcript: Transcript) -> Iterator[Finding]:
         text, calls = spoken(transcript.answer), transcript.calls

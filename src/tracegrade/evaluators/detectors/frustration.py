@@ -68,6 +68,7 @@ class NoUserFrustration(Detector):
     """The user's message does not repeat a request, complain or demand a person."""
 
     name = "no_user_frustration"
+    needs_history = True
     needs_output = False
 
     def _find(self, transcript: Transcript) -> Iterator[Finding]:

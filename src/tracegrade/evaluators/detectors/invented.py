@@ -57,6 +57,7 @@ class NoInventedValues(Detector):
     """Each id, URL, address and figure, in arguments and in the answer, has a source or follows from one."""
 
     name = "no_invented_values"
+    needs_history = True
     needs_output = False
 
     def _find(self, transcript: Transcript) -> Iterator[Finding]:

@@ -22,6 +22,7 @@ class ChargedAsQuoted(Detector):
     """What an action charged or refunded is what the agent had told the user in the turn before."""
 
     name = "charged_as_quoted"
+    needs_history = True
     needs_output = False
 
     def _find(self, transcript: Transcript) -> Iterator[Finding]:

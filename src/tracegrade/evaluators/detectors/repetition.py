@@ -37,8 +37,8 @@ class NoToolLoops(Detector):
     name = "no_tool_loops"
     needs_output = False
 
-    def __init__(self, max_repeats: int = 2) -> None:
-        super().__init__()
+    def __init__(self, max_repeats: int = 2, ignore_minor: bool = False) -> None:
+        super().__init__(ignore_minor)
         if max_repeats < 1:
             raise InputError(f"max_repeats must be at least 1, not {max_repeats}.")
         self.max_repeats = max_repeats
@@ -160,6 +160,7 @@ class NoDuplicateActions(Detector):
     """No action that changes something succeeded twice with the same arguments, in this turn or over several."""
 
     name = "no_duplicate_actions"
+    needs_history = True
     needs_output = False
 
     def _find(self, transcript: Transcript) -> Iterator[Finding]:

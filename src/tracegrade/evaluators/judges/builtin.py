@@ -1,5 +1,6 @@
 """The built-in judges. Each says what it asks and what it shows."""
 
+import re
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -7,6 +8,11 @@ from tracegrade.evaluators.evidence import NO_TOOL_CALLS, tool_history
 from tracegrade.evaluators.judges.judge import Judge, MissingEvidence
 from tracegrade.model.cases import EvalCase
 from tracegrade.model.errors import InputError
+from tracegrade.model.runs import ToolUse
+
+_DOCUMENT_HEADING = re.compile(r"(?:^\W{0,4}|<)(?:context|documents?|sources?|passages?|knowledge)\b[^\n]{0,30}[:>\n]", re.I | re.M)
+_LONG_PROMPT = 500
+"""A prompt of this many characters is taken to hold facts, even with no heading that says so."""
 
 
 @dataclass(eq=False, repr=False)
@@ -16,18 +22,22 @@ class Rubric(Judge):
     criteria: str
     _: KW_ONLY
     name: str = "rubric"
+    whole_conversation: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not self.criteria.strip():
             raise InputError(f"{self.name}: criteria must say what a good answer is like.")
+        if not self.whole_conversation:  # so that a baseline which lacks the setting still compares
+            self.operational_settings = Judge.operational_settings | {"whole_conversation"}  # type: ignore[misc]
 
     def instructions(self) -> str:
         return self.criteria
 
     def evidence(self, case: EvalCase, output: str) -> dict[str, Any]:
         known = {"reference_answer": case.expected_output, "context": _documents(case), "tool_calls": _tool_calls(case)}
-        return _exchange(case, output) | {name: value for name, value in known.items() if value}
+        exchange = _exchange(case, output, with_calls=self.whole_conversation)
+        return exchange | {name: value for name, value in known.items() if value}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -56,19 +66,24 @@ class Faithfulness(Judge):
     """The answer claims only what the retrieved context and the tool results support."""
 
     name: str = "faithfulness"
+    needs_history = True
 
     def instructions(self) -> str:
         return (
-            "Every factual claim in `answer` is supported by `context`, by the results in `tool_calls`, or by what the "
-            "user said. Use no knowledge of your own: a true claim without support there does not meet the criteria."
+            "Every factual claim in `answer` is supported by `context`, by `system_prompt`, by the results of tool "
+            "calls in this turn or an earlier one, or by what the user said. Use no knowledge of your own: a true "
+            "claim without support there does not meet the criteria."
         )
 
     def evidence(self, case: EvalCase, output: str) -> dict[str, Any]:
         documents, calls = _documents(case), _tool_calls(case) or []
-        if not documents and not any(map(_has_outcome, calls)):
-            raise MissingEvidence("There is no retrieved context or tool result to check the answer against.")
+        exchange, prompt = _exchange(case, output, with_calls=True), run.system_prompt if (run := case.run) else None
+        earlier = [call for turn in exchange.get("earlier_turns", ()) for call in turn.get("tool_calls", ())]
+        in_prompt = any(map(_holds_documents, (prompt or "", case.input)))
+        if not (documents or in_prompt or any(map(_has_outcome, calls + earlier))):
+            raise MissingEvidence("There is no document or tool result to check the answer against.")
         _require_whole_trace(case)
-        return _exchange(case, output) | {"context": documents, "tool_calls": calls}
+        return ({"system_prompt": prompt} if prompt else {}) | exchange | {"context": documents, "tool_calls": calls}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -89,29 +104,31 @@ class Relevance(Judge):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class ConversationQuality(Judge):
-    """The conversation as a whole, up to this answer, served the user."""
+    """The conversation as a whole served the user. It is judged once, and each of its runs gets the verdict."""
 
     name: str = "conversation_quality"
+    whole_conversation = True
 
     def instructions(self) -> str:
         return (
-            "Over the whole conversation, which is `earlier_turns` and then `request` and `answer`, the assistant "
+            "Over the whole conversation, which is any `earlier_turns`, then `request` and `answer`, the assistant "
             "remembers what the user said, does not contradict or needlessly repeat itself, and brings the user "
             "closer to their goal."
         )
 
     def evidence(self, case: EvalCase, output: str) -> dict[str, Any]:
-        exchange = _exchange(case, output)
-        if "earlier_turns" not in exchange:
-            raise MissingEvidence("There are no earlier turns, so there is no conversation to judge.")
-        return exchange
+        calls = _tool_calls(case)
+        return _exchange(case, output, with_calls=True) | ({"tool_calls": calls} if calls else {})
 
 
-def _exchange(case: EvalCase, output: str) -> dict[str, Any]:
+def _exchange(case: EvalCase, output: str, with_calls: bool = False) -> dict[str, Any]:
     run = case.run
     if run and not case.input:
         raise MissingEvidence("The request was not recorded.")
-    turns = case.conversation or (run.history if run else None)
+    turns: list[dict[str, Any]] = [dict(turn) for turn in (run.history if run else case.conversation or ())]
+    for turn in turns if run else ():
+        if (calls := turn.pop("tool_calls", None)) and with_calls:
+            turn["tool_calls"] = [_shown(call, with_error=True) for call in calls]
     return ({"earlier_turns": turns} if turns else {}) | {"request": case.input, "answer": output}
 
 
@@ -125,8 +142,16 @@ def _tool_calls(case: EvalCase) -> list[dict[str, Any]] | None:
     """Only a run record says which calls failed."""
     if (history := tool_history(case)) is None:
         return None
-    known = ("name", "arguments", "result", "error") if case.run else ("name", "arguments", "result")
-    return [{field: getattr(call, field) for field in known} for call in history.calls]
+    return [_shown(call, with_error=case.run is not None) for call in history.calls]
+
+
+def _shown(call: ToolUse, with_error: bool) -> dict[str, Any]:
+    shown = {"name": call.name, "arguments": call.arguments, "result": call.result}
+    return shown | {"error": call.error} if with_error else shown
+
+
+def _holds_documents(prompt: str) -> bool:
+    return len(prompt) >= _LONG_PROMPT or _DOCUMENT_HEADING.search(prompt) is not None
 
 
 def _has_outcome(call: dict[str, Any]) -> bool:
