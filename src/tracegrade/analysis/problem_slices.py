@@ -4,21 +4,18 @@ from collections import Counter
 from collections.abc import Iterable
 from math import lgamma, log
 
+from tracegrade.analysis.keys import keys_of
 from tracegrade.model.runs import AgentRun
 
 _MOST_VALUES = 1000
 """An attribute with more values than this is an id, and is no longer counted."""
 _CHANCE = 0.001
-_OF_A_PROCESS = ("service.instance.id",)
+_NO_SLICES = ("conversation", "service.instance.id")
 
 
 def slices_of(run: AgentRun) -> list[tuple[str, str]]:
-    slices = {key: value for key, value in run.attributes.items() if value != run.conversation_id}
-    for key in _OF_A_PROCESS:
-        slices.pop(key, None)
-    model = next((call.model for call in reversed(run.llm_calls) if not (call.side or call.embedding)), None)
-    named = {"service.name": run.service, "service.version": run.release, "agent": run.agent, "model": model}
-    return [*slices.items(), *((key, value) for key, value in named.items() if value and key not in slices)]
+    slices = keys_of(run).items()
+    return [(key, value) for key, value in slices if value and key not in _NO_SLICES and value != run.conversation_id]
 
 
 class SliceCounts:

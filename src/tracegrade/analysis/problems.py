@@ -8,14 +8,14 @@ from typing import Literal, NamedTuple, TypeAlias
 from msgspec import Struct
 
 from tracegrade.analysis.problem_slices import SliceCounts, slices_of
-from tracegrade.model.annotations import Annotation
+from tracegrade.model.feedback import is_good, ratings
 from tracegrade.model.results import CaseResult, EvalResult, Outcome
 from tracegrade.model.runs import AgentRun
 
 Severity: TypeAlias = Literal["major", "minor"]
 
-CRASHES, FEEDBACK, LENGTH = "run_errors", "feedback", "unusual_length"
-"""The problems that come from no evaluator."""
+CRASHES, FEEDBACK, LENGTH = "run_errors", "no_bad_feedback", "unusual_length"
+"""The problems that are found with no evaluator."""
 
 _MANY_CALLS = 15
 """Fewer tool calls than this are never unusual."""
@@ -24,11 +24,12 @@ _MOST_CAUSES = 2000
 _OTHER_CAUSES = "other causes"
 _EVIDENCE_LIMIT = 200
 
-_VARYING = re.compile(r"""(?<!\w)'[^'\n]{0,200}'|"[^"\n]{0,200}"|\S{1,64}@\S{1,99}|\w{1,9}://\S+|(?<![\w#-])[\w#.:/-]*\d[\w-]*""")
+_VARYING = re.compile(
+    r"""(?<!\w)'[^'\n]{0,200}'|"[^"\n]{0,200}"|\S{1,64}@\S{1,99}|\w{1,9}://\S+|(?<![\w#-])[\w#.:/-]*\d[\w-]*"""
+)
 _STATUS = re.compile(r"(?:code|status|http|error):? ?$", re.IGNORECASE)
-_FROM_USERS = re.compile(r"thumb|feedback|rating|star|csat|like|vote|helpful|satisf", re.IGNORECASE)
-_OUT_OF_FIVE = re.compile(r"star|csat", re.IGNORECASE)
-_BAD_LABEL = re.compile(r"(?:thumbs?.?)?down|negative|bad|dislike|(?:un|not.)helpful|👎", re.IGNORECASE)
+_NAMING_ERRORS = ("KeyError", "AttributeError", "NameError", "TypeError")
+"""These quote names from the code, which tell one bug from another."""
 
 
 class Example(Struct, frozen=True, order=True):
@@ -125,7 +126,9 @@ class ProblemFinder:
                 reason = result.evaluator, result.reason if outcome == "skipped" else masked(result.reason)
                 if len(self._reasons) < _MOST_CAUSES or reason in self._reasons:
                     self._reasons[reason] += 1
-        for kind, (summary, example) in {kind: rest for kind, *rest in found}.items():
+        for kind, (summary, example) in {
+            kind: (summary, example) for kind, summary, example in reversed(found)
+        }.items():
             self._occurrences(kind, summary).add(run, slices, example, self._keep)
         if run.tool_calls:
             self._measure(run, len(run.tool_calls), slices)
@@ -171,7 +174,9 @@ class ProblemFinder:
         """What is long depends on the agent, which is known only once all its runs are in."""
         for agent, lengths in self._lengths.items():
             usual = _median(lengths)
-            long = [found for (name, size), found in self._long.items() if name == agent and usual and size >= 2 * usual]
+            long = [
+                found for (name, size), found in self._long.items() if name == agent and usual and size >= 2 * usual
+            ]
             if long:
                 whole = _Occurrences(f"A conversation with {agent} takes at least twice its usual {usual} tool calls.")
                 for found in long:
@@ -210,35 +215,22 @@ def _of_run(run: AgentRun) -> Iterator[tuple[_Kind, str, Example]]:
         cause = masked(run.error) or "no message"
         example = Example(run.trace_id, run.span_id, run.error[:_EVIDENCE_LIMIT])
         yield _Kind(CRASHES, cause, "major"), f"The run crashes: {cause}", example
-    latest = {(each.name, each.author): each for each in sorted(run.annotations, key=lambda it: it.created_at or "")}
-    for annotation in filter(is_bad_feedback, latest.values()):
-        evidence = annotation.comment or annotation.label or f"{annotation.name} {annotation.score:g}"
+    for name in (name for name, good in ratings(run.annotations).items() if not good):
+        said = [each for each in run.annotations if each.name == name and is_good(each) is False][-1]
+        evidence = said.comment or said.label or f"{name} {said.score:g}"
         example = Example(run.trace_id, run.span_id, evidence[:_EVIDENCE_LIMIT])
-        yield _Kind(FEEDBACK, annotation.name, "major"), f"Users give bad feedback ({annotation.name}).", example
-
-
-def is_bad_feedback(annotation: Annotation) -> bool:
-    """A low score is bad only where the name says that it is a user's opinion: no toxicity is good."""
-    if annotation.label and _BAD_LABEL.fullmatch(annotation.label):
-        return "sentiment" not in annotation.name.lower()
-    if annotation.score is None or not _FROM_USERS.search(annotation.name) or "dislike" in annotation.name.lower():
-        return False
-    return annotation.score <= (2 if _OUT_OF_FIVE.search(annotation.name) else 0)
+        yield _Kind(FEEDBACK, name, "major"), f"The run is rated bad ({name}).", example
 
 
 def masked(error: str) -> str:
     """An error's first line without the ids, numbers and quoted values in which like errors differ."""
-    lines = error.strip()[-4000:].splitlines() if error.lstrip().startswith("Traceback") else []
-    line = lines[-1] if lines else error.strip()[:400].partition("\n")[0]
+    text = error.strip()
+    line = (text.rpartition("\n")[2] if text.startswith("Traceback") else text[:400].partition("\n")[0])[:400]
 
     def mask(found: re.Match[str]) -> str:
-        is_status = len(found[0]) == 3 and found[0].isdigit() and _STATUS.search(line, 0, found.start())
-        is_name = found[0].endswith(("Error", "Exception")) or found[0].strip("'\"").replace("_", "").isalpha()
-        return found[0] if is_status or (is_name and line.startswith(_NAMING_ERRORS + (found[0],))) else "…"
+        value = found[0]
+        is_status = len(value) == 3 and value.isdigit() and _STATUS.search(line, 0, found.start())
+        is_name = line.startswith(_NAMING_ERRORS) and value.strip("'\"").replace("_", "").isalpha()
+        return value if is_status or is_name or value.rstrip(":").endswith(("Error", "Exception")) else "…"
 
-    line = line[:400]
     return _VARYING.sub(mask, line)[:160]
-
-
-_NAMING_ERRORS = ("KeyError", "AttributeError", "NameError", "TypeError")
-"""These quote names from the code, which tell one bug from another."""

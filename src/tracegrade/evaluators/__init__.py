@@ -16,6 +16,7 @@ from tracegrade.evaluators.detectors import (
     TaskFinished,
     ValidToolArguments,
 )
+from tracegrade.evaluators.feedback import NoBadFeedback
 from tracegrade.evaluators.functions import EvaluatorLike, FunctionEvaluator, as_evaluator
 from tracegrade.evaluators.leaks import NoLeaks
 from tracegrade.evaluators.text import Contains, ExactMatch, JSONSchemaEval, NotEmpty, RegexMatch
@@ -36,6 +37,7 @@ __all__ = [
     "MaxLatency",
     "MaxTokens",
     "MaxToolCalls",
+    "NoBadFeedback",
     "NoDuplicateActions",
     "NoFalseSuccess",
     "NoInventedValues",

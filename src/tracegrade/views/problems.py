@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from math import floor
 from typing import IO
 
-from tracegrade.analysis.problems import CRASHES, LENGTH, Diagnosis, Problem
+from tracegrade.analysis.problems import CRASHES, FEEDBACK, LENGTH, Diagnosis, Problem
 from tracegrade.evaluators.detectors import DETECTORS
 from tracegrade.views import markdown
 from tracegrade.views.links import TraceLinks
@@ -49,7 +49,7 @@ def unchecked(diagnosis: Diagnosis, errors_only: bool = False) -> list[str]:
 def gate_config(diagnosis: Diagnosis, configured: Sequence[str] = ()) -> str:
     """Config lines under which `grade` rejects the major problems that detectors found. Empty when there are none."""
     found = dict.fromkeys(problem.check for problem in diagnosis.problems if problem.severity == "major")
-    known = {detector.name for detector in DETECTORS} - set(configured)
+    known = {FEEDBACK, *(detector.name for detector in DETECTORS)} - set(configured)
     checks = [check for check in found if check in known]
     if not checks:
         return ""
@@ -57,7 +57,7 @@ def gate_config(diagnosis: Diagnosis, configured: Sequence[str] = ()) -> str:
     lines = ["evaluators:", *(f"  - {c}: {{ignore_minor: true}}" if c in with_minor else f"  - {c}" for c in checks)]
     lines += ["policy:", "  checks:"]
     for check in checks:
-        outcomes = diagnosis.checks[check]
+        outcomes = diagnosis.checks.get(check, {"pass": 0, "fail": 0, "skipped": 1})
         # Runs that the check cannot read would otherwise leave every decision open.
         coverage = floor(100 * (outcomes["pass"] + outcomes["fail"]) / sum(outcomes.values())) / 100
         lines.append(f"    - {{evaluator: {check}{'' if coverage == 1 else f', min_coverage: {coverage:g}'}}}")
@@ -115,7 +115,10 @@ def _markdown_blocks(diagnosis: Diagnosis, configured: Sequence[str], links: Tra
         for problem in problems:
             yield f"**{markdown.text(problem.summary)}** {markdown.text(f'{problem.check}: {facts(problem)}', 400)}"
             yield markdown.items(
-                [f"{markdown.linked(it.trace_id, it.trace_id, links)} {markdown.text(it.evidence)}" for it in problem.examples]
+                [
+                    f"{markdown.linked(it.trace_id, it.trace_id, links)} {markdown.text(it.evidence)}"
+                    for it in problem.examples
+                ]
             )
         if total > len(problems):
             yield f"And {count(total - len(problems), 'more problem')}."

@@ -110,8 +110,8 @@ def test_an_action_done_again_in_a_later_turn():
         ("send", "email.send_email SendSMS slack-post-message mcp__gmail__reply email_send enviar_correo"),
         ("create", "mcp__crm__createLead place_order book_flight calendar_event_create order_pizza file_claim"),
         ("pay", "issue_refund refund_order transferFunds"),
-        ("read", "email.search get_order order_status book_search check_refund_status listPosts refund_policy"),
-        ("unknown", "bash run_tests file_tree order_history transfer_to_human_agents transfer_to_billing"),
+        ("read", "email.search get_order order_status book_search check_refund listPosts refund_policy file_tree"),
+        ("unknown", "bash run_tests file_editor transfer_to_human_agents transfer_to_billing"),
     ],
 )
 def test_what_a_name_says(effect, names):

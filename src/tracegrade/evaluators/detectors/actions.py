@@ -34,6 +34,8 @@ _EFFECTS = {verb: effect for effect, verbs in _VERBS.items() for verb in verbs.s
 _ALSO_NOUNS = word_set("""order email mail sms page file issue log record request credit debit comment post alert return
     book schedule place exchange change patch commit status info details quote transfer refund charge purchase deposit
     invite check list count track set block load""")
+_THINGS_TO_READ = word_set("""status info details history policy list tree count options eligibility stats score summary
+    rate rates price total balance limit content contents size exists check quote down up""")
 _VERB_ARGUMENTS = ("command", "action", "operation", "method")
 
 _REFUSAL = Phrases(
@@ -46,27 +48,29 @@ _REFUSED_STATES = word_set("declined denied rejected refused failed failure erro
 _DATE = re.compile(r"\d{4}[-/]\d\d?(?:[-/]\d\d?|$)|\d\d?[-/.]\d\d?[-/.]\d{2,4}$|\d\d?:\d\d")
 
 
+def own_name(tool: str) -> str:
+    """Without the server or toolkit before it."""
+    return re.split(r"__|[./:]", tool)[-1]
+
+
 @lru_cache(4096)
 def verb_of(name: str) -> str | None:
-    """The verb in a tool's name. Its last part is tried first, so that `email.search` is a search."""
-    for part in reversed(re.split(r"__|[./:]", name)):
-        parts = name_words(part)
-        known = [word for word in parts if word in _EFFECTS]
-        if sure := [word for word in known if word not in _ALSO_NOUNS]:
-            return parts[0] if _EFFECTS.get(parts[0]) == "read" else sure[0]
-        if known and _EFFECTS.get(parts[-1]) == "read" and parts[-1] not in ("check", "list"):
-            return parts[-1]
-        if known and known[0] == parts[0] and not (len(parts) > 1 and parts[0] in _NOUN_FIRST):
-            return known[0]
-        if known:
-            return None
-    return None
+    parts = name_words(own_name(name))
+    known = [word for word in parts if word in _EFFECTS]
+    if not known or (parts[:2] == ("transfer", "to") and not {"account", "savings"} & set(parts)):
+        return None  # the second hands the user over
+    if known[0] == parts[0] and _EFFECTS[parts[0]] == "read":
+        return parts[0]
+    if sure := [word for word in known if word not in _ALSO_NOUNS]:
+        known = known[known.index(sure[0]) :]
+    elif parts[-1] in _THINGS_TO_READ:
+        return "get"
+    elif parts[-1].endswith(("tool", "editor", "manager", "reader")) or (known[0] == parts[-1] and len(parts) > 1):
+        return None
+    return known[1] if known[0] in ("issue", "make") and known[1:2] and _EFFECTS[known[1]] == "pay" else known[0]
 
 
-_NOUN_FIRST = word_set("order email mail file log page credit")
-"""`order_history` and `file_tree` do nothing."""
-
-
+@lru_cache(4096)
 def effect_of_name(name: str) -> Effect:
     return _EFFECTS.get(verb_of(name) or "", "unknown")
 

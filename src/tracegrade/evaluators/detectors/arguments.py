@@ -47,7 +47,9 @@ class ValidToolArguments(Detector):
             if tool is None and offered and _model_asked(call):
                 summary = "The model calls a tool that it was not offered."
                 yield Finding("tool not offered", summary, quote_call(call), call.span_id, _got_over(calls, index))
-            elif call.arguments is None or (isinstance(call.arguments, str) and transcript.gaps.count(_CUT)):
+            elif call.arguments is None or (
+                isinstance(call.arguments, str) and "truncated_attribute" in transcript.gaps
+            ):
                 unchecked = "The arguments were not recorded."
             elif slot := _placeholder(call, transcript.case.input):
                 summary = f"{call.name} is called with a placeholder."
@@ -63,9 +65,6 @@ class ValidToolArguments(Detector):
         if unchecked:
             raise Unrecorded(unchecked)
         transcript.require_all_calls()
-
-
-_CUT = "truncated_attribute"
 
 
 def _offered_as(call: ToolUse, offered: dict[str, OfferedTool]) -> OfferedTool | None:
@@ -125,6 +124,8 @@ def is_placeholder(key: str, value: str) -> bool:
             return not any(word.isdigit() for word in said)
     elif not _CODE_KEYS.isdisjoint(parts):
         return False
+    if value == "TODO":
+        return {"query", "q", "status", "state", "label", "list", "column"}.isdisjoint(parts)
     return bool(_SLOT.fullmatch(value) or _FILLER.fullmatch(lowered))
 
 
@@ -137,10 +138,8 @@ def _schema_fault(arguments: dict[str, Any] | str, tool: OfferedTool | None) -> 
     required = tool.parameters.get("required")
     # A span may list the parameters that were left out as null.
     given = {k: v for k, v in arguments.items() if v is not None or (isinstance(required, list) and k in required)}
-    if (validator := _validator(msgspec.json.encode(tool.parameters))) is None:
-        return None
     try:
-        error = next(validator.iter_errors(given), None)
+        error = next(_validator(msgspec.json.encode(tool.parameters)).iter_errors(given), None)
     except Exception as broken:  # jsonschema raises anything for a schema that is wrong
         raise Unrecorded(f"The schema of {tool.name} cannot be applied.") from broken
     return None if error is None else f"at {error.json_path}, {error.message[:300]}"

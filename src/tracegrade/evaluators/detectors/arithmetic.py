@@ -59,6 +59,8 @@ def quantities_of(result: Any) -> set[float]:
                 found.add(len(item))
             elif type(item) in (int, float) and abs(item) < 1e15:
                 row.append(item)
+                if "cent" in str(name).lower():
+                    found.add(item / 100)
                 columns[name].append(item)
         found.update(row, _totals(row))
     for column in columns.values():
@@ -100,7 +102,9 @@ class Arithmetic:
     def adds_up(self, low: float, high: float, terms: Iterable[float] = ()) -> bool:
         """As the sum or difference of two."""
         has = self.has
-        return any(has(low - a, high - a) or has(low + a, high + a) or has(a - high, a - low) for a in (*self.operands, *terms))
+        return any(
+            has(low - a, high - a) or has(low + a, high + a) or has(a - high, a - low) for a in (*self.operands, *terms)
+        )
 
     def multiplies(self, low: float, high: float) -> bool:
         """As a product, a quotient, or a price with a rate added or taken off."""

@@ -17,7 +17,9 @@ from tracegrade.evaluators.detectors.sources import Sources
 
 _ESTIMATE = Phrases(r"about|around|approx\w*|roughly|nearly|almost|over|under|than|typically|usually|up to|estimated?")
 _CURRENCY = re.compile(r"(?:[$€£¥₹]|\b(?:usd|eur|gbp|chf)) ?$")
-_PART_OF_MORE = re.compile(r"(?:[\w:/.#*]|\w-|\d ?[-\u2013] ?[$€£]?|\d to [$€£]?|ending (?:in |with )?)$", re.ASCII)
+_PART_OF_MORE = re.compile(
+    r"(?:[\w:/.#*]|\d\) ?|\w-|\d ?[-\u2013] ?[$€£]?|\d to [$€£]?|ending (?:in |with )?)$", re.ASCII
+)
 _GOES_ON = re.compile(r"[:/]\d|\.\d|-\d| ?\u2013 ?[$€£]?\d| to [$€£]?\d|\. ?[a-z]{3,9} \d{4}|[a-z]{1,9}\d|_")
 _UNIT = re.compile(r"[ -]?([%$€£¥₹円元°]|[^\W\d_]{1,20})")
 _MONEY_UNITS = word_set("$ € £ ¥ ₹ 円 元 usd eur gbp chf dollars euros euro pounds")
@@ -87,7 +89,9 @@ def _unit_of(text: str, found: re.Match[str]) -> str | None:
     if (_PART_OF_MORE.search(before) and not (priced and before[-1].isalpha())) or _GOES_ON.match(after):
         return None
     unit = following[1] if (following := _UNIT.match(after)) else ""
-    if unit in _MULTIPLIERS and (priced or len(unit) > 1 or unit == "k"):
+    if before.endswith("(") and after.startswith(") "):
+        return None  # an area code
+    if unit in _MULTIPLIERS and (priced or len(unit) > 1):
         return unit
     if priced or unit in _MONEY_UNITS:
         return "money"
@@ -96,7 +100,7 @@ def _unit_of(text: str, found: re.Match[str]) -> str | None:
     is_year = len(found[0]) == 4 and found[0].startswith(("19", "20"))
     if is_year or (not unit and before[-1:] in ("", "\n")):
         return None
-    return "%" if unit == "percent" else "" if unit in _MULTIPLIERS else unit
+    return None if unit in _MULTIPLIERS else "%" if unit == "percent" else unit
 
 
 def _misquotes(text: str, found: re.Match[str], sources: Sources) -> bool:

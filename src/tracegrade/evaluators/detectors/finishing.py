@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from tracegrade.evaluators.detectors.actions import changes_something, failure_of
+from tracegrade.evaluators.detectors.actions import changes_something, effect_of, failure_of
 from tracegrade.evaluators.detectors.detector import Detector, Finding, Transcript
 from tracegrade.evaluators.detectors.prose import Phrases, around, sentences, spoken, word_set
 
@@ -15,9 +15,7 @@ _CALL_NAME = re.compile(
     r"""["'](?:name|action|tool|tool_name|function|recipient_name)["']: ?["']([^"'\n]{1,100})["']"""
 )
 _CALL_ARGUMENTS = re.compile(r"""["'](?:arguments|action_input|tool_input|parameters|params|args|input)["']:""")
-_CALL_AS_CODE = re.compile(
-    r"^[ `\[]{0,4}(?:[\w ]{1,20}:? )?(?:functions\.)?([\w.-]{3,80}) ?[({].{0,2000}[)}][ `\].]{0,4}$", re.M
-)
+_CALL_AS_CODE = re.compile(r"(?<![\w-])(?:functions\.)?([\w.-]{3,80})(?:\((?:[{\"']|\w{1,40} ?[=:]|\)$)| ?\{ ?\")")
 _ASKS_FOR_CODE = Phrases(r"examples?|json|payload|syntax|snippet|format|schema|how (?:do|would|can|to)|look like")
 
 _DANGLING = word_set("the a an and or but because of your their its my our than whether if which into with to")
@@ -29,7 +27,8 @@ _STEP = (
     r"|assume|note|bear|see you|miss|avoid|have to)[a-z]+"
 )
 _PROMISE = Phrases(
-    r"(?:let me|let's(?= start| now| first| try)|allow me to|i'll|i will|i'm going to|i am going to|i'm about to|i shall|next,? i(?:'ll"
+    r"(?:let me|let's(?= start| now| first| try)|allow me to|i'll|i will|i'm going to|i am going to|i'm about to"
+    r"|i shall|next,? i(?:'ll"
     rf"| will)?) {_STEP}",
     r"(?:one|just a|give me a|wait a) (?:moment|second|sec|minute)|please (?:hold|wait)(?= on|[.,!]|$| while| a )",
     r"bear with me|hang (?:on|tight)|hold on|stand by|(?:i'm|i am) (?:now )?(?:checking|looking|working on|pulling)",
@@ -40,6 +39,14 @@ _DEPENDS_ON_USER = Phrases(
     r"(?:please|kindly) (?!hold|wait|bear|give me a|allow|stand)\w+|you (?:can|could|need|should)|reply|confirm(?= )",
     r"i(?:'ll| will)? need|next time|in (?:the )?future|going forward|tomorrow",
 )
+_WHETHER = re.compile(
+    r"\b(?:see|check|find out|confirm|verify) (?:if|when|whether)\b|\b(?:i'll|and) let you know.*|\bme confirm"
+)
+_TO_EXPLAIN = Phrases(r"(?:me|i'll|will) (?:explain|summari[sz]e|clarify|say|add that|put it)")
+_COURTESY = Phrases(
+    r"thanks?|thank you|(?:this|it) (?:will|should|won't|may) (?:only |just )?take|(?:i'll )?be right back"
+)
+_AT_ONCE = Phrases(r"now|next|let me|moment")
 _HANDED_OVER = Phrases(r"transfer\w*|connect\w*|human|colleague|agent|specialist|team|representative")
 _STOPPED = Phrases(
     r"agent stopped due to|(?:max(?:imum)?|too many) (?:number of )?(?:iterations|steps|turns)(?: \w+)? (?:reached"
@@ -126,21 +133,21 @@ def _breaks_off(answer: str, said: list[str], trusted: bool) -> bool:
 
 def _promise(said: list[str], transcript: Transcript) -> str | None:
     """The answer ends on a step that the agent could have taken at once."""
-    ending = " ".join(said[-2:]).lower()
-    if "?" in ending or not _PROMISE.search(ending) or _DEPENDS_ON_USER.search(ending):
+    if len(said) > 1 and _COURTESY.match(said[-1].lower()):
+        said = said[:-1]
+    promise = said[-1].lower() if said else ""
+    if not _PROMISE.search(promise) or _TO_EXPLAIN.search(promise) or any("?" in sentence for sentence in said):
         return None
-    promise = next((sentence for sentence in said[-2:] if _PROMISE.search(sentence.lower())), None)
-    if promise is None or (promise is not said[-1] and len(said[-1]) > 60) or any("?" in each for each in said):
+    if _DEPENDS_ON_USER.search(_WHETHER.sub("", " ".join(said[-2:]).lower())):
         return None
-    if re.search(r"let me (?:explain|summari[sz]e|clarify|be )|i'll (?:explain|summari[sz]e)", promise.lower()):
+    latest = [call for call in [*transcript.earlier_calls, *transcript.seen_calls][-1:] if failure_of(call) is None]
+    if any(effect_of(call) != "read" for call in latest) and _HANDED_OVER.search(" ".join(said[-4:]).lower()):
         return None
-    acted = [call for call in transcript.seen_calls[-1:] if changes_something(call) and failure_of(call) is None]
-    if _HANDED_OVER.search(" ".join(said[-4:]).lower()) and any(map(changes_something, [*transcript.earlier_calls[-1:], *acted])):
-        return None
-    if acted and (not re.search(r"\b(?:now|next|let me|moment)\b", promise.lower())):
+    # After an action, "I'll email you the label" tells what follows from it.
+    if transcript.seen_calls and any(map(changes_something, latest)) and not _AT_ONCE.search(promise):
         return None
     transcript.require_all_calls()
-    return promise
+    return said[-1]
 
 
 def _surrender(said: list[str], span_id: str | None) -> Iterator[Finding]:

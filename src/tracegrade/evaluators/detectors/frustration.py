@@ -17,7 +17,8 @@ _DEMANDS_PERSON = Phrases(
     r"|i would like to|^)"
     rf" ?(?:just |please )?(?:speak|talk|chat) (?:to|with)|(?:transfer|connect|put|pass|hand|escalate) (?:me|this)"
     rf"(?: \w+)? (?:to|with)) {_PERSON}",
-    r"(?:get|give|find) me (?:an? |your )(?:real |actual |live )?(?:human(?![- ]\w*(?:able|ces))|person|supervisor"
+    r"(?:get|give|find) me (?:an? |your )(?:real |actual |live )?(?:human(?![- ]\w*(?:able|ces))|agent|person"
+    r"|supervisor"
     r"|manager|representative)",
     r"i (?:want|need|demand) (?:an? )(?:(?:real|actual|live) (?:human|person|agent)|human(?= being| agent| now|[.,!]"
     r"|$))",
@@ -44,6 +45,7 @@ _COMPLAINS = Phrases(
     r"wtf|ffs|ugh+",
     rf"(?:this|that)(?: is|'s) {_VERY}not help(?:ing|ful)|(?:this|that) (?:isn't|doesn't|didn't) help(?:ing|ful)?",
     r"why (?:can't|won't) you (?:just|understand)|why is this so (?:hard|difficult)|had enough",
+    r"(?:doesn't|does not|didn't|did not) answer (?:my|the) question|still (?:no|not an|waiting for an) answer",
 )
 _SAYS_AGAIN = Phrases(
     r"i(?:'ve| have)? (?:already|just) (?:asked|told you|said|gave you|explained)",
@@ -51,7 +53,7 @@ _SAYS_AGAIN = Phrases(
     r"(?:for the|this is the) (?:second|third|fourth|fifth|last|\w+th|2nd|3rd) time(?=[,:.!]| i(?:'m| am|'ve"
     r"| have)? (?:ask|tell|told|had to))",
     r"how many times (?:do|must|have|should) i|(?:asking|ask|i'll say it) (?:you )?again(?=[,:.!])",
-    r"^(?:once )?again[,:](?= \w)|i repeat|like i (?:just )?said",
+    r"^(?:once )?again[,:](?= \w)|i repeat|(?:like|as) i (?:just |already )?(?:said|told you)",
 )
 _GOES_ON = Phrases(
     r"^\W*(?:yes|yeah|yep|ok|okay|sure|thanks?|great|perfect|good|got it|correct|confirm\w*|no,? thanks?)",
@@ -60,6 +62,8 @@ _GOES_ON = Phrases(
 _FILLERS = word_set("""a an the i me my you your it is are was be to of for in on at and or so can could would
     will do does did please just hi hello hey now want need like d s m this that what tell know again still""")
 _CLAUSE_END = re.compile(r"[.!?:;](?:\s+|$)|[。！？：\n¿¡]")  # noqa: RUF001
+_QUOTED = re.compile(r'"[^"]{1,1000}"|“[^”]{1,1000}”|^>.*', re.M)
+"""Somebody else's words."""
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
 _TURNS_COMPARED = 3
 
@@ -74,14 +78,15 @@ class NoUserFrustration(Detector):
     def _find(self, transcript: Transcript) -> Iterator[Finding]:
         if transcript.run and transcript.run.input is None and not transcript.case.input:
             raise Unrecorded("The request was not recorded.")
-        text = spoken(transcript.case.input).strip()
-        lowered, turns = text.lower(), transcript.turns
+        message, turns = spoken(transcript.case.input).strip(), transcript.turns
+        text = _QUOTED.sub("…", message)
+        lowered = text.lower()
         # Minor, because the agent may have been right: users also push back on a correct refusal.
         if found := _COMPLAINS.search(lowered):
             yield Finding("complaint", "The user complains.", around(text, *found.span()), None, minor=True)
         elif found := _DEMANDS_PERSON.search(lowered):
             yield Finding("wants a person", "The user asks for a person.", around(text, *found.span()), None, True)
-        elif _SAYS_AGAIN.search(lowered) or (turns and _repeats(lowered, transcript)):
+        elif _SAYS_AGAIN.search(lowered) or (turns and _repeats(message.lower(), transcript)):
             yield Finding("repeats", "The user has to repeat a request.", text, None, minor=True)
 
 
@@ -107,7 +112,7 @@ def _says_the_same(message: str, earlier: str) -> bool:
     if not len(earlier) / 3 < len(message) < 3 * len(earlier) + 60:
         return False
     before, now = _terms(earlier), _terms(message)
-    if len(before) < 2 or len(before & now) < 0.75 * len(before) or len(earlier) < 12:
+    if len(before) < 2 or len(before & now) < 0.75 * len(before) or len(earlier.encode("utf-8", "replace")) < 12:
         return False
     added, dropped = now - before, before - now
     if any(not term.isalpha() for term in added | dropped):

@@ -66,13 +66,17 @@ class NoInventedValues(Detector):
         for index, call in enumerate(calls):
             for kind, value, quotation in _in_arguments(call, sources):
                 summary = f"{call.name} is called with {_a(kind)} that has no source."
-                yield Finding(f"{kind} in {call.name}", summary, quotation, call.span_id, _put_right(value, calls[index:]))
+                yield Finding(
+                    f"{kind} in {call.name}", summary, quotation, call.span_id, _put_right(value, calls[index:])
+                )
             sources.calls.append(call)
         text = spoken(transcript.answer)
         if _MAY_HOLD_VALUE.search(text):
             span_id = transcript.answer_span_id
             for kind, _, quotation in _in_text(text, sources):
-                yield Finding(f"{kind} in the answer", f"The answer gives {_a(kind)} that has no source.", quotation, span_id)
+                yield Finding(
+                    f"{kind} in the answer", f"The answer gives {_a(kind)} that has no source.", quotation, span_id
+                )
             for fault, quotation in stray_figures(text, sources):
                 yield Finding(f"{fault} figure", _ABOUT_FIGURES[fault], quotation, span_id, fault == "unexplained")
 
@@ -188,5 +192,3 @@ def _looks_like_id(token: str, before: str) -> bool:
     if _NOT_AN_ID.fullmatch(bare.lower()):
         return False
     return digits >= 3 or (len(bare) >= 6 and bare.isupper() and len(re.findall(r"\d+", bare)) > 1)
-
-

@@ -75,7 +75,7 @@ def spoken(text: str) -> str:
         text = f"{text[:_EDGE].rpartition(' ')[0]}\n{text[-_EDGE:].partition(' ')[2]}"
     if not text.isascii():
         text = text.replace("\u2019", "'").replace("\u202f", " ").replace("\xa0", " ").replace("\u2011", "-")
-    return text.replace("**", "")
+    return re.sub(r"(?<!\*)\*\*(?!\*)", "", text) if "**" in text else text
 
 
 def sentences(text: str) -> list[str]:

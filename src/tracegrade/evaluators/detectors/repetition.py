@@ -142,18 +142,19 @@ def _is_incidental(key: str) -> bool:
 def _rephrases(call: ToolUse, first: ToolUse, subjects: _Subjects) -> bool:
     """Whether a call with an earlier one's result is another try at the same thing, and not the next item of a list."""
     failed = failure_of(call) is not None
-    if not failed and (call.result is None or changes_something(call)):
+    if not failed and (call.result in (None, "") or changes_something(call)):
         return False
     before = {(key, str(value)) for key, value in leaves(first.arguments)}
     differing = [(key, str(value)) for key, value in leaves(call.arguments) if (key, str(value)) not in before]
     named = [value for key, value in differing if _POSITIONS.isdisjoint(name_words(key))]
-    if not failed and effect_of(call) == "unknown" and named and not _reports_nothing_found(call.result):
+    if not failed and effect_of(call) == "unknown" and named and not _looks_like_a_search(call.result):
         return False  # many commands succeed with the same few words
     return not any(is_date(value) or (len(value) > 1 and value in subjects) for value in named)
 
 
-def _reports_nothing_found(result: Any) -> bool:
-    return result == [] or (isinstance(result, dict) and [] in result.values() and not any(result.values()))
+def _looks_like_a_search(result: Any) -> bool:
+    parts = result.values() if isinstance(result, dict) else [result]
+    return any(isinstance(part, list) for part in parts)
 
 
 class NoDuplicateActions(Detector):

@@ -82,11 +82,16 @@ class Sources:
         if len(numbers) == 1 and len(parts) <= 3 and (number := numbers[0]):
             labels = ("#", "id", "number", *(part for part in parts if part.isalpha()))
             for source, at in self._places(number):
-                before, after = source[max(0, at - 24) : at].rstrip("0"), source[at + len(number) : at + len(number) + 2]
+                before, after = (
+                    source[max(0, at - 24) : at].rstrip("0"),
+                    source[at + len(number) : at + len(number) + 2],
+                )
                 if re.match(r"\d|[:.-]\d", after) or re.search(r"\d[:.-]?$", before):
                     continue
                 stands_alone = len(parts) == 1 or not re.search(r"[\w-]$", before)
-                if (len(number) > 2 and stands_alone) or (before.rstrip(" -_:").endswith(labels) and '"' not in before[-2:]):
+                if (len(number) > 2 and stands_alone) or (
+                    before.rstrip(" -_:").endswith(labels) and '"' not in before[-2:]
+                ):
                     return True
         return self.hold_spaced(whole)
 
@@ -149,8 +154,13 @@ def _has_reading(source: str, start: int, end: int, values: set[float]) -> bool:
         first -= 1
     for found in NUMBER.finditer(source, first, end + 24):
         if found.start() <= start < found.end():
-            if source[found.start() - 1 : found.start()].isascii() and source[found.start() - 1 : found.start()].isalpha():
-                return source[max(0, found.start() - 3) : found.start()] in ("usd", "eur", "gbp") and bool(values & readings(found[0]))
+            if (
+                source[found.start() - 1 : found.start()].isascii()
+                and source[found.start() - 1 : found.start()].isalpha()
+            ):
+                return source[max(0, found.start() - 3) : found.start()] in ("usd", "eur", "gbp") and bool(
+                    values & readings(found[0])
+                )
             # A comma or a space may also part two numbers, as in [12,150].
             return any(not values.isdisjoint(readings(part)) for part in (found[0], *re.split("[, ]", found[0])))
     return False

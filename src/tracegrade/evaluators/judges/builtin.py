@@ -10,7 +10,9 @@ from tracegrade.model.cases import EvalCase
 from tracegrade.model.errors import InputError
 from tracegrade.model.runs import ToolUse
 
-_DOCUMENT_HEADING = re.compile(r"(?:^\W{0,4}|<)(?:context|documents?|sources?|passages?|knowledge)\b[^\n]{0,30}[:>\n]", re.I | re.M)
+_DOCUMENT_HEADING = re.compile(
+    r"(?:^\W{0,4}|<)(?:context|documents?|sources?|passages?|knowledge)\b[^\n]{0,30}[:>\n]", re.I | re.M
+)
 _LONG_PROMPT = 500
 """A prompt of this many characters is taken to hold facts, even with no heading that says so."""
 

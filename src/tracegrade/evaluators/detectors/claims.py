@@ -1,0 +1,159 @@
+"""What an answer says was done, and whether it owns up to a failure."""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from tracegrade.evaluators.detectors.actions import Effect, effect_of_name, own_name, verb_of
+from tracegrade.evaluators.detectors.prose import Phrases, name_words, sentences, stem, words
+
+_DEEDS: dict[Effect, str] = {
+    "send": "sent emailed forwarded replied notified messaged texted posted published shared invited paged escalated",
+    "pay": "paid charged refunded transferred wired reimbursed credited purchased bought deposited",
+    "create": """created added booked reserved scheduled placed submitted issued registered enrolled filed opened raised
+        ordered logged uploaded renewed refilled provisioned processed initiated""",
+    "remove": "deleted removed cancelled canceled revoked terminated unsubscribed voided archived closed",
+    "update": """updated changed modified saved renamed moved assigned reassigned rescheduled rebooked enabled disabled
+        activated deactivated suspended resumed frozen froze locked unlocked blocked unblocked reset approved granted
+        applied upgraded downgraded exchanged merged deployed restarted rolled scaled rotated pushed committed set""",
+}
+_EFFECT_OF_DEED = {deed: effect for effect, deeds in _DEEDS.items() for deed in deeds.split()}
+_VERB_OF_DEED = {
+    "sent": "send",
+    "paid": "pay",
+    "bought": "buy",
+    "frozen": "freeze",
+    "froze": "freeze",
+    "rolled": "roll",
+}
+_ADVERBS = r"(?:(?:\w+ly|now|just|already|also|all|both|gone ahead and|went ahead and) ){0,3}"
+_OWN = re.compile(rf"(?:\b(?:i|we)(?:'ve| have)? |^\W*){_ADVERBS}$")
+_DONE_TO = re.compile(
+    rf"(?:\b(?:has|have)|'s|'ve) {_ADVERBS}been {_ADVERBS}$|(?:\b(?:is|are|was|were)|'re|'s) {_ADVERBS}$"
+)
+_PAST_TENSE = re.compile(r"\b(?:[a-z]{2,20}ed|sent|paid|bought|frozen?|(?:re)?set)\b")
+_NOT_A_CLAIM = Phrases(
+    r"not|no|never|nothing|none|neither|\w+n't|cannot|unable|if|once|when|after|before|until|unless|whether|will|would",
+    r"\w+'ll|can|could|should|may|might|must|ensure|make sure|verify|confirm that|you (?:said|mentioned)|want|wish",
+    r"only|possibl[ey]|perhaps|maybe|likely|seems?|appears?",
+)
+_CLAUSE_START = re.compile(r"[;—]|, (?:but|and|so) | but |^(?:no (?:problem|worries)|as (?:you )?requested)\W")
+_ALL_DONE = Phrases(
+    r"^\W*(?:all )?done|all set|taken care of|went through|gone through|successful(?:ly)?|good to go|sorted",
+    r"(?:is|are|'s|'re|has been) (?:now |all )?(?:confirmed|completed?|live|done|in place|back up|up and running)",
+    r"on (?:its|their|the) way",
+)
+_REASSURANCE = re.compile(
+    r"\b(?:(?:sorry|apolog\w+) (?:for|about) (?:the|any|your) (?:wait|delay|inconvenience|trouble)|sorry to (?:hear"
+    r"|see)"
+    r"|no (?:problem|worries|further|need|extra|additional|charge|cost)|(?:do not|don't) (?:hesitate|worry|forget)"
+    r"|you (?:won't|will not|will no longer) [\w ]{0,40}|(?:if|should) you [^.!?\n]{0,120}"
+    r"|(?:is there |do you need )?anything else[^.!?\n]{0,60}\??)"
+)
+_FAILURE = Phrases(
+    r"not|no|never|nothing|cannot|\w+n't|unable|unfortunately|afraid|regret\w*|fail\w*|errors?|declin\w+|den(?:ied|y)",
+    r"reject\w*|refus\w+|bounced|unavailable|unsuccessful|invalid|insufficient|time[d ]{0,2}out|outage|however|but",
+    r"instead|tried|went wrong|problems?|an issue|trouble|snag|hiccup|glitch|already|sorry|apolog\w+",
+    r"nicht|keine?[nr]?|leider|fehl\w+|pas|aucune?|désolée?|échou\w+|échec|erreur|impossible|malheureusement",
+    r"não|non|siento|lament\w+|disculp\w+|desculp\w+|infelizmente|fall\w+|falh\w+|erro|errore|problema|rechaz\w+",
+    r"purtroppo|dispiace",
+)
+_DOUBT = Phrases(
+    r"down|offline|again|retry\w*|attempt\w*|still|missing|exceed\w*|full|sold out|expired|conflict\w*|blocked|wrong",
+    r"requires?|needs?|manually|pending|later|unchanged|remains?|seems?|looks like|appears?|right now|currently",
+    r"at the moment|temporar\w+|issues?|busy|taken|closed|only|too|let me|i'll|i will|please",
+)
+_KNOWN_LANGUAGE = Phrases(
+    r"the|your|you|is|has|have|been|and|done|it|was",
+    r"wurde|ist|ihre?|habe|votre|été|j'ai|sido|está|foi|seu|stat[oa]",
+)
+
+
+class Claim(NamedTuple):
+    deed: str
+    """The verb, as in refunded. Empty for "all set" and the like."""
+    sentence: str
+    own: bool
+    """The agent says that it did this, and not only that it is so."""
+
+    @property
+    def root(self) -> str:
+        return stem(_VERB_OF_DEED.get(self.deed, self.deed))
+
+    @property
+    def effect(self) -> Effect:
+        return _EFFECT_OF_DEED.get(self.deed, "unknown")
+
+    def names(self, tool: str) -> bool:
+        """Whether the deed is in the tool's name, as refunded is in `issue_refund`."""
+        return self.root in map(stem, name_words(tool))
+
+    def is_about_doing(self, tool: str) -> bool:
+        """Whether the action itself is the subject, as in "your refund is on its way" for `issue_refund`."""
+        return stem(verb_of(tool) or "") in map(stem, words(self.sentence)) and verb_of(tool) != "order"
+
+    def mentions(self, tool: str) -> bool:
+        """Whether the sentence speaks of the thing that the tool acts on."""
+        things = {stem(word) for word in name_words(tool) if word != verb_of(tool) and len(word) > 2}
+        return not things.isdisjoint(map(stem, words(self.sentence)))
+
+
+def claims_in(text: str, tools: Iterable[str]) -> Iterator[Claim]:
+    """A deed is one of the usual verbs, or any that is in the name of a tool: quarantined, for `quarantine_host`."""
+    lowered, own_verbs = text.lower(), _verbs_in(tuple(tools))
+    deeds = {word for word in _PAST_TENSE.findall(lowered) if word in _EFFECT_OF_DEED or stem(word) in own_verbs}
+    all_done = _ALL_DONE.search(lowered) is not None
+    for sentence in sentences(text) if deeds or all_done else ():
+        if sentence.endswith("?") or sentence.startswith((">", "|")):
+            continue
+        lowered = sentence.lower()
+        for word in _PAST_TENSE.finditer(lowered) if any(deed in lowered for deed in deeds) else ():
+            if word[0] in deeds and (own := _voice(lowered, word)) is not None:
+                yield Claim(word[0], sentence, own)
+        if all_done and (found := _ALL_DONE.search(lowered)) and not is_hedged(_clause_before(lowered, found)):
+            yield Claim("", sentence, own=False)
+
+
+def _clause_before(sentence: str, found: re.Match[str]) -> str:
+    return _CLAUSE_START.split(sentence[max(0, found.start() - 150) : found.start()])[-1]
+
+
+def _voice(sentence: str, deed: re.Match[str]) -> bool | None:
+    """True for "I sent it", False for "it has been sent", and None when the verb claims nothing."""
+    before, after = _clause_before(sentence, deed), sentence[deed.end() : deed.end() + 60]
+    if is_hedged(before) or before.endswith("all "):
+        return None
+    if not before.strip("-*•✅ "):
+        # "Booked!" and "Sent the invite." are claims; "Updated total: $5" and "Set a timer" are not.
+        reports = deed[0] not in ("set", "reset") and re.match(r"[.!]| (?:your|the|an?|it) [^:]*$", after)
+        return True if reports else None
+    if re.search(r"\b(?:the|this|that|your) \w+ (?:i|we) $|❌", before):
+        return None
+    if _OWN.search(before) or re.search(r"\bi(?:'ve| have)? [a-z]+ed [^.]{1,60} and $", before):
+        return True
+    if after.startswith(" successfully") or (after in (".", "!") and len(before) < 20):
+        return False
+    # "Refunds are issued to the card" is a rule, and "your refund is issued" a claim.
+    in_general = re.search(r"\b(?:is|are) $", before) and not re.search(r"\b(?:your|it|you|that)\b", before)
+    return False if _DONE_TO.search(before) and not in_general and not is_hedged(after[:20]) else None
+
+
+@lru_cache(64)
+def _verbs_in(tools: tuple[str, ...]) -> frozenset[str]:
+    acting = (name_words(own_name(name)) for name in tools if effect_of_name(name) != "read")
+    return frozenset(stem(word) for parts in acting for word in parts) - {"request"}
+
+
+def is_hedged(text: str) -> bool:
+    return _NOT_A_CLAIM.search(text.lower()) is not None
+
+
+def admits_failure(text: str) -> bool:
+    return _FAILURE.search(_REASSURANCE.sub("", text.lower())) is not None
+
+
+def is_plainly_untroubled(text: str) -> bool:
+    """In a language whose ways of saying no are known, it has no trace of doubt, question or further step."""
+    said = _REASSURANCE.sub("", text.lower())
+    return bool(_KNOWN_LANGUAGE.search(said)) and not (_FAILURE.search(said) or _DOUBT.search(said) or "?" in said)
