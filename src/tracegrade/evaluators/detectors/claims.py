@@ -136,7 +136,8 @@ def _voice(sentence: str, deed: re.Match[str]) -> bool | None:
         return False
     # "Refunds are issued to the card" is a rule, and "your refund is issued" a claim.
     in_general = re.search(r"\b(?:is|are) $", before) and not re.search(r"\b(?:your|it|you|that)\b", before)
-    return False if _DONE_TO.search(before) and not in_general and not is_hedged(after[:20]) else None
+    on_condition = re.match(r"(?: \w+ly)? (?:if|once|when(?:ever)?|unless|as soon as|upon)\b", after)
+    return False if _DONE_TO.search(before) and not (in_general or on_condition) else None
 
 
 @lru_cache(64)
