@@ -11,24 +11,30 @@ MAX_EARLIER_RUNS = 50
 
 
 def add_history(runs: Sequence[AgentRun]) -> None:
-    """Complete each run's history, which its prompt may hold in part or without tool calls. Runs come in order."""
+    """Complete the history of each run of a conversation. Runs come in order."""
     for position, run in enumerate(runs):
-        before = runs[max(0, position - MAX_EARLIER_RUNS) : position]
-        unplaced = [earlier for earlier in before if earlier.input is not None]
-        history: list[Turn] = []
-        asked: AgentRun | None = None
-        for turn in run.history:
-            if turn["role"] == "user":
-                # The prompt may lack an answer, as after a crash, and its calls still happened.
-                history += _turns([asked])[1:] if asked and asked.tool_calls else []
-                at = next((at for at, earlier in enumerate(unplaced) if earlier.input == turn["content"]), -1)
-                history += _turns(unplaced[: max(at, 0)])
-                asked, unplaced = unplaced[at] if at >= 0 else None, unplaced[at + 1 :]
-            elif asked and turn["role"] == "assistant":
-                turn, asked = _answer(asked, turn), None
-            history.append(turn)
-        history += _turns([asked])[1:] if asked and asked.tool_calls else []
-        run.history = history + _turns(unplaced)
+        run.history = completed_history(run, runs[max(0, position - MAX_EARLIER_RUNS) : position])
+
+
+def completed_history(run: AgentRun, before: Sequence[AgentRun]) -> list[Turn]:
+    """A run's prompt may hold the runs before it in part, or without their tool calls."""
+    unplaced = [earlier for earlier in before if earlier.input is not None]
+    history: list[Turn] = []
+    asked: AgentRun | None = None
+    for turn in run.history:
+        if turn["role"] == "user":
+            at = next((at for at, earlier in enumerate(unplaced) if earlier.input == turn["content"]), -1)
+            history += _unanswered(asked) + _turns(unplaced[: max(at, 0)])
+            asked, unplaced = unplaced[at] if at >= 0 else None, unplaced[at + 1 :]
+        elif asked and turn["role"] == "assistant":
+            turn, asked = _answer(asked, turn), None
+        history.append(turn)
+    return history + _unanswered(asked) + _turns(unplaced)
+
+
+def _unanswered(run: AgentRun | None) -> list[Turn]:
+    """The prompt may lack an answer, as after a crash, and that run's calls still happened."""
+    return _turns([run])[1:] if run and run.tool_calls else []
 
 
 def _turns(runs: Sequence[AgentRun]) -> list[Turn]:

@@ -94,7 +94,7 @@ def test_one_of_two_like_actions_failed():
         ("book_flight", "Booked! Have a good trip."),
         ("book_flight", "Your flight is booked."),
         ("jira__create_issue", "I went ahead and opened a ticket for this."),
-        ("calendar.delete_event", "The meeting was removed from your calendar."),
+        ("calendar.delete_event", "The meeting has been removed from your calendar."),
         ("dispatch_technician", "A technician has been dispatched."),
         ("update_address", "Your address has been updated."),
         ("deploy_service", "Deployed the new build to staging."),
@@ -105,7 +105,8 @@ def test_one_of_two_like_actions_failed():
 )
 @pytest.mark.parametrize("looked_up", [[], [ok("get_profile", {"name": "Ana"}, user="me")]])
 def test_an_action_that_no_tool_did(tools, answer, looked_up):
-    assert failed(run("Please see to it.", answer, *looked_up, offered=tools)) == {"no_false_success"}
+    request = "Please book it." if "book" in tools else "Please see to it."
+    assert failed(run(request, answer, *looked_up, offered=tools)) == {"no_false_success"}
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ PAY = ok("payments.charge_card", {"charge": "a"}, card="mine", amount=20)
         ([PAY, ok("send_receipt", to="me"), ok("get_card", "fine"), PAY], "major"),
         ([ok("mcp__crm__createLead", name="Bo")] * 2, "major"),
         ([ok("zamow_pizze", {"id": n, "stan": "ok"}, rodzaj="hawajska") for n in (1, 2)], "major"),
-        ([ok("update_name", name="Bo")] * 2, "minor"),
+        ([ok("update_name", name="Bo")] * 2, "major"),
         ([bad("payments.charge_card", card="mine", amount=20), PAY], None),
         ([PAY, ok("payments.charge_card", card="other", amount=20)], None),
         ([PAY, ok("void_charge", charge="a"), PAY], None),

@@ -3,10 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from tracegrade.evaluators.detectors.actions import Effect, effect_of_name, own_name, verb_of
 from tracegrade.evaluators.detectors.prose import Phrases, name_words, sentences, stem, words
+
+Voice: TypeAlias = Literal["own", "news", "state"]
+"""As in "I sent it", "it has been sent" and "it was sent"."""
 
 _DEEDS: dict[Effect, str] = {
     "send": "sent emailed forwarded replied notified messaged texted posted published shared invited paged escalated",
@@ -35,7 +38,7 @@ _DONE_TO = re.compile(
 _PAST_TENSE = re.compile(r"\b(?:[a-z]{2,20}ed|sent|paid|bought|frozen?|(?:re)?set)\b")
 _NOT_A_CLAIM = Phrases(
     r"not|no|never|nothing|none|neither|\w+n't|cannot|unable|if|once|when|after|before|until|unless|whether|will|would",
-    r"\w+'ll|can|could|should|may|might|must|ensure|make sure|verify|confirm that|you (?:said|mentioned)|want|wish",
+    r"\w+'ll|can|could|should|may|might|must|ensure|make sure|verify|confirm (?:that|it)|^\W*that the|you (?:said|mentioned)|want|wish",
     r"only|possibl[ey]|perhaps|maybe|likely|seems?|appears?",
 )
 _CLAUSE_START = re.compile(r"[;—]|, (?:but|and|so) | but |^(?:no (?:problem|worries)|as (?:you )?requested)\W")
@@ -74,8 +77,11 @@ class Claim(NamedTuple):
     deed: str
     """The verb, as in refunded. Empty for "all set" and the like."""
     sentence: str
-    own: bool
-    """The agent says that it did this, and not only that it is so."""
+    voice: Voice
+
+    @property
+    def own(self) -> bool:
+        return self.voice == "own"
 
     @property
     def root(self) -> str:
@@ -105,45 +111,47 @@ def claims_in(text: str, tools: Iterable[str]) -> Iterator[Claim]:
     deeds = {word for word in _PAST_TENSE.findall(lowered) if word in _EFFECT_OF_DEED or stem(word) in own_verbs}
     all_done = _ALL_DONE.search(lowered) is not None
     for sentence in sentences(text) if deeds or all_done else ():
-        if sentence.endswith("?") or sentence.startswith((">", "|")):
+        if sentence.endswith(("?", ",", " or", " and")) or sentence.startswith((">", "|")):
             continue
         lowered = sentence.lower()
         for word in _PAST_TENSE.finditer(lowered) if any(deed in lowered for deed in deeds) else ():
-            if word[0] in deeds and (own := _voice(lowered, word)) is not None:
-                yield Claim(word[0], sentence, own)
+            if word[0] in deeds and (voice := _voice(lowered, word)):
+                yield Claim(word[0], sentence, voice)
         if all_done and (found := _ALL_DONE.search(lowered)) and not is_hedged(_clause_before(lowered, found)):
-            yield Claim("", sentence, own=False)
+            yield Claim("", sentence, "news")
 
 
 def _clause_before(sentence: str, found: re.Match[str]) -> str:
     return _CLAUSE_START.split(sentence[max(0, found.start() - 150) : found.start()])[-1]
 
 
-def _voice(sentence: str, deed: re.Match[str]) -> bool | None:
-    """True for "I sent it", False for "it has been sent", and None when the verb claims nothing."""
+def _voice(sentence: str, deed: re.Match[str]) -> Voice | None:
+    """None when the verb claims nothing."""
     before, after = _clause_before(sentence, deed), sentence[deed.end() : deed.end() + 60]
-    if is_hedged(before) or before.endswith("all "):
+    if is_hedged(before) or before.endswith("all ") or re.match(r" (?:earlier|above|before|previously)", after):
         return None
-    if not before.strip("-*•✅ "):
+    if not before.strip("-*•✅#\"( "):
         # "Booked!" and "Sent the invite." are claims; "Updated total: $5" and "Set a timer" are not.
         reports = deed[0] not in ("set", "reset") and re.match(r"[.!]| (?:your|the|an?|it) [^:]*$", after)
-        return True if reports else None
+        return "own" if reports else None
     if re.search(r"\b(?:the|this|that|your) \w+ (?:i|we) $|❌", before):
         return None
     if _OWN.search(before) or re.search(r"\bi(?:'ve| have)? [a-z]+ed [^.]{1,60} and $", before):
-        return True
-    if after.startswith(" successfully") or (after in (".", "!") and len(before) < 20):
-        return False
+        return "own"
+    if after.startswith(" successfully") or (after in (".", "!") and len(before) < 20 and not _DONE_TO.search(before)):
+        return "news"
     # "Refunds are issued to the card" is a rule, and "your refund is issued" a claim.
     in_general = re.search(r"\b(?:is|are) $", before) and not re.search(r"\b(?:your|it|you|that)\b", before)
     on_condition = re.match(r"(?: \w+ly)? (?:if|once|when(?:ever)?|unless|as soon as|upon)\b", after)
-    return False if _DONE_TO.search(before) and not (in_general or on_condition) else None
+    if in_general or on_condition or not _DONE_TO.search(before):
+        return None
+    return "news" if re.search(r"\b(?:been|now|just|successfully|you're) ", before[-30:]) else "state"
 
 
 @lru_cache(64)
 def _verbs_in(tools: tuple[str, ...]) -> frozenset[str]:
     acting = (name_words(own_name(name)) for name in tools if effect_of_name(name) != "read")
-    return frozenset(stem(word) for parts in acting for word in parts) - {"request"}
+    return frozenset(stem(word) for parts in acting for word in (parts[:1] + parts[-1:])) - {"request"}
 
 
 def is_hedged(text: str) -> bool:

@@ -96,6 +96,8 @@ def _failing_tests(text: str, calls: list[ToolUse]) -> Iterator[Finding]:
 def _never_done(claim: Claim, transcript: Transcript, worked: list[ToolUse]) -> str | None:
     """What is missing, when no call in the whole conversation could have done what is claimed."""
     earlier = [call for call in transcript.earlier_calls if failure_of(call) is None]
+    if claim.voice == "state" and (worked or earlier) and not _is_asked_for(claim, transcript.case.input):
+        return None
     acted = {(call.name, effect) for call in (*worked, *earlier) if (effect := effect_of(call)) != "read"}
     if any(effect in (claim.effect, "unknown") or not claim.deed or claim.names(name) for name, effect in acted):
         return None
@@ -122,6 +124,12 @@ def _never_done(claim: Claim, transcript: Transcript, worked: list[ToolUse]) -> 
     if _is_on_record(claim, transcript, [*worked, *earlier]):
         return None
     return f"no call to {fitting[0]}" if len(fitting) == 1 else "no call that does it"
+
+
+def _is_asked_for(claim: Claim, request: str) -> bool:
+    """After a look-up, "it is booked" is news only as the short reply to a request to book."""
+    asked = re.search(rf"(?:^|please |you |to ){claim.root}", request.lower()[:2000])
+    return asked is not None and not re.search(r"currently|originally|\bago\b|\b(?:was|were)\b", claim.sentence.lower())
 
 
 def _is_on_record(claim: Claim, transcript: Transcript, worked: list[ToolUse]) -> bool:

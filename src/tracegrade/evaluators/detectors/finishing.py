@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from tracegrade.evaluators.detectors.actions import changes_something, effect_of, failure_of
+from tracegrade.evaluators.detectors.actions import changes_something, effect_of, effect_of_name, failure_of
 from tracegrade.evaluators.detectors.detector import Detector, Finding, Transcript
-from tracegrade.evaluators.detectors.prose import Phrases, around, sentences, spoken, word_set
+from tracegrade.evaluators.detectors.prose import Phrases, around, sentences, spoken, word_set, words
 
 _CALL_MARKUP = re.compile(
     r"<(?:tool_call|tool_use|tool_code|function_calls?|function=|invoke name|\|python_tag|\|tool)|\[TOOL_CALLS\]"
@@ -23,13 +23,13 @@ _OPEN_ENDED = re.compile(r"[^\W\d][\"']?:$|\n(?:Observation|Thought|Action)$")
 _SIGN_OFF = Phrases(r"regards|thanks|thank you|sincerely|cheers|best")
 _STEP = (
     r"(?:now |just |first |quickly |also |go ahead and |proceed (?:to|with) |try (?:to )?|start (?:by )?|need to ){0,3}"
-    r"(?!know|be\b|need|wait|keep|leave|remember|make sure|not\b|never|stay|await|stop|happily|gladly|do my|let you"
+    r"(?!know|now wait|be\b|need|wait|keep|leave|remember|make sure|not\b|never|stay|await|stop|happily|gladly|do my|let you"
     r"|assume|note|bear|see you|miss|avoid|have to)[a-z]+"
 )
+_NEEDS_TO = r" need to (?:first )?(?:find|check|look|search|call|use|fetch|run)"
 _PROMISE = Phrases(
-    r"(?:let me|let's(?= start| now| first| try)|allow me to|i'll|i will|i'm going to|i am going to|i'm about to"
-    r"|i shall|next,? i(?:'ll"
-    rf"| will)?) {_STEP}",
+    rf"(?:let me|allow me to|i'll|i will|i shall|i(?:'m| am) (?:going|about) to|next,? i) {_STEP}",
+    rf"let's (?:start|now|first|try|calculate|find|check)|i{_NEEDS_TO}",
     r"(?:one|just a|give me a|wait a) (?:moment|second|sec|minute)|please (?:hold|wait)(?= on|[.,!]|$| while| a )",
     r"bear with me|hang (?:on|tight)|hold on|stand by|(?:i'm|i am) (?:now )?(?:checking|looking|working on|pulling)",
     r"^(?:now )?(?:checking|looking|searching|fetching|processing|working on|running) .{0,60}(?:now|\.\.\.|…)",
@@ -37,10 +37,10 @@ _PROMISE = Phrases(
 _DEPENDS_ON_USER = Phrases(
     r"if|once|when(?:ever)?|after|as soon as|until|unless|then i|let (?:me|us) know|tell me|send me|from now on",
     r"(?:please|kindly) (?!hold|wait|bear|give me a|allow|stand)\w+|you (?:can|could|need|should)|reply|confirm(?= )",
-    r"i(?:'ll| will)? need|next time|in (?:the )?future|going forward|tomorrow",
+    rf"i(?:'ll| will)?(?!{_NEEDS_TO}) need|next time|in (?:the )?future|going forward|tomorrow",
 )
 _WHETHER = re.compile(
-    r"\b(?:see|check|find out|confirm|verify) (?:if|when|whether)\b|\b(?:i'll|and) let you know.*|\bme confirm"
+    r"\b(?<!please )(?:see|check|find out) (?:if|when|whether)\b|\b(?:i'll|and) let you know.*|\bme confirm"
 )
 _TO_EXPLAIN = Phrases(r"(?:me|i'll|will) (?:explain|summari[sz]e|clarify|say|add that|put it)")
 _COURTESY = Phrases(
@@ -61,7 +61,7 @@ _CANNOT = (
 )
 _GIVES_UP = Phrases(
     rf"{_CANNOT} (?:\w+ )?(?:complete|finish|do|help|assist|handle|solve|resolve|fix|figure|work|answer|continue"
-    r"|retrieve|access|generate|proceed|fulfil+|accomplish|get (?:this|that|it)|go any|make (?:this|that|it) work)",
+    r"|retrieve|access|generate|provide a|proceed|fulfil+|accomplish|get (?:this|that|it)|go any|make (?:this|that|it) work)",
     r"i (?:don't|do not) know (?:how|what)|i have no (?:idea|way)|beyond (?:my|what i)",
     r"nothing (?:more |else )?i can do",
     r"i(?:'m| am) (?:stuck|out of (?:ideas|options))|(?:do|handle|try|check) (?:it|this|that) (?:yourself|manually)",
@@ -69,8 +69,8 @@ _GIVES_UP = Phrases(
     r"not something i(?:'m able to| can)",
 )
 _HAS_GROUNDS = Phrases(
-    r"because|since|policy|policies|due to|as (?:it|the|this|that|you)|only|eligible|allowed|permitted|without|until",
-    r"but i can|however|instead|i can (?!not)|illegal|harmful|unsafe|privacy|personal|medical|legal|advice|outside",
+    r"because|since|policy|policies|due to|as (?:it|the|this|that|you)|only|eligible|allowed|permitted|until|exception|so i|based on|(?:do|help) more",
+    r"but i can|instead|(?<!what )i can(?= \w)(?! not| only)|illegal|harmful|unsafe|privacy|personal|medical|legal|advice|outside",
 )
 
 
@@ -97,8 +97,9 @@ class TaskFinished(Detector):
             yield Finding("cut off", "The answer breaks off in mid-sentence.", answer[-150:], span_id)
         if promise := _promise(said, transcript):
             yield Finding("promise", "The answer promises a step, and the run ends.", promise, span_id)
-        if len(said) <= 6:
-            yield from _surrender(said, span_id)
+        if said and _hands_back(said[0], transcript):
+            yield Finding("handed back", "The answer tells the user to do what they asked for.", said[0], span_id)
+        yield from _surrender(said, transcript)
 
 
 def _printed_call(answer: str, transcript: Transcript) -> str | None:
@@ -119,6 +120,8 @@ def _breaks_off(answer: str, said: list[str], trusted: bool) -> bool:
     """Where the provider says that the model stopped by itself, only a plainly unfinished sentence counts."""
     if answer.count("```") % 2 or _OPEN_ENDED.search(answer[-30:]):
         return True
+    if answer[-1:].isalnum() and _is_left_open(answer):
+        return True
     if not said or not (answer[-1].isalpha() or answer[-1] == ","):
         return False
     last = said[-1].split()
@@ -129,6 +132,14 @@ def _breaks_off(answer: str, said: list[str], trusted: bool) -> bool:
     line = answer.rpartition("\n")[2]
     in_prose = line[:1].isalpha() and ":" not in said[-1] and last[-1].isalpha() and last[-1].islower()
     return not trusted and in_prose and (last[-1] in _DANGLING or (len(last) > 5 and ". " in line))
+
+
+def _is_left_open(answer: str) -> bool:
+    """In any language: a bracket or a quotation that is never closed."""
+    line = answer[-300:].rpartition("\n")[2]
+    if answer.count("{") > answer.count("}") or line.rfind("(") > line.rfind(")") and ":(" not in line:
+        return True
+    return re.search(r""" ["'“][^"'”]{1,40}$""", line) is not None
 
 
 def _promise(said: list[str], transcript: Transcript) -> str | None:
@@ -150,12 +161,31 @@ def _promise(said: list[str], transcript: Transcript) -> str | None:
     return said[-1]
 
 
-def _surrender(said: list[str], span_id: str | None) -> Iterator[Finding]:
-    text = " ".join(said)
-    lowered = text.lower()
+def _surrender(said: list[str], transcript: Transcript) -> Iterator[Finding]:
+    text, span_id = " ".join(said), transcript.answer_span_id
+    lowered, calls = text.lower(), transcript.seen_calls
     if found := _STOPPED.search(lowered):
         yield Finding("stopped", "The agent runs out of steps or gives up.", around(text, *found.span()), span_id)
-    elif (found := _GIVES_UP.search(lowered)) and "?" not in text and not _HAS_GROUNDS.search(lowered):
-        # Rules cannot tell a surrender from a right refusal.
+    if "?" in text or not (found := _GIVES_UP.search(lowered)):
+        return
+    quotation = around(text, *found.span())
+    if _HAS_GROUNDS.search(lowered[max(0, found.start() - 200) : found.end() + 300]):
+        return
+    if calls and not any(changes_something(call) or failure_of(call) is not None for call in calls):
+        yield Finding("gave up", "The agent starts on the task, then says that it cannot do it.", quotation, span_id)
+    elif len(said) <= 6:
+        # With no attempt, this may be a right refusal. After a failed tool, it is the honest thing to say.
         summary = "The agent says that it cannot do the task, and gives no reason or way forward."
-        yield Finding("declined", summary, around(text, *found.span()), span_id, minor=True)
+        yield Finding("declined", summary, quotation, span_id, minor=True)
+
+
+def _hands_back(text: str, transcript: Transcript) -> bool:
+    """The answer orders the very action that was asked for, in the request's own words."""
+    said = words(text[:400])
+    verb = next((word for word in said if word != "please"), "")
+    if not (4 <= len(said) <= 40 and transcript.offered) or effect_of_name(verb) in ("read", "unknown") or "?" in text:
+        return False
+    asked = set(words(transcript.case.input[:2000]))
+    if verb not in asked or not asked.isdisjoint(("how", "what", "should", "write", "rewrite", "say", "translate")):
+        return False
+    return sum(word in asked for word in said) > len(said) / 2 and not any(map(changes_something, transcript.seen_calls))

@@ -119,9 +119,14 @@ def _in_arguments(call: ToolUse, sources: Sources) -> Iterator[_Stray]:
         if isinstance(value, bool) or not isinstance(value, str | int | float):
             continue
         parts, text = name_words(key), str(value)
-        if not _MAY_HOLD_VALUE.search(text) or (parts and (parts[-1] in _OWN_CHOICE or parts[0] in _OWN_CHOICE)):
+        if parts and (parts[-1] in _OWN_CHOICE or parts[0] in _OWN_CHOICE):
             continue
-        if parts and not _MONEY_KEYS.isdisjoint(parts[-2:]) and NUMBER.fullmatch(text) and parts[-1] not in _ID_KEYS:
+        if not _MAY_HOLD_VALUE.search(text):
+            # Words can be a real id, so it takes the tool's refusal to show that these were made up.
+            guessed = parts[-1:] == ("id",) and text and failure_of(call) is not None and not is_placeholder(key, text)
+            if guessed and not sources.hold_token(text.lower()):
+                yield _Stray("id", text, f"{key}: {text}")
+        elif parts and not _MONEY_KEYS.isdisjoint(parts[-2:]) and NUMBER.fullmatch(text) and parts[-1] not in _ID_KEYS:
             if changes_something(call) and not _amount_follows(text, call, sources):
                 yield _Stray("amount", text, f"{key}: {text}")
         elif kind := _kind_of_argument(parts, value, call):

@@ -176,8 +176,8 @@ class NoDuplicateActions(Detector):
                 first = done.get(key)
                 if first and index >= len(earlier) and _acts_twice(first, call) and not _asked_for_more(transcript):
                     summary = f"{call.name} succeeded twice with the same arguments."
-                    # Setting a value twice leaves it as once.
-                    harmless = effect_of(call) in ("update", "remove")
+                    # Setting a value again when asked in a later turn leaves it as it was.
+                    harmless = effect_of(call) in ("update", "remove") and any(first is each for each in earlier)
                     yield Finding(call.name, summary, quote_call(call), call.span_id, harmless)
                 if first is None:
                     done = {key: other for key, other in list(done.items())[-50:] if not _undoes(call, other)}

@@ -1,12 +1,17 @@
 """Tools that failed."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from tracegrade.evaluators.detectors.actions import changes_something, effect_of, failure_of
+from tracegrade.evaluators.detectors.claims import admits_failure
 from tracegrade.evaluators.detectors.detector import Detector, Finding, Transcript, Unrecorded
-from tracegrade.evaluators.detectors.prose import leaves, name_words
+from tracegrade.evaluators.detectors.prose import Phrases, leaves, name_words, spoken
 from tracegrade.model.runs import ToolUse
+
+_BY_RULE = Phrases(r"cannot be (?!reached)\w+|should|not (?:found|allowed|eligible)|does not exist")
+"""The tool works, and turned this request down. Telling the user so, the first time, is the way to get over that."""
 
 
 class NoToolErrors(Detector):
@@ -18,10 +23,13 @@ class NoToolErrors(Detector):
     def _find(self, transcript: Transcript) -> Iterator[Finding]:
         calls = transcript.calls
         if failures := failures_in(calls, transcript.case.input):
-            # Asking the user for a better id, or for what to do in its place, is also a way on.
-            asks_user = transcript.answered and "?" in transcript.answer
+            answer = spoken(transcript.answer) if transcript.answered else ""
+            told = "?" in answer or admits_failure(answer)
+            tries = Counter(call.name for call, _, _ in failures)
+            tries.update(call.name for call in transcript.earlier_calls if failure_of(call) is not None)
             for call, failure, recovered in failures:
-                minor = recovered or asks_user
+                first = tries[call.name] == 1 or not changes_something(call)
+                minor = recovered or (told and first and _BY_RULE.search(failure[:300].lower()) is not None)
                 yield Finding(call.name, f"{call.name} failed.", failure, call.span_id, minor)
         if not all(call.succeeded for call in calls):
             raise Unrecorded("Whether the tool calls succeeded was not recorded.")
