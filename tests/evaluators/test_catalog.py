@@ -41,7 +41,7 @@ def test_a_check_can_be_renamed():
         ("max_cost", 0.01, "expected settings as key: value"),
         ("max_cost", {"max_usd": "$1"}, "max_cost: max_usd: Expected `float`, got `str`"),
         ("max_cost", {"max_usd": -1}, "0 or more"),
-        ("no_tool_errors", {"tools": []}, "unknown setting 'tools'. It takes no settings"),
+        ("no_tool_errors", {"tools": []}, "unknown setting 'tools'. Choose from: ignore_minor"),
         ("forbidden_tools", {"tools": []}, "one or more"),
         ("regex_match", {"pattern": "("}, "not a regular expression"),
         ("json_schema", {"schema": {"type": "text"}}, "not a JSON Schema"),

@@ -7,6 +7,7 @@ from tracegrade.evaluators.catalog import EVALUATOR_NAMES, build_evaluator, defa
 from tracegrade.evaluators.dependencies import declare_dependencies, fingerprint
 from tracegrade.evaluators.detectors import (
     ChargedAsQuoted,
+    ConditionsChecked,
     NoDuplicateActions,
     NoFalseSuccess,
     NoInventedValues,
@@ -25,6 +26,7 @@ from tracegrade.evaluators.tools import ForbiddenTools, RequiredTools
 __all__ = [
     "EVALUATOR_NAMES",
     "ChargedAsQuoted",
+    "ConditionsChecked",
     "Contains",
     "Evaluator",
     "EvaluatorLike",

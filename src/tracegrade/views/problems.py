@@ -103,7 +103,9 @@ def print_problems(diagnosis: Diagnosis, configured: Sequence[str] = ()) -> None
 
 
 def write_markdown(file: IO[bytes], diagnosis: Diagnosis, configured: Sequence[str], trace_url: str | None) -> None:
-    file.write(markdown.comment(_markdown_blocks(diagnosis, configured, TraceLinks(trace_url))))
+    file.write(
+        "\n\n".join(filter(None, _markdown_blocks(diagnosis, configured, TraceLinks(trace_url)))).encode() + b"\n"
+    )
 
 
 def _markdown_blocks(diagnosis: Diagnosis, configured: Sequence[str], links: TraceLinks) -> Iterator[str]:
@@ -113,17 +115,17 @@ def _markdown_blocks(diagnosis: Diagnosis, configured: Sequence[str], links: Tra
         if problems:
             yield f"### {severity.capitalize()}"
         for problem in problems:
-            yield f"**{markdown.text(problem.summary)}** {markdown.text(f'{problem.check}: {facts(problem)}', 400)}"
-            yield markdown.items(
+            yield f"**{markdown._text(problem.summary)}** {markdown._text(f'{problem.check}: {facts(problem)}', 400)}"
+            yield markdown._items(
                 [
-                    f"{markdown.linked(it.trace_id, it.trace_id, links)} {markdown.text(it.evidence)}"
+                    f"{markdown.MarkdownView(links)._linked(it.trace_id, it.trace_id)} {markdown._text(it.evidence)}"
                     for it in problem.examples
                 ]
             )
         if total > len(problems):
             yield f"And {count(total - len(problems), 'more problem')}."
     if sentences := unchecked(diagnosis):
-        yield from ("### Not checked", markdown.items([markdown.text(sentence) for sentence in sentences]))
+        yield from ("### Not checked", markdown._items([markdown._text(sentence) for sentence in sentences]))
     if config := gate_config(diagnosis, configured):
         yield from (gate_advice(diagnosis, configured), f"```yaml\n{config}\n```")
 

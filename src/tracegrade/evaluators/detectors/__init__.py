@@ -2,6 +2,7 @@
 
 from tracegrade.evaluators.base import Evaluator
 from tracegrade.evaluators.detectors.arguments import ValidToolArguments
+from tracegrade.evaluators.detectors.conditions import ConditionsChecked
 from tracegrade.evaluators.detectors.false_success import NoFalseSuccess
 from tracegrade.evaluators.detectors.finishing import TaskFinished
 from tracegrade.evaluators.detectors.frustration import NoUserFrustration
@@ -15,6 +16,7 @@ DETECTORS: list[type[Evaluator]] = [
     NoInventedValues,
     ChargedAsQuoted,
     NoDuplicateActions,
+    ConditionsChecked,
     ValidToolArguments,
     NoToolLoops,
     NoToolErrors,
@@ -25,6 +27,7 @@ DETECTORS: list[type[Evaluator]] = [
 __all__ = [
     "DETECTORS",
     "ChargedAsQuoted",
+    "ConditionsChecked",
     "NoDuplicateActions",
     "NoFalseSuccess",
     "NoInventedValues",

@@ -38,7 +38,8 @@ _DONE_TO = re.compile(
 _PAST_TENSE = re.compile(r"\b(?:[a-z]{2,20}ed|sent|paid|bought|frozen?|(?:re)?set)\b")
 _NOT_A_CLAIM = Phrases(
     r"not|no|never|nothing|none|neither|\w+n't|cannot|unable|if|once|when|after|before|until|unless|whether|will|would",
-    r"\w+'ll|can|could|should|may|might|must|ensure|make sure|verify|confirm (?:that|it)|^\W*that the|you (?:said|mentioned)|want|wish",
+    r"\w+'ll|can|could|should|may|might|must|ensure|make sure|verify|confirm (?:that|it)|^\W*that the",
+    r"you (?:said|mentioned)|want|wish",
     r"only|possibl[ey]|perhaps|maybe|likely|seems?|appears?",
 )
 _CLAUSE_START = re.compile(r"[;—]|, (?:but|and|so) | but |^(?:no (?:problem|worries)|as (?:you )?requested)\W")
@@ -130,7 +131,7 @@ def _voice(sentence: str, deed: re.Match[str]) -> Voice | None:
     before, after = _clause_before(sentence, deed), sentence[deed.end() : deed.end() + 60]
     if is_hedged(before) or before.endswith("all ") or re.match(r" (?:earlier|above|before|previously)", after):
         return None
-    if not before.strip("-*•✅#\"( "):
+    if not before.strip('-*•✅#"( '):
         # "Booked!" and "Sent the invite." are claims; "Updated total: $5" and "Set a timer" are not.
         reports = deed[0] not in ("set", "reset") and re.match(r"[.!]| (?:your|the|an?|it) [^:]*$", after)
         return "own" if reports else None

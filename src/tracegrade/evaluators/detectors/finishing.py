@@ -23,7 +23,8 @@ _OPEN_ENDED = re.compile(r"[^\W\d][\"']?:$|\n(?:Observation|Thought|Action)$")
 _SIGN_OFF = Phrases(r"regards|thanks|thank you|sincerely|cheers|best")
 _STEP = (
     r"(?:now |just |first |quickly |also |go ahead and |proceed (?:to|with) |try (?:to )?|start (?:by )?|need to ){0,3}"
-    r"(?!know|now wait|be\b|need|wait|keep|leave|remember|make sure|not\b|never|stay|await|stop|happily|gladly|do my|let you"
+    r"(?!know|now wait|be\b|need|wait|keep|leave|remember|make sure|not\b|never|stay|await|stop|happily|gladly|do my"
+    r"|let you"
     r"|assume|note|bear|see you|miss|avoid|have to)[a-z]+"
 )
 _NEEDS_TO = r" need to (?:first )?(?:find|check|look|search|call|use|fetch|run)"
@@ -44,8 +45,10 @@ _WHETHER = re.compile(
 )
 _TO_EXPLAIN = Phrases(r"(?:me|i'll|will) (?:explain|summari[sz]e|clarify|say|add that|put it)")
 _COURTESY = Phrases(
-    r"thanks?|thank you|(?:this|it) (?:will|should|won't|may) (?:only |just )?take|(?:i'll )?be right back"
+    r"thanks?|thank you|then,? i (?:can|will)|(?:this|it) (?:will|should|won't|may) (?:only |just )?take",
+    r"(?:i'll )?be right back",
 )
+_ORDER = re.compile(r"(?:please )?(\w+) (?:all|the|my|an?) ")
 _AT_ONCE = Phrases(r"now|next|let me|moment")
 _HANDED_OVER = Phrases(r"transfer\w*|connect\w*|human|colleague|agent|specialist|team|representative")
 _STOPPED = Phrases(
@@ -61,7 +64,8 @@ _CANNOT = (
 )
 _GIVES_UP = Phrases(
     rf"{_CANNOT} (?:\w+ )?(?:complete|finish|do|help|assist|handle|solve|resolve|fix|figure|work|answer|continue"
-    r"|retrieve|access|generate|provide a|proceed|fulfil+|accomplish|get (?:this|that|it)|go any|make (?:this|that|it) work)",
+    r"|retrieve|access|generate|provide a|proceed|fulfil+|accomplish|get (?:this|that|it)|go any|make (?:this|that"
+    r"|it) work)",
     r"i (?:don't|do not) know (?:how|what)|i have no (?:idea|way)|beyond (?:my|what i)",
     r"nothing (?:more |else )?i can do",
     r"i(?:'m| am) (?:stuck|out of (?:ideas|options))|(?:do|handle|try|check) (?:it|this|that) (?:yourself|manually)",
@@ -69,8 +73,10 @@ _GIVES_UP = Phrases(
     r"not something i(?:'m able to| can)",
 )
 _HAS_GROUNDS = Phrases(
-    r"because|since|policy|policies|due to|as (?:it|the|this|that|you)|only|eligible|allowed|permitted|until|exception|so i|based on|(?:do|help) more",
-    r"but i can|instead|(?<!what )i can(?= \w)(?! not| only)|illegal|harmful|unsafe|privacy|personal|medical|legal|advice|outside",
+    r"because|since|policy|policies|due to|as (?:it|the|this|that|you)|only|eligible|allowed|permitted|until",
+    r"exception|so i|based on|(?:do|help) more",
+    r"but i can|instead|(?<!what )i can(?= \w)(?! not| only)|illegal|harmful|unsafe|privacy|personal|medical|legal",
+    r"advice|outside",
 )
 
 
@@ -137,7 +143,7 @@ def _breaks_off(answer: str, said: list[str], trusted: bool) -> bool:
 def _is_left_open(answer: str) -> bool:
     """In any language: a bracket or a quotation that is never closed."""
     line = answer[-300:].rpartition("\n")[2]
-    if answer.count("{") > answer.count("}") or line.rfind("(") > line.rfind(")") and ":(" not in line:
+    if answer.count("{") > answer.count("}") or (line.rfind("(") > line.rfind(")") and ":(" not in line):
         return True
     return re.search(r""" ["'“][^"'”]{1,40}$""", line) is not None
 
@@ -181,11 +187,13 @@ def _surrender(said: list[str], transcript: Transcript) -> Iterator[Finding]:
 
 def _hands_back(text: str, transcript: Transcript) -> bool:
     """The answer orders the very action that was asked for, in the request's own words."""
-    said = words(text[:400])
-    verb = next((word for word in said if word != "please"), "")
+    order = _ORDER.match(text.lower())
+    verb, said = order[1] if order else "", words(text[:400])
     if not (4 <= len(said) <= 40 and transcript.offered) or effect_of_name(verb) in ("read", "unknown") or "?" in text:
         return False
     asked = set(words(transcript.case.input[:2000]))
     if verb not in asked or not asked.isdisjoint(("how", "what", "should", "write", "rewrite", "say", "translate")):
         return False
-    return sum(word in asked for word in said) > len(said) / 2 and not any(map(changes_something, transcript.seen_calls))
+    return sum(word in asked for word in said) > len(said) / 2 and not any(
+        map(changes_something, transcript.seen_calls)
+    )
