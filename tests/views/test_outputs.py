@@ -11,9 +11,9 @@ from tests.support.optional import need_module
 from tests.views.samples import MARKUP, POLICY, answers, everywhere, mixed
 from tracegrade import EvalCase, EvalReport, NotEmpty, NoToolErrors, compare
 from tracegrade.model.errors import InputError
+from tracegrade.model.words import one_line, visible
 from tracegrade.report import open_report
 from tracegrade.views.outputs import write_views
-from tracegrade.views.words import one_line, visible
 
 FORMS = ("html", "junit", "markdown", "csv")
 

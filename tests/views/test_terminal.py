@@ -32,7 +32,7 @@ def test_summary_leads_with_the_decision_and_fits_a_screen(capsys):
     lines = rows(capsys)
     assert lines[0] == "REJECT The policy is not met."
     expected = [
-        "Suite Test, 4 cases: 1 passed, 1 failed, 1 errored, 1 unmeasured",
+        "Suite Test, 4 cases: 1 passed, 1 failed, 1 crashed, 1 partly checked",
         "no_tool_errors 1/2 50% 9.5% to 90.5% 50%",
         "acme/private 1 unknown unknown unknown",
         "Total cost: unknown (at least $0.000135)",

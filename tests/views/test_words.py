@@ -1,6 +1,6 @@
 import pytest
 
-from tracegrade.views.words import dollars, duration, percent, visible
+from tracegrade.model.words import dollars, duration, percent, visible
 
 
 @pytest.mark.parametrize(

@@ -1,19 +1,22 @@
 """The totals of a report, as a fold: `add` cases, `merge` other summaries, in any order, with the same result."""
 
 from collections import Counter
-from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple, TypeAlias
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
 from tracegrade.model.results import CaseResult, Trial, check_outcome
+from tracegrade.model.runs import AgentRun
+from tracegrade.report.breakdowns import ByName, Latencies, Periods, Slice, ToolSummary
+from tracegrade.report.breakdowns import Standing as Standing
 from tracegrade.report.costs import Costs
 from tracegrade.report.statistics import Rates, from_fixed, to_fixed, wilson_interval
 
 EXAMPLES_KEPT = 3
 
-Standing: TypeAlias = Literal["passed", "failed", "crashed", "partly_checked"]
 STANDINGS: tuple[Standing, ...] = ("passed", "failed", "crashed", "partly_checked")
+_WORST_FIRST: tuple[Standing, ...] = ("crashed", "failed", "partly_checked", "passed")
 
 
 def standing(graded: Trial | CaseResult) -> Standing:
@@ -28,6 +31,24 @@ def standing(graded: Trial | CaseResult) -> Standing:
         return "passed"
     # An old report's repeats may record their failures only in a count.
     return "failed" if outcomes and status == "failed_quality" else "partly_checked"
+
+
+def executions(result: CaseResult) -> Sequence[Trial | CaseResult]:
+    """The runs of the last attempt. In an old report, which has no trials, the case stands for its run."""
+    return result.final_trials or [result]
+
+
+def standing_by_tag(result: CaseResult, of_case: Standing) -> dict[str, Standing]:
+    """A tag that only some of a case's runs have, such as a release, stands for the worst of those runs."""
+    found = dict.fromkeys(result.tags, of_case)
+    for trial in result.final_trials if result.runs > 1 else ():
+        for tag in set(trial.run.tags if trial.run else ()).difference(result.tags):
+            found[tag] = min(found.get(tag, "passed"), standing(trial), key=_WORST_FIRST.index)
+    return found
+
+
+def known_cost(run: AgentRun | None) -> float | None:
+    return run.cost_usd if run and run.all_calls_seen else None
 
 
 class CheckSummary(Rates, kw_only=True):
@@ -67,12 +88,17 @@ class Failure(NamedTuple):
 
 class Summary(Struct):
     statuses: Counter[str] = field(default_factory=Counter)
+    standings: Counter[Standing] = field(default_factory=Counter)
     flaky: int = 0
     costs: Costs = field(default_factory=Costs)
     judge_costs: Costs = field(default_factory=Costs)
     gaps: Counter[str] = field(default_factory=Counter)
     """Runs by gap code."""
     capture_hints: set[str] = set()
+    tags: ByName[Slice] = field(default_factory=lambda: ByName(Slice))
+    tools: ByName[ToolSummary] = field(default_factory=lambda: ByName(ToolSummary))
+    periods: Periods = field(default_factory=Periods)
+    latencies: Latencies = field(default_factory=Latencies)
     _fixed_score: int = 0
     _outcomes: Counter[tuple[str, str]] = field(default_factory=Counter)
     _fixed_scores: Counter[str] = field(default_factory=Counter)
@@ -90,6 +116,9 @@ class Summary(Struct):
     def add(self, result: CaseResult) -> None:
         status = result.status
         self.statuses[status] += 1
+        self.standings[of_case := standing(result)] += 1
+        for tag, of_tag in standing_by_tag(result, of_case).items():
+            self.tags[tag].add(of_tag)
         self.flaky += result.is_flaky
         if status in ("passed", "failed_quality"):
             self._fixed_score += to_fixed(result.score)
@@ -102,33 +131,30 @@ class Summary(Struct):
                 self._fixed_scores[name] += to_fixed(entry.score)
             elif outcome == "skipped":
                 self._add_skip_reason(name, entry.reason)
-        problems: dict[Problem, Example] = {}
-        for trial in trials:
-            trace_id = self._add_run(trial)
-            if status != "passed":
-                problems |= _problems(trial, trace_id or result.case_id or "")
-        if not trials:
-            self.costs.add_run(None)
-            problems = _problems(result, result.case_id or "")
-        for problem, example in problems.items():
+        for graded in executions(result):
+            self._add_execution(graded, of_case if len(trials) < 2 else standing(graded))
+        for problem, example in problems_of(result).items() if of_case != "passed" else ():
             self._add_problem(problem, 1, [example])
         for trial in result.trials:
             for entry in trial.results:
                 if entry.metadata and (call := entry.judge_call):
                     self.judge_costs.add_call(call)
 
-    def _add_run(self, trial: Trial) -> str | None:
-        run = trial.run
-        if run is None and trial.seen.case.not_run:
-            return None
-        self.costs.add_run(run)
+    def _add_execution(self, graded: Trial | CaseResult, of_run: Standing) -> None:
+        if graded.latency_ms:  # Other tools write 0 for a latency that they did not measure.
+            self.latencies.add(graded.latency_ms)
+        run = graded.run if isinstance(graded, Trial) else None
+        if run or not (isinstance(graded, Trial) and graded.seen.case.not_run):
+            self.costs.add_run(run)
         if run is None:
-            return None
+            return
+        self.periods.add(run.started_at or "", of_run, known_cost(run))
+        for call in run.tool_calls or ():
+            self.tools[call.name].add(call)
         for gap in run.gaps:
             self.gaps[gap] += 1
         if run.capture_hint:
             self.capture_hints.add(run.capture_hint)
-        return run.trace_id
 
     def _add_skip_reason(self, check: str, reason: str) -> None:
         """Keeping the least makes the choice the same in any order."""
@@ -140,7 +166,12 @@ class Summary(Struct):
 
     def merge(self, other: "Summary") -> None:
         self.statuses.update(other.statuses)
+        self.standings.update(other.standings)
         self.flaky += other.flaky
+        self.tags.merge(other.tags)
+        self.tools.merge(other.tools)
+        self.periods.merge(other.periods)
+        self.latencies.merge(other.latencies)
         self.costs.merge(other.costs)
         self.judge_costs.merge(other.judge_costs)
         self.gaps.update(other.gaps)
@@ -152,6 +183,12 @@ class Summary(Struct):
             self._add_skip_reason(check, reason)
         for problem, cases in other._problems.items():
             self._add_problem(problem, cases, other._examples[problem])
+
+    @property
+    def headline(self) -> str:
+        """Such as `37 passed, 2 failed, 1 crashed`: every case is in one of the counts."""
+        shown = [name for name in STANDINGS if self.standings[name] or name in ("passed", "failed")]
+        return ", ".join(f"{self.standings[name]:,} {name.replace('_', ' ')}" for name in shown)
 
     @property
     def total(self) -> int:
@@ -234,13 +271,16 @@ class Summary(Struct):
         }
 
 
-def _problems(trial: Trial | CaseResult, example_id: str) -> dict[Problem, Example]:
+def problems_of(result: CaseResult) -> dict[Problem, Example]:
     found = {}
-    if trial.model_error is not None:
-        found[Problem("model_error", "", "")] = Example(example_id, trial.model_error)
-    for entry in trial.results:
-        if entry.outcome in ("fail", "error"):
-            kind = str(entry.metadata.get("error_kind") or "fail")
-            problem = Problem(kind, entry.evaluator, str(entry.metadata.get("cause", "")))
-            found[problem] = Example(example_id, entry.reason)
+    for graded in executions(result):
+        run = graded.run if isinstance(graded, Trial) else None
+        example_id = (run and run.trace_id) or result.case_id or ""
+        if graded.model_error is not None:
+            found[Problem("model_error", "", "")] = Example(example_id, graded.model_error)
+        for entry in graded.results:
+            if entry.outcome in ("fail", "error"):
+                kind = str(entry.metadata.get("error_kind") or "fail")
+                problem = Problem(kind, entry.evaluator, str(entry.metadata.get("cause", "")))
+                found[problem] = Example(example_id, entry.reason)
     return found

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import click
 
+from tracegrade.model.words import count, one_line
 from tracegrade.views import tables
-from tracegrade.views.words import count, one_line
 
 _PIPE_WIDTH = 160
 _MODELS_SHOWN = 5

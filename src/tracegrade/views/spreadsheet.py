@@ -10,14 +10,15 @@ import msgspec
 
 from tracegrade.files.cells import quote_formula
 from tracegrade.model.results import CaseResult, Trial
+from tracegrade.model.words import clip, visible
+from tracegrade.report.summary import executions, standing
 from tracegrade.views.overview import Overview
-from tracegrade.views.reasons import executions, reasons
-from tracegrade.views.words import clip, visible
+from tracegrade.views.tables import reasons
 
 Cell: TypeAlias = str | int | float | None
 
 _COLUMNS = (
-    *("case_id", "run", "status", "reasons", "input", "output", "expected_output", "tags", "latency_ms"),
+    *("case_id", "run", "status", "standing", "reasons", "input", "output", "expected_output", "tags", "latency_ms"),
     *("trace_id", "started_at", "cost_usd", "input_tokens", "output_tokens", "gaps"),
 )
 _CELL_LIMIT = 32_000  # Excel holds 32,767 characters.
@@ -52,11 +53,12 @@ def _cells(result: CaseResult, graded: Trial | CaseResult) -> dict[str, Cell]:
     cells: dict[str, Cell] = {
         "case_id": result.case_id,
         "status": graded.status,
+        "standing": standing(graded),
         "reasons": "\n".join(reasons(graded)),
         "input": result.case_input,
         "output": result.actual_output,
         "tags": ", ".join(result.tags),
-        "latency_ms": graded.latency_ms,
+        "latency_ms": graded.latency_ms or None,
     }
     if isinstance(graded, Trial):
         cells.update(run=graded.run_index, output=graded.output, expected_output=graded.defined.case.expected_output)

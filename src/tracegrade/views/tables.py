@@ -1,13 +1,14 @@
-"""What a summary says, as plain text that the terminal, Markdown and HTML each lay out."""
+"""What a summary and its cases say, as plain text that the terminal, Markdown and HTML each lay out."""
 
 from collections import Counter
 from typing import NamedTuple
 
 from tracegrade.model.gaps import REMEDIES
+from tracegrade.model.results import CaseResult, EvalResult, Trial
+from tracegrade.model.words import UNKNOWN, count, dollars, percent
 from tracegrade.report.costs import Costs
 from tracegrade.report.format import Header
-from tracegrade.report.summary import CheckSummary, Problem, Summary
-from tracegrade.views.words import UNKNOWN, count, dollars, percent
+from tracegrade.report.summary import CheckSummary, Problem, Summary, standing
 
 _NO_MODEL_CALL = " (no model call was recorded)"
 _SOURCE_COUNTS = {
@@ -34,9 +35,9 @@ class Gap(NamedTuple):
 
 
 def totals(summary: Summary) -> str:
-    counts = {"errored": summary.errors, "unmeasured": summary.skipped, "flaky": summary.flaky}
-    others = "".join(f", {number:,} {state}" for state, number in counts.items() if number)
-    return f"{count(summary.total, 'case')}: {summary.passed:,} passed, {summary.failed:,} failed{others}"
+    return f"{count(summary.total, 'case')}: {summary.headline}" + (
+        f"; {summary.flaky:,} flaky" if summary.flaky else ""
+    )
 
 
 def sources(header: Header) -> str:
@@ -75,9 +76,9 @@ def models(costs: Costs) -> Table:
     rows: list[tuple[str, ...]] = []
     for spend in costs.by_model:
         name = spend.model if spend.provider == UNKNOWN else f"{spend.provider}/{spend.model}"
-        # A call without a cost may also lack its token counts.
+        # A call without a cost may also lack its token counts, and a sum of nothing is no count.
         tokens = [
-            f"{number:,}" if not spend.unpriced_calls else f">={number:,}" if number else UNKNOWN
+            UNKNOWN if not number else f">={number:,}" if spend.unpriced_calls else f"{number:,}"
             for number in (spend.input_tokens, spend.output_tokens)
         ]
         partial = spend.unpriced_calls and spend.recorded_cost_usd
@@ -103,3 +104,28 @@ def gaps(runs: Counter[str], capture_hints: set[str]) -> list[Gap]:
             remedy = " ".join([remedy, *hints])
         found.append(Gap(code, number, remedy))
     return found
+
+
+def reasons(graded: CaseResult | Trial) -> list[str]:
+    """Errors, then failed checks. Skips count only where nothing else explains the status."""
+    errors = [f"The run ended in an error: {graded.model_error}"] if graded.model_error is not None else []
+    errors += explained(graded.results, "error")
+    if not errors:  # Other tools may record an error on the case alone.
+        errors = [error for error in (graded.judge_error, graded.evaluator_error) if error]
+    found = errors + explained(graded.results, "fail")
+    if found or standing(graded) == "passed":
+        return found
+    if graded.status == "passed":
+        return [f"Not measured: {skip}" for skip in explained(graded.results, "skipped")]
+    if isinstance(graded, CaseResult) and graded.status == "failed_quality" and graded.runs > 1:
+        return [f"Passed {graded.pass_count} of {graded.runs} runs."]
+    skips = dict.fromkeys(result.reason for result in graded.results if result.outcome == "skipped" and result.reason)
+    return list(skips) or ["No check measured this case."]
+
+
+def explained(results: list[EvalResult], outcome: str) -> list[str]:
+    return [
+        f"{result.name}: {result.reason or f'scored {result.score:g}'}"
+        for result in results
+        if result.outcome == outcome
+    ]

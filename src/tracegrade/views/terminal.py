@@ -1,10 +1,10 @@
 """A report, a decision or a comparison on one screen."""
 
 from tracegrade.acceptance import AcceptanceResult, Comparison
+from tracegrade.model.words import count
 from tracegrade.report import Header, Summary
-from tracegrade.views import tables, verdicts
+from tracegrade.views import overview, tables
 from tracegrade.views.screen import Screen
-from tracegrade.views.words import count
 
 _COLOURS = {"accept": "green", "reject": "red", "indeterminate": "yellow"}
 _FAILURES_SHOWN = 4
@@ -16,12 +16,14 @@ def print_summary(
     header: Header, summary: Summary, decision: AcceptanceResult | None = None, comparison: Comparison | None = None
 ) -> None:
     screen = Screen()
-    if verdict := verdicts.verdict(decision, comparison):
-        _print_verdict(screen, verdict, brief=True)
+    if ruling := overview.ruling(decision, comparison):
+        _print_ruling(screen, ruling, brief=True)
         screen.line()
     screen.wrap(f"Suite {header.suite}, {tables.totals(summary)}")
     if sources := tables.sources(header):
         screen.wrap(f"Traces: {sources}")
+    for caveat in overview.caveats(header, summary, decision):
+        screen.wrap(caveat)
     if checks := summary.checks:
         colours = ["red" if check.failed else "yellow" if check.coverage < 1 else None for check in checks]
         screen.table(tables.checks(summary), colours)
@@ -35,51 +37,50 @@ def print_summary(
     _print_costs(screen, summary)
     _print_failures(screen, summary)
     screen.gaps(tables.gaps(summary.gaps, summary.capture_hints))
-    _keep_in_sight(screen, verdict)
+    _keep_in_sight(screen, ruling)
 
 
 def print_decision(decision: AcceptanceResult) -> None:
-    _print_verdict(Screen(), verdicts.verdict(decision))
+    _print_ruling(Screen(), overview.ruling(decision))
 
 
 def print_comparison(comparison: Comparison) -> None:
     screen = Screen()
-    verdict = verdicts.verdict(None, comparison)
-    _print_verdict(screen, verdict)
+    ruling = overview.ruling(None, comparison)
+    _print_ruling(screen, ruling)
     _print_changes(screen, comparison)
-    screen.table(verdicts.measures(comparison))
+    screen.table(overview.measures(comparison))
     if comparison.flips:
-        regressed, fixed = verdicts.flip_totals(comparison)
-        screen.heading(f"Flipped: {regressed:,} regressed, {fixed:,} fixed")
+        screen.heading(f"Flipped: {overview.flipped(comparison)}")
         for flip in comparison.flips[:_FLIPS_SHOWN]:
             screen.wrap(f"{flip.direction} {flip.case_id} {flip.check}: {flip.reason or flip.input}", "  - ", 3)
-        screen.more(regressed + fixed, _FLIPS_SHOWN, "flip")
-    _keep_in_sight(screen, verdict)
+        screen.more(overview.flip_count(comparison), _FLIPS_SHOWN, "flip")
+    _keep_in_sight(screen, ruling)
 
 
-def _print_headline(screen: Screen, verdict: verdicts.Verdict) -> None:
-    screen.wrap(verdict.meaning, screen.paint(verdict.decision.upper(), _COLOURS[verdict.decision], bold=True) + "  ")
+def _print_headline(screen: Screen, ruling: overview.Ruling) -> None:
+    screen.wrap(ruling.meaning, screen.paint(ruling.decision.upper(), _COLOURS[ruling.decision], bold=True) + "  ")
 
 
-def _keep_in_sight(screen: Screen, verdict: verdicts.Verdict | None) -> None:
-    if verdict and screen.lines_left < 0:
+def _keep_in_sight(screen: Screen, ruling: overview.Ruling | None) -> None:
+    if ruling and screen.lines_left < 0:
         screen.line()
-        _print_headline(screen, verdict)
+        _print_headline(screen, ruling)
 
 
-def _print_verdict(screen: Screen, verdict: verdicts.Verdict | None, *, brief: bool = False) -> None:
-    assert verdict
-    _print_headline(screen, verdict)
-    shown = verdict.leading if brief else verdict.findings
+def _print_ruling(screen: Screen, ruling: overview.Ruling | None, *, brief: bool = False) -> None:
+    assert ruling
+    _print_headline(screen, ruling)
+    shown = ruling.leading if brief else ruling.findings
     for finding in shown:
         screen.wrap(finding.message, "  - ")
-    screen.more(len(verdict.findings), len(shown), "finding")
+    screen.more(len(ruling.findings), len(shown), "finding")
 
 
 def _print_changes(screen: Screen, comparison: Comparison) -> None:
     colours = [None if check.decision == "accept" else _COLOURS[check.decision] for check in comparison.checks]
-    screen.table(verdicts.changes(comparison), colours)
-    screen.wrap(verdicts.pairing(comparison))
+    screen.table(overview.changes(comparison), colours)
+    screen.wrap(overview.pairing(comparison))
 
 
 def _print_costs(screen: Screen, summary: Summary) -> None:

@@ -1,5 +1,5 @@
-"""The HTML report: one file that makes no request."""
+"""Pages: the static report, and the frame and page models that it shares with the web app."""
 
-from tracegrade.views.html.page import HTMLView
+from tracegrade.views.html.report import HTMLView
 
 __all__ = ["HTMLView"]

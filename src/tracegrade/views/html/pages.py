@@ -10,16 +10,19 @@ from typing import IO, Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from tracegrade.model import words
 from tracegrade.model.gaps import REMEDIES
 from tracegrade.report.summary import STANDINGS
-from tracegrade.views import tables, words
+from tracegrade.views import overview, tables
+from tracegrade.views.html import charts, runs
 
 TEXT_LIMIT = 500_000
 
 _RIGHT_TO_LEFT = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202d\u202e\ud800-\udfff\ufffe\uffff]")
 _HAS_RIGHT_TO_LEFT = re.compile(f"[{_RIGHT_TO_LEFT}]").search
-_QUOTED_RIGHT_TO_LEFT = re.compile(f'(["“]|: )([^\\w"”\n]{{0,8}}[{_RIGHT_TO_LEFT}][^"”\n]*)')
+_QUOTED_RIGHT_TO_LEFT = re.compile(f'(["“]|: )(?!\\w+ [a-z]+[:.])([^\\w"”\n]{{0,8}}[{_RIGHT_TO_LEFT}][^"”\n]*)')
+"""From a quotation mark or a colon on, unless that only starts an English sentence with a name."""
 _FIRST_LETTER = re.compile(r"[^\W\d_]").search
 
 
@@ -72,6 +75,8 @@ def templates() -> Environment:
     )
     environment.filters.update(percent=words.percent, dollars=words.dollars, duration=words.duration, whole=words.whole)
     environment.filters.update(count=words.count, one_line=one_line, digest=_digest, spaced=words.spaced)
-    environment.filters.update(share="{:.2%}".format)
-    environment.globals.update(asset=asset, tables=tables, REMEDIES=REMEDIES, STANDINGS=STANDINGS)
+    environment.filters.update(as_text=runs.as_text, fields=runs.fields, share="{:.2%}".format)
+    environment.globals.update(
+        asset=asset, tables=tables, overview=overview, runs=runs, charts=charts, REMEDIES=REMEDIES, STANDINGS=STANDINGS
+    )
     return environment
