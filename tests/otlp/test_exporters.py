@@ -20,7 +20,10 @@ from tracegrade.otlp.sdk import from_sdk_span
 from tracegrade.otlp.writing import encode_json
 from tracegrade.telemetry import logs as sdk_logs
 
-VALUES = {"text": "naïve 🙂", "none": "", "count": 0, "ratio": 1.0, "flag": False, "list": [1, 2], "map": {"a": ["b"]}}
+VALUES = {"text": "naïve 🙂", "none": "", "count": 0, "ratio": 1.0, "flag": False, "list": [1, 2]}
+# Before 1.46 the SDK drops an attribute that is a map, and turns bytes into text itself.
+KEEPS_ALL = sdk_logs.EXPORTER_MODULE == "log_exporter"
+VALUES |= {"map": {"a": ["b"]}} if KEEPS_ALL else {}
 LINKS = ((f"{10:032x}", f"{11:016x}"),)
 
 
@@ -40,7 +43,7 @@ def record(exporter, attributes, inside=lambda: None):
 def test_sdk_spans_equal_their_exported_bytes():
     spans = record(InMemorySpanExporter(), VALUES | {"raw": b"\0\1", "nan": float("nan")}).get_finished_spans()
     child, root = direct = [from_sdk_span(one) for one in spans]
-    assert child.attributes == VALUES | {"raw": "AAE=", "nan": "NaN"}
+    assert child.attributes == VALUES | {"raw": "AAE=" if KEEPS_ALL else "\0\1", "nan": "NaN"}
     assert (child.parent_id, child.status, child.status_message, child.dropped) == (root.span_id, 2, "refused", 1)
     assert (child.kind, child.scope, child.scope_version, child.links) == (KIND_CLIENT, "test", "1.2", LINKS)
     decoded = decode_protobuf(encode_spans(spans).SerializeToString(), "traces", [])

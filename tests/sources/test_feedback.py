@@ -7,7 +7,7 @@ from tests.support.encodings import json_lines
 from tests.support.optional import need_shared
 from tracegrade.model.annotations import Annotation, annotation_in
 from tracegrade.model.errors import InputError
-from tracegrade.sources.exports.feedback import feedback_record
+from tracegrade.sources.exports.feedback import feedback_records
 
 A, B = "a1" * 16, "b2" * 16
 
@@ -19,7 +19,7 @@ def notes(records):
 
 def test_a_body_keeps_every_field():
     body = {"trace_id": A.upper(), "span_id": "0x" + "c" * 16, "name": " thumbs ", "score": False, "label": "down"}
-    record = feedback_record(body | {"comment": "Wrong \ud83d", "author": "support"}, received_ns=18 * 10**17)
+    (record,) = feedback_records(body | {"comment": "Wrong \ud83d", "author": "support"}, received_ns=18 * 10**17)
     assert (record.trace_id, record.span_id) == (A, "c" * 16)
     assert annotation_in(record.event) == Annotation(
         "thumbs", 0.0, "down", "Wrong \ufffd", "api", "support", "2027-01-15T08:00:00.000Z"
@@ -33,7 +33,7 @@ def test_a_body_keeps_every_field():
         ({"trace_id": "0" * 32}, "not 32 hex digits"),
         ({"span_id": "7"}, "not 16 hex digits"),
         ({"name": " "}, "its name"),
-        ({"score": None}, "no score, label or comment"),
+        ({"score": None}, "no score, label"),
         ({"score": "high"}, r"\$\.score"),
         ({"score": float("nan")}, "finite"),
         ({"score": 10**400}, "score"),
@@ -43,7 +43,7 @@ def test_a_body_keeps_every_field():
 )
 def test_a_bad_body_is_refused_with_its_cause(change, cause):
     with pytest.raises(InputError, match=cause):
-        feedback_record({"trace_id": A, "name": "thumbs", "score": 1} | change)
+        feedback_records({"trace_id": A, "name": "thumbs", "score": 1} | change)
 
 
 def test_lines_of_bodies_may_share_a_file_with_spans(tmp_path):
@@ -51,6 +51,18 @@ def test_lines_of_bodies_may_share_a_file_with_spans(tmp_path):
     records, problems = read_bytes(tmp_path, json_lines([*bodies, *requests(1)]))
     assert (notes(records[:1]), len(records)) == ([(A, "thumbs", 0.0, None, None)], 2)
     assert [problem.place for problem in problems] == ["line 2"]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        json_lines([{"trace_id": A, "name": "label", "label": "bad", "correction": "In Leeds."}]),
+        f"trace_id,label,Expected answer\n{A},bad,In Leeds.\n".encode(),
+    ],
+)
+def test_a_correction_is_an_annotation_of_its_own(data, tmp_path):
+    found = sorted(notes(read_bytes(tmp_path, data)[0]))
+    assert found == [(A, "correction", None, None, "In Leeds."), (A, "label", None, "bad", None)]
 
 
 def test_the_incidents_feedback():

@@ -1,11 +1,13 @@
 """A moving window on a stream of bytes, and the account of what was found in it."""
 
 from collections.abc import Callable, Iterator
-from io import BufferedReader, RawIOBase
+from io import BufferedReader, BytesIO, RawIOBase
 from typing import Any, BinaryIO
 
 from tracegrade.model.spans import Record
-from tracegrade.otlp.problems import MAX_FAILURES_IN_A_ROW, MIB, Damage, Junk, Report, Unrecognised, limited
+from tracegrade.otlp.problems import MAX_FAILURES_IN_A_ROW, MIB, Crowded, Damage, Junk, Report, Unrecognised, limited
+
+_LARGE_BYTES = 4 * MIB
 
 
 class Cursor:
@@ -30,16 +32,20 @@ class Cursor:
         if held >= size or self.ended:
             return held
         pieces: list[bytes | memoryview] = [memoryview(self.data)[self.position :]] if held else []
+        joined = BytesIO()
         try:
             while held < size:
                 pieces.append(chunk := next(self._chunks))
                 held += len(chunk)
+                if held > _LARGE_BYTES:  # Joining them at the end would hold them twice.
+                    joined.writelines(pieces)
+                    pieces.clear()
         except StopIteration:
             self.ended = True
         except Damage as damage:
             self.ended, self.failure = True, str(damage)
         self._data_offset += self.position
-        self.data, self.position = b"".join(pieces), 0
+        self.data, self.position = joined.getvalue() or b"".join(pieces), 0
         return held
 
     def peek(self, size: int) -> bytes:
@@ -49,7 +55,7 @@ class Cursor:
     def take(self, size: int) -> bytes:
         taken = self.peek(size)
         self.position += len(taken)
-        if len(taken) > 4 * MIB:  # Not worth holding twice.
+        if len(taken) > _LARGE_BYTES:  # Not worth holding twice.
             self._data_offset += self.position
             self.data, self.position = self.data[self.position :], 0
         return taken
@@ -108,6 +114,7 @@ class Findings:
         return records
 
     def lose(self, unit: str, number: int, damage: Damage) -> None:
+        self.recognised |= isinstance(damage, Crowded)  # It was not looked into, so it may have been telemetry.
         self.broken |= not isinstance(damage, Unrecognised)
         self.failures_in_a_row += MAX_FAILURES_IN_A_ROW if isinstance(damage, Junk) else 1
         self.losses.append((unit, number, str(damage)))

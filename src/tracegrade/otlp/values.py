@@ -5,6 +5,7 @@ from binascii import a2b_base64, b2a_base64
 from codecs import iterdecode
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from io import BytesIO
 from math import isfinite
 from typing import Annotated, Any, TypeAlias
 
@@ -92,7 +93,9 @@ def whole_text(text: str) -> str:
 def whole_utf8(data: bytes | memoryview) -> bytes:
     """UTF-8 in which broken characters have become U+FFFD. It works in steps, as decoded text may be 4 times larger."""
     steps = (bytes(data[start : start + MIB]) for start in range(0, len(data), MIB))
-    return b"".join(text.encode() for text in iterdecode(steps, "utf-8", "replace"))
+    whole = BytesIO()
+    whole.writelines(text.encode() for text in iterdecode(steps, "utf-8", "replace"))
+    return whole.getvalue()
 
 
 def plain(value: object, depth: int = 0) -> Any:

@@ -14,6 +14,8 @@ class Part(Struct, frozen=True, kw_only=True):
     """Stored bytes, where they are known."""
     portable: bool = True
     """False when only the process that found the part can read it."""
+    beside: tuple[str, ...] = ()
+    """The local sources that it was named with."""
 
     def read(self, problems: list[Problem]) -> Iterator[list[Record]]:
         raise NotImplementedError

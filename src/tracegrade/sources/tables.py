@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from tracegrade.model.errors import import_extra
 from tracegrade.model.spans import Record
+from tracegrade.otlp.budget import MAX_VALUES, SPARSE_BYTES
 from tracegrade.otlp.cursor import Findings
 from tracegrade.otlp.problems import (
     BATCH_BYTES,
@@ -25,7 +26,7 @@ from tracegrade.otlp.problems import (
     Report,
     Unrecognised,
 )
-from tracegrade.sources.exports import Exports, RowReader, clickhouse, feedback, kind_of
+from tracegrade.sources.exports import DOUBTFUL, Exports, RowReader, clickhouse, feedback, kind_of
 from tracegrade.sources.exports.cells import Row
 
 _TITLE_LINES = 20
@@ -69,15 +70,16 @@ def _reader(columns: list[str], exports: Exports, labels_expected: bool) -> RowR
 
 
 def read_csv(file: BinaryIO, layout: CSVLayout, findings: Findings) -> Iterator[list[Record]]:
-    lines = _Lines(file)
+    lines = _Lines(file, layout.delimiter)
     for _ in islice(lines, layout.lines_before_rows):
-        lines.row_size = 0
+        lines.start_row()
     rows = csv.reader(lines, delimiter=layout.delimiter, strict=not layout.is_sheet, skipinitialspace=layout.is_sheet)
-    findings.recognised |= layout.is_sheet
+    findings.recognised |= kind_of(layout.columns) not in DOUBTFUL
     batch: list[Record] = []
     size = empty_rows = 0
     while findings.failures_in_a_row < MAX_FAILURES_IN_A_ROW and empty_rows <= _SHEET_ROWS:
-        line, lines.row_size = layout.lines_before_rows + rows.line_num + 1, 0
+        line = layout.lines_before_rows + rows.line_num + 1
+        lines.start_row()
         try:
             if (cells := next(rows, None)) is None:
                 break
@@ -100,21 +102,29 @@ def read_csv(file: BinaryIO, layout: CSVLayout, findings: Findings) -> Iterator[
 
 
 class _Lines(Iterator[str]):
-    """Lines of text, up to the limit on the size of one row."""
+    """Lines of text, up to the limits on the size of one row and on its number of cells."""
 
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: BinaryIO, delimiter: str) -> None:
         self._text = TextIOWrapper(file, "utf-8-sig", "replace", newline="")
-        self.row_size = 0
+        self._delimiter = delimiter
         self.ended = False
+        self.start_row()
+
+    def start_row(self) -> None:
+        self.row_size = self._cells = self._quotes = 0
 
     def __next__(self) -> str:
-        line = self._text.readline(MAX_RECORD_BYTES + 1)
-        self.row_size += len(line)
-        if self.row_size > MAX_RECORD_BYTES:
-            raise Damage(f"{TOO_LARGE}, so the rest was not read")
-        if not line:
+        if not (line := self._text.readline(MAX_RECORD_BYTES + 1)):
             self.ended = True
             raise StopIteration
+        self.row_size += len(line)
+        for start in range(0, len(line), BATCH_BYTES):
+            step = line[start : start + BATCH_BYTES]
+            if self.row_size > SPARSE_BYTES:
+                self._cells += "".join(step.split('"')[self._quotes % 2 :: 2]).count(self._delimiter)
+            self._quotes += step.count('"')
+        if self.row_size > MAX_RECORD_BYTES or self._cells > MAX_VALUES:
+            raise Damage(f"{TOO_LARGE}, or has too many cells, so the rest was not read")
         return line
 
 

@@ -37,6 +37,7 @@ def read(cursor: Cursor, findings: Findings) -> Iterator[list[Record]]:
     while header := cursor.peek(_HEADER_BYTES):
         offset, size = cursor.offset, batch_size(header)
         if size is None or size > MAX_RECORD_BYTES:
+            findings.recognised |= size is not None
             cursor.abandon(TOO_LARGE if size else "not valid OTLP protobuf")
         elif len(batch := cursor.take(size)) < size:
             findings.lose("byte", offset, Damage("the protobuf is cut short"))

@@ -51,4 +51,4 @@ def _annotations(client: Client, path: str, spans: list[Span], place: str) -> It
     for kind, ids in (("span", list(traces)), ("trace", sorted(set(traces.values())))):
         for _, rows in by_cursor(client, f"{path}/{kind}_annotations", {f"{kind}_ids": ids}, 1000) if ids else ():
             placed = ({"trace_id": traces.get(str(row.get("span_id")))} | row for row in rows)
-            yield from client.records_of_rows(placed, phoenix.read, place)
+            yield from (note for note in client.records_of_rows(placed, phoenix.read, place) if note.trace_id)

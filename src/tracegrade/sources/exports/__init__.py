@@ -39,6 +39,8 @@ _KINDS: dict[str, Callable[[frozenset[str]], bool]] = {
     "feedback": feedback.recognises,
     "transcripts": transcripts.recognises,
 }
+DOUBTFUL = ("cloudwatch event", "transcripts")
+"""Kinds whose keys are common in other data too."""
 READ_IN_ORDER = ("langsmith", "transcripts")
 """Kinds whose rows depend on earlier rows, so that workers cannot share a file."""
 

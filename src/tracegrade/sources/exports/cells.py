@@ -1,20 +1,22 @@
 """The values in a row, as JSON, CSV and Parquet each hold them."""
 
 import re
+from contextlib import suppress
 from datetime import datetime, timedelta, timezone
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, TypeAlias, TypeVar
 
 from msgspec import ValidationError, convert
-from msgspec.json import encode
+from msgspec.json import Decoder, encode
 
-from tracegrade.dialects.values import decode
 from tracegrade.model.annotations import Annotation
 from tracegrade.model.spans import Attributes
-from tracegrade.otlp.budget import SPARSE_BYTES, refuse_crowding
+from tracegrade.otlp.budget import refuse_crowding
 from tracegrade.otlp.problems import Damage
+from tracegrade.otlp.shapes.decoding import Malformed, decode
 from tracegrade.otlp.values import checked_time, deeper, plain
+from tracegrade.sources.exports.literals import as_json
 
 T = TypeVar("T")
 Row: TypeAlias = dict[str, Any]
@@ -23,10 +25,7 @@ _EPOCH = datetime.fromtimestamp(0, timezone.utc)
 _TIME = re.compile(r"(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?)(?:\.(\d+))? ?(?:Z|UTC|([+-]\d\d):?(\d\d)?)?")
 _NUMBER = re.compile(r"\d{1,19}(\.\d*)?")
 _HEX = re.compile(r"[0-9a-f]+")
-_QUOTED_OR_NUMPY = re.compile(
-    r"""('[^'\\]*(?:\\.[^'\\]*)*'|"[^"\\]*(?:\\.[^"\\]*)*")|(?<=[}'])(\s+)(?=[{'])|\b(nan|NULL)\b"""
-    r"|,\s*dtype=\w+|\barray|\bTimestamp|, tz='\w+'|datetime\.datetime|, tzinfo=[\w.]+"
-)
+_ANY = Decoder()
 
 
 @lru_cache(maxsize=4096)
@@ -49,14 +48,12 @@ def nested(cell: Any) -> Any:
     """The list or object that a cell spells in JSON, Python, NumPy or ClickHouse's way. Other cells as they are."""
     if type(cell) is not str or not cell.startswith(("[", "{")):
         return cell
-    if len(cell) > SPARSE_BYTES:
-        refuse_crowding(cell.encode().replace(b"'", b'"') if "'" in cell[:4] else cell.encode())
-    data = decode(cell)
-    if type(data) is str:
-        data = decode(
-            _QUOTED_OR_NUMPY.sub(lambda part: part[1] or (part[2] and ",") or (part[3] and "None") or "", cell)
-        )
-    return cell if type(data) is str else data
+    data = cell.encode()
+    for spell in (bytes, as_json) if cell.find("'", 0, 4) < 0 else (as_json,):
+        refuse_crowding(data := spell(data))
+        with suppress(Malformed):
+            return decode(_ANY, data)
+    return cell
 
 
 def as_object(cell: Any) -> Row:
@@ -107,6 +104,8 @@ def time_ns(cell: Any) -> int:
             return _iso_time(*found.groups(""))
         if _NUMBER.fullmatch(cell):
             cell = float(cell) if "." in cell else int(cell)
+    if type(cell) is list and type(cell[0]) is str:  # pandas' Timestamp, with its zone
+        return time_ns(cell[0])
     if isinstance(cell, datetime):
         return _since_epoch(cell)
     if type(cell) not in (int, float) or not 0 < cell < 2**63:

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct, ValidationError, convert
 
 from tracegrade.files.cells import unquote_formula
 from tracegrade.model.annotations import Annotation, annotation_record
+from tracegrade.model.feedback import is_correction
 from tracegrade.model.runs import AgentRun
-from tracegrade.model.spans import LogRecord, Record
+from tracegrade.model.spans import Record
 from tracegrade.otlp.problems import Damage, Report
 from tracegrade.otlp.values import SPAN_DIGITS, TRACE_DIGITS, whole_text
 from tracegrade.sources.exports.cells import Row, fold, time_ns
@@ -43,36 +45,46 @@ _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 class _Body(Struct):
     trace_id: str
-    name: str
+    name: str = ""
     span_id: str | None = None
-    score: float | bool | None = None
+    score: int | float | bool | None = None
     label: str | None = None
     comment: str | None = None
+    correction: str | None = None
     author: str | None = None
     source: str | None = None
     created_at: str | int | None = None
 
 
-def feedback_record(body: object, source: str = "api", received_ns: int = 0) -> LogRecord:
-    """One decoded body of POST /v1/feedback as a record. Raises InputError, which says what is wrong with it."""
+def feedback_records(body: object, source: str = "api", received_ns: int = 0) -> list[Record]:
+    """The annotations in one decoded body of POST /v1/feedback. Raises InputError, which says what is wrong with it."""
     try:
         given = convert(body, _Body)
     except ValidationError as error:
         raise Damage(str(error)) from None
-    if not 0 < len(name := given.name.strip()) <= MAX_NAME_CHARS:
-        raise Damage(f"its name must have 1 to {MAX_NAME_CHARS} characters")
-    if given.score is None and not (given.label or given.comment):
-        raise Damage("it has no score, label or comment")
-    if given.score is not None and not abs(given.score) < float("inf"):
-        raise Damage("its score is not a finite number")
-    texts = [given.label, given.comment, given.source or source, given.author]
+    texts = [given.label, given.comment, given.correction, given.source or source, given.author]
     if any(text and len(text) > MAX_TEXT_CHARS for text in texts):
         raise Damage(f"a text in it is longer than the limit of {MAX_TEXT_CHARS:,} characters")
-    score = None if given.score is None else float(given.score)
-    annotation = Annotation(whole_text(name), score, *(whole_text(text) if text else None for text in texts))
+    label, comment, correction, *origin = (whole_text(text) if text else None for text in texts)
+    annotations = []
+    if given.score is not None or label or comment:
+        if not 0 < len(name := given.name.strip()) <= MAX_NAME_CHARS:
+            raise Damage(f"its name must have 1 to {MAX_NAME_CHARS} characters")
+        if not abs(given.score or 0) < 1e308:
+            raise Damage("its score is not a finite number")
+        score = None if given.score is None else float(given.score)
+        annotations.append(Annotation(whole_text(name), score, label, comment, *origin))
+    if correction:
+        annotations.append(Annotation("correction", None, None, correction, *origin))
+    if not annotations:
+        raise Damage("it has no score, label, comment or correction")
     trace_id = _whole_id(given.trace_id, "trace_id", TRACE_DIGITS)
     span_id = _whole_id(given.span_id, "span_id", SPAN_DIGITS) if given.span_id else ""
-    return annotation_record(annotation, trace_id, span_id, time_ns(given.created_at) or received_ns)
+    return [annotation_record(one, trace_id, span_id, time_ns(given.created_at) or received_ns) for one in annotations]
+
+
+def feedback_record(body: object, received_ns: int = 0) -> Record:
+    return feedback_records(body, received_ns=received_ns)[0]
 
 
 def _whole_id(text: str, field: str, digits: int) -> str:
@@ -85,36 +97,41 @@ def _whole_id(text: str, field: str, digits: int) -> str:
 
 def recognises(keys: frozenset[str]) -> bool:
     """The results of checks have a name and a score too."""
-    return {"traceid", "name"} <= keys and not keys.isdisjoint(_VALUES) and keys.isdisjoint(("passed", "check"))
+    says = "correction" in keys or ("name" in keys and not keys.isdisjoint(_VALUES))
+    return says and "traceid" in keys and keys.isdisjoint(("passed", "check"))
 
 
 def read(row: Row, report: Report) -> list[Record]:
-    return [feedback_record(row)]
+    return feedback_records(row)
 
 
 def is_sheet(headings: list[str], *, expected: bool) -> bool:
     """Whether a table holds labels. Any table with trace ids might, so one that is not `expected` to must say so."""
-    fields = {_HEADINGS.get(fold(heading)) for heading in headings}
+    fields = set(_fields(tuple(headings)).values())
     if "trace_id" not in fields or not {"passed", "check"}.isdisjoint(map(fold, headings)):
         return False
-    return not fields.isdisjoint(("score", "label")) or (expected and bool("comment" in fields or _questions(headings)))
+    return not fields.isdisjoint(("score", "label")) or (
+        expected and bool(fields & {"comment", "correction"} or _questions(tuple(headings)))
+    )
 
 
 def read_sheet(row: Row, report: Report) -> list[Record]:
     """A row with nothing filled in is one that nobody has labelled yet."""
     cells = {heading: unquote_formula("" if cell is None else str(cell)).strip() for heading, cell in row.items()}
-    fields = {_HEADINGS[fold(heading)]: cell for heading, cell in cells.items() if fold(heading) in _HEADINGS}
+    fields = {field: cells[heading] for heading, field in _fields(tuple(cells)).items()}
     bodies = list(_bodies(fields, cells))
     if any("\ufffd" in str(value) for body in bodies for value in body.values()):
         raise Damage("it is not UTF-8 text: save the sheet as CSV UTF-8")
-    return [feedback_record(body, "csv") for body in bodies]
+    return [record for body in bodies for record in feedback_records(body, "csv")]
 
 
 def _bodies(fields: dict[str, str], cells: dict[str, str]) -> Iterator[Row]:
     body: Row = {field: cell for field, cell in fields.items() if cell}
+    if correction := body.pop("correction", None):
+        yield {field: cell for field, cell in body.items() if field not in _VALUES} | {"correction": correction}
     if "score" in body and (score := _score(body["score"])) is None:
         raise Damage(f"its score {body['score'][:40]!r} is not a number: words belong in a column named label")
-    questions = [] if "score" in fields or "label" in fields or "name" in fields else _questions(list(cells))
+    questions = [] if "score" in fields or "label" in fields or "name" in fields else _questions(tuple(cells))
     answered = [question for question in questions if cells[question]]
     for question in answered:
         answer = _score(cells[question])
@@ -124,11 +141,25 @@ def _bodies(fields: dict[str, str], cells: dict[str, str]) -> Iterator[Row]:
         yield name | body | ({"score": score} if "score" in body else {})
 
 
-def _questions(headings: list[str]) -> list[str]:
+@lru_cache(maxsize=8)
+def _fields(headings: tuple[str, ...]) -> dict[str, str]:
+    """The field of a body that each heading stands for. In `grade --csv`, expected_output is the golden case's."""
+    corrections = [
+        name
+        for name in headings
+        if is_correction(Annotation(name)) and (name != "expected_output" or "reasons" not in headings)
+    ]
+    return {name: _HEADINGS[fold(name)] for name in headings if fold(name) in _HEADINGS} | dict.fromkeys(
+        corrections, "correction"
+    )
+
+
+@lru_cache(maxsize=8)
+def _questions(headings: tuple[str, ...]) -> list[str]:
     """The columns that each hold one annotation. `grade --csv` writes two for each check, which are not."""
     checks = {name for heading in headings if f"{heading} score" in headings for name in (heading, f"{heading} score")}
     return [
-        name for name in headings if name not in checks and fold(name) not in _HEADINGS and fold(name) not in _CONTEXT
+        name for name in headings if name not in checks and name not in _fields(headings) and fold(name) not in _CONTEXT
     ]
 
 

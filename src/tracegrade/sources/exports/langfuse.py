@@ -100,7 +100,11 @@ def _is_trace(keys: frozenset[str]) -> bool:
 
 
 def _is_download(keys: frozenset[str]) -> bool:
-    return "observations" in keys and "id" not in keys and ("trace" in keys or keys <= {"observations", "scores"})
+    return (
+        "observations" in keys
+        and "id" not in keys
+        and ("trace" in keys or keys <= {"observations", "scores", "corrections"})
+    )
 
 
 def read(row: Row, report: Report) -> list[Record]:
@@ -111,7 +115,9 @@ def read(row: Row, report: Report) -> list[Record]:
         return _observation(row)
     # A download has its observations twice, and those inside its trace lack their content.
     trace = as_object(row.get("trace")) if _is_download(keys) else row
-    observations, scores = (_objects(row.get(name) or trace.get(name)) for name in ("observations", "scores"))
+    observations, scores, corrections = (
+        _objects(row.get(name) or trace.get(name)) for name in ("observations", "scores", "corrections")
+    )
     if (
         _is_download(keys)
         and not any(_is_observation(frozenset(map(fold, entry))) for entry in observations)
@@ -120,7 +126,7 @@ def read(row: Row, report: Report) -> list[Record]:
         raise Unrecognised
     records = _trace(trace, alone=not observations) if trace else []
     records += [record for observation in observations for record in _observation(observation)]
-    return records + [record for score in scores for record in _score(typed(score, _Score))]
+    return records + [record for score in scores + corrections for record in _score(typed(score, _Score))]
 
 
 def _objects(cell: Any) -> list[Row]:
@@ -241,7 +247,8 @@ def _score(score: _Score) -> list[Record]:
         annotation = judgement(score.name, _number(score.value), score.comment, "langfuse", author)
     else:
         label = score.string_value or score.long_string_value or cell_text(score.value)
-        annotation = Annotation(score.name, None, label, score.comment, "langfuse", author)
+        name = "correction" if score.data_type == "CORRECTION" else score.name
+        annotation = Annotation(name, None, label, None if name == "correction" else score.comment, "langfuse", author)
     ids = (
         foreign_id(trace_id, TRACE_DIGITS),
         foreign_id(subject if kind == "observation" else score.observation_id, SPAN_DIGITS),

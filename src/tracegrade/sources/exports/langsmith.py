@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tracegrade.model.annotations import annotation_record
+from tracegrade.model.annotations import Annotation, annotation_record
 from tracegrade.model.spans import STATUS_ERROR, STATUS_UNSET, Attributes, Record, Span
 from tracegrade.otlp.problems import Damage, Report
 from tracegrade.otlp.values import SPAN_DIGITS, TRACE_DIGITS, deeper
@@ -170,13 +170,10 @@ def _feedback(given: _Feedback) -> list[Record]:
     source = as_object(given.feedback_source)
     author = cell_text(source.get("user_name") or source.get("user_id") or source.get("type"))
     annotation = judgement(
-        given.key,
-        given.value if given.score is None else given.score,
-        given.comment or cell_text(given.correction),
-        "langsmith",
-        author,
+        given.key, given.value if given.score is None else given.score, given.comment, "langsmith", author
     )
-    if type(given.value) is str:
-        annotation = replace(annotation, label=given.value)
+    annotations = [replace(annotation, label=given.value) if type(given.value) is str else annotation]
+    if given.correction:
+        annotations.append(Annotation("correction", None, None, cell_text(given.correction), "langsmith", author))
     ids = foreign_id(given.trace_id or given.run_id, TRACE_DIGITS), foreign_id(given.run_id, SPAN_DIGITS)
-    return [annotation_record(annotation, *ids, time_ns(given.created_at))]
+    return [annotation_record(one, *ids, time_ns(given.created_at)) for one in annotations]

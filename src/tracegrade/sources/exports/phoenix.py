@@ -146,10 +146,12 @@ def _is_openinference(attributes: Attributes) -> bool:
 
 
 def _annotation(row: Row, trace_id: str, span_id: str) -> list[Record]:
-    if not (trace_id := hex_id(trace_id, TRACE_DIGITS)):
-        raise Damage("an annotation names no trace: join the annotations with the span dataframe, and save that")
+    """That of a span does not name its trace, which the caller then has to find."""
+    trace_id, span_id = hex_id(trace_id, TRACE_DIGITS), hex_id(span_id, SPAN_DIGITS)
+    if not (trace_id or span_id):
+        raise Damage("an annotation names no trace or span")
     note = typed({key.removeprefix("result."): cell for key, cell in row.items()} | as_object(row.get("result")), _Note)
     score = note.score if note.score is not None and abs(note.score) < 1e300 else None
     author = note.user_id or note.annotator_kind.lower()
     annotation = Annotation(note.annotation_name or note.name, score, note.label, note.explanation, "phoenix", author)
-    return [annotation_record(annotation, trace_id, hex_id(span_id, SPAN_DIGITS), time_ns(note.updated_at))]
+    return [annotation_record(annotation, trace_id, span_id, time_ns(note.updated_at))]

@@ -51,7 +51,9 @@ class Conversations:
         for number, (start, end) in enumerate(turns):
             # Feedback names a conversation by its own trace id, and is about its last answer.
             given_id = _first(row, "trace_id") if end == len(messages) else None
-            trace_id = foreign_id(given_id or f"{own_id}/{number}", TRACE_DIGITS)
+            # Runs without a time are listed in the order of their ids, so ours begin with the row and the turn.
+            place = f"{self._count % 16**6:06x}{min(number, 255):02x}"
+            trace_id = foreign_id(given_id or place + foreign_id(f"{own_id}/{number}", 24), TRACE_DIGITS)
             exchanges = list(_exchanges(messages, texts, start, end))
             root = {
                 "gen_ai.operation.name": "invoke_agent",

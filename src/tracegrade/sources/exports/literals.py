@@ -1,0 +1,47 @@
+"""Lists and maps as Python, NumPy and ClickHouse write them into a CSV cell, respelled as JSON.
+
+Cells hold whole prompts, for which Python's own parser takes far too much time and memory.
+"""
+
+import re
+
+from tracegrade.otlp.budget import MAX_VALUES, refuse_crowding
+from tracegrade.otlp.problems import Crowded
+
+# Bytes that UTF-8 never has stand for the escapes that could be taken for the end of a text, and for a whole text.
+_BACKSLASH, _APOSTROPHE, _QUOTE, _TEXT = b"\xff", b"\xfe", b"\xfd", b"\xfc"
+_QUOTED = re.compile(rb"""('[^']*'|"[^"]*")""")
+_OTHER_CHARACTER = re.compile(rb"\\(?:x([0-9a-f]{2})|U(00(?:0[0-9a-f]|10)[0-9a-f]{4})|0)|([\x00-\x1f])")
+_WORDS = {b"None": b"null", b"NULL": b"null", b"nan": b"null", b"True": b"true", b"False": b"false", b"tz=": b""}
+_WORD = re.compile(b"|".join(_WORDS) + rb"|array\(|,\s*dtype=\w+\)|, tzinfo=[\w.]+|datetime\.datetime|Timestamp")
+_MISSING_COMMA = re.compile(rb"(?<=[}\xfc])\s+(?=[{\xfc])")
+_BRACKETS = bytes.maketrans(b"()", b"[]")
+
+
+def as_json(literal: bytes) -> bytes:
+    """What is no such literal comes out as invalid JSON."""
+    masked = literal.replace(b"\\\\", _BACKSLASH).replace(b"\\'", _APOSTROPHE).replace(b'\\"', _QUOTE)
+    parts = _QUOTED.split(masked, MAX_VALUES)
+    del masked
+    if len(parts) > 2 * MAX_VALUES:
+        raise Crowded
+    parts[::2] = _structure(_TEXT.join(parts[::2])).split(_TEXT)
+    parts[1::2] = map(_text, parts[1::2])
+    return b"".join(parts)
+
+
+def _text(quoted: bytes) -> bytes:
+    text = _OTHER_CHARACTER.sub(_character, quoted[1:-1]).replace(b'"', b'\\"')
+    return b'"%b"' % text.replace(_BACKSLASH, b"\\\\").replace(_APOSTROPHE, b"'").replace(_QUOTE, b'\\"')
+
+
+def _character(found: re.Match[bytes]) -> bytes:
+    code = found[3][0] if found[3] else int(found[1] or found[2] or b"0", 16)
+    return chr(code).encode() if code > 0xFFFF else b"\\u%04x" % code
+
+
+def _structure(outside: bytes) -> bytes:
+    """A datetime becomes the list of its numbers, and a Timestamp the list of its texts."""
+    refuse_crowding(outside)
+    outside = _WORD.sub(lambda word: _WORDS.get(word[0], b""), outside)
+    return _MISSING_COMMA.sub(b",", outside).translate(_BRACKETS)
