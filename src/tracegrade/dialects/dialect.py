@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from tracegrade.dialects.operation import Kind, Layout, Operation
 from tracegrade.dialects.own_attributes import is_own_name, is_passed_on
-from tracegrade.dialects.tokens import COUNT_FIELDS, MAX_COUNT, Tokens, as_count, settle
+from tracegrade.dialects.tokens import COUNT_FIELDS, MAX_COUNT, Tokens, add_hidden_thinking, as_count, settle
 from tracegrade.dialects.values import as_text
 from tracegrade.model.errors import InputError, suggest
 from tracegrade.model.spans import STATUS_ERROR, Span
 
 TEXT_FIELDS = (
-    *("agent_name", "tool_name", "call_id", "conversation_id", "case_id", "provider", "request_model"),
+    *("agent_name", "tool_name", "call_id", "conversation_id", "turn_id", "case_id", "provider", "request_model"),
     *("response_model", "response_id", "service_tier", "speed", "finish_reason", "error"),
     *("user_id", "release", "environment"),
 )
@@ -23,6 +23,12 @@ TOKEN_FIELDS = (*(f"{name}_tokens" for name in COUNT_FIELDS), "web_searches")
 FIELDS = (*TEXT_FIELDS, *TOKEN_FIELDS, "inputs", "outputs", "system_prompt", "tools_offered")
 MAX_ERROR_CHARS = 2000
 _BARE = {"error.type"}
+# Exceptions that frameworks raise to pause for a person, to hand over or to end a stream.
+_STEERING = re.compile(
+    r"[(\[]?(\w+\.)*(?:(?P<pause>(Graph|Node|Tool)?Interrupt(Exception|Error)?|CallDeferred|ApprovalRequired"
+    r"|WaitingForEvent)|ParentCommand|GraphBubbleUp|Command(?=\()|StopResponse|StopAgentRun|GeneratorExit"
+    r"|Stop(Async)?Iteration)(?![\w ])"
+)
 _PRIVATE_METHOD = re.compile(r"\._[a-z]")
 
 
@@ -47,6 +53,10 @@ class Dialect:
     """Whether its input count leaves out cached tokens."""
     span_names: tuple[str, ...] = ()
     """A span with no attributes, or only an error's, speaks it when its name starts with one of these."""
+    scopes: tuple[str, ...] = ()
+    """So does a span whose instrumentation scope starts with one of these. "name<2.1" is for versions below 2.1."""
+    names: tuple[str, ...] = ()
+    """So does a span that has an attribute of exactly one of these names."""
 
     def __post_init__(self) -> None:
         if isinstance(self.prefixes, str):
@@ -73,13 +83,16 @@ class _Plan(NamedTuple):
 
 
 @lru_cache(maxsize=1024)
-def _plan(dialects: tuple[Dialect, ...], keys: tuple[str, ...], bare_name: str) -> _Plan:
+def _plan(dialects: tuple[Dialect, ...], keys: tuple[str, ...], bare_name: str, scope: str, version: str) -> _Plan:
+    present = set(keys)
     spoken = [
         d
         for d in dialects
-        if bare_name.startswith(d.span_names) or any(key.startswith(tuple(d.prefixes)) for key in keys)
+        if bare_name.startswith(d.span_names)
+        or any(key.startswith(tuple(d.prefixes)) for key in keys)
+        or not present.isdisjoint(d.names)
+        or any(_in_scope(scope, version, wanted) for wanted in d.scopes)
     ]
-    present = set(keys)
     found = [(key, name) for d in spoken for name, names in d.fields.items() for key in _among(keys, names)]
     return _Plan(
         [(key, _lowered(kinds)) for d in spoken for key, kinds in d.kinds.items() if key in present],
@@ -92,6 +105,15 @@ def _plan(dialects: tuple[Dialect, ...], keys: tuple[str, ...], bare_name: str) 
         any(d.cache_apart for d in spoken),
         _layout(spoken, keys, found),
     )
+
+
+def _in_scope(scope: str, version: str, wanted: str) -> bool:
+    name, _, limit = wanted.partition("<")
+    return scope.startswith(name) and (not limit or _numbers(version) < _numbers(limit))
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d{1,9}", version)]
 
 
 def _among(keys: tuple[str, ...], names: Sequence[str]) -> Iterator[str]:
@@ -120,7 +142,8 @@ def _lowered(kinds: Mapping[str, Kind]) -> dict[str, Kind]:
 
 def read_span(span: Span, dialects: tuple[Dialect, ...]) -> Operation:
     attributes = span.attributes
-    plan = _plan(dialects, tuple(attributes), span.name if attributes.keys() <= _BARE else "")
+    bare_name = span.name if attributes.keys() <= _BARE else ""
+    plan = _plan(dialects, tuple(attributes), bare_name, span.scope, span.scope_version)
     kinds, texts, counts, inputs, outputs, refiners, capture_hint, cache_apart, layout = plan
     op = Operation(span, capture_hint, layout)
     for key, table in kinds:
@@ -139,6 +162,8 @@ def read_span(span: Span, dialects: tuple[Dialect, ...]) -> Operation:
             if (type(value) is int and 0 <= value <= MAX_COUNT) or (value := as_count(value)) is not None:
                 setattr(tokens, name, value)
         op.tokens = settle(tokens, cache_apart=cache_apart)
+        if tokens.total and tokens.total != (tokens.input or 0) + (tokens.output or 0):
+            add_hidden_thinking(tokens, op.response_model or op.request_model or op.provider or "")
     for key in inputs:
         op.inputs.append(attributes[key])
     for key in outputs:
@@ -150,6 +175,8 @@ def read_span(span: Span, dialects: tuple[Dialect, ...]) -> Operation:
             op.gaps += ("unreadable_span",)
     if span.status == STATUS_ERROR or op.error:
         op.error = (exception_text(span) or span.status_message or op.error or "error")[:MAX_ERROR_CHARS]
+        if steering := _STEERING.match(op.error) or _STEERING.match(str(attributes.get("error.type"))):
+            op.error, op.paused = None, bool(steering["pause"])
     if op.kind == "model" and not (op.tokens or op.error) and _PRIVATE_METHOD.search(span.name):
         op.kind = "other"  # a client's helper, traced like the methods that send requests
     if span.dropped and op.kind:

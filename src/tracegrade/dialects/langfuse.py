@@ -34,6 +34,7 @@ DIALECT = Dialect(
             "embedding": "embedding",
             "tool": "tool",
             "retriever": "retrieval",
+            "guardrail": "guardrail",
             "evaluator": "ignored",
         }
     },

@@ -1,14 +1,27 @@
-"""OpenInference, from Arize and Phoenix."""
+"""OpenInference, from Arize and Phoenix, and its offshoots such as traceAI."""
 
 from functools import partial
 from typing import Any
 
 from tracegrade.dialects.dialect import Dialect
-from tracegrade.dialects.operation import Operation
+from tracegrade.dialects.operation import Kind, Operation
 from tracegrade.dialects.shapes.messages import text_or_parts
 from tracegrade.dialects.shapes.model import LOST
 from tracegrade.dialects.values import as_dict, as_text, decode, in_order, unflatten
 from tracegrade.model.spans import Attributes, Span
+
+_KIND_KEYS = ("openinference.span.kind", "gen_ai.span.kind", "fi.span.kind")
+_KINDS: dict[str, Kind] = {
+    "agent": "agent",
+    "chain": "workflow",
+    "llm": "model",
+    "embedding": "embedding",
+    "tool": "tool",
+    "retriever": "retrieval",
+    "guardrail": "guardrail",
+    "evaluator": "ignored",
+    **dict.fromkeys(("reranker", "prompt"), "other"),
+}
 
 
 def _messages(attributes: Attributes, prefix: str, unnamed_role: str) -> list[dict[str, Any]]:
@@ -43,14 +56,20 @@ def _refine(span: Span, op: Operation) -> None:
     given, returned = attributes.get("input.value"), attributes.get("output.value")
     if op.kind == "tool" and span.name.startswith("handoff to "):  # the model's own call is in its messages
         op.kind = "other"
-    if op.kind == "model":
+    if op.kind == "model" or op.tokens:
         op.response_model = op.response_model or as_text(attributes.get("llm.model_name"))  # often the requested one
+    if op.kind == "model" and "gen_ai.input.messages.0.message.role" in attributes:  # traceAI, which omits tool calls
+        op.inputs.append(partial(_messages, attributes, "gen_ai.input.messages.", LOST))
+        op.add_response(returned)
+        op.outputs.append(partial(_messages, attributes, "gen_ai.output.messages.", "assistant"))
+        return
+    if op.kind == "model":
         op.inputs += [partial(_api_request, given), partial(_messages, attributes, "llm.input_messages.", LOST), given]
         op.outputs.append(partial(_messages, attributes, "llm.output_messages.", "assistant"))
         op.add_response(returned)
-        op.request_model = op.request_model or as_text(
-            as_dict(attributes.get("llm.invocation_parameters")).get("model")
-        )
+        parameters = as_dict(attributes.get("llm.invocation_parameters"))
+        op.request_model = op.request_model or as_text(parameters.get("model"))
+        op.speed = op.speed or as_text(parameters.get("speed"))
         return
     if op.kind == "retrieval":
         op.outputs.append(in_order(unflatten(attributes, "retrieval.documents.")))
@@ -62,23 +81,12 @@ def _refine(span: Span, op: Operation) -> None:
 
 DIALECT = Dialect(
     "OpenInference",
-    prefixes=("openinference.", "llm.token_count.", "llm.input_messages.", "llm.output_messages."),
-    kinds={
-        "openinference.span.kind": {
-            "agent": "agent",
-            "chain": "workflow",
-            "llm": "model",
-            "embedding": "embedding",
-            "tool": "tool",
-            "retriever": "retrieval",
-            "evaluator": "ignored",
-            **dict.fromkeys(("reranker", "guardrail", "prompt"), "other"),
-        }
-    },
+    prefixes=("openinference.", "llm.token_count.", "llm.input_messages.", "llm.output_messages.", *_KIND_KEYS),
+    kinds=dict.fromkeys(_KIND_KEYS, _KINDS),
     fields={
         "agent_name": ["agent.name"],
         "tool_name": ["tool.name"],
-        "call_id": ["tool.id", "tool_call.id"],
+        "call_id": ["tool.id", "tool_call.id", "lc_tool_call_id"],
         "provider": ["llm.provider", "llm.system"],
         "request_model": ["llm.request.model_name"],
         "response_model": ["llm.response.model_name", "embedding.model_name"],

@@ -23,10 +23,7 @@ def _transcript(text: str) -> list[dict[str, Any]]:
 
 def _refine(span: Span, op: Operation) -> None:
     attributes = span.attributes
-    if op.kind == "tool":  # its model spans have the same attributes, for the calls that they request
-        op.inputs += [attributes.get(name) for name in ("gen_ai.tool.args", "gen_ai.tool.input")]
-        op.outputs.append(attributes.get("gen_ai.tool.output"))
-    elif op.kind == "model":
+    if op.kind == "model":
         flat = {key: value for event in span.events for key, value in event.attributes.items()}
         if type(flat.get("gen_ai.prompt")) is str:
             op.inputs.append(_transcript(flat["gen_ai.prompt"]))

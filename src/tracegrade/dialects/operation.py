@@ -14,8 +14,14 @@ from tracegrade.dialects.tokens import Tokens, combine
 from tracegrade.dialects.values import as_dict, decode, is_cut
 from tracegrade.model.spans import Span
 
-Kind: TypeAlias = Literal["agent", "workflow", "step", "model", "embedding", "tool", "retrieval", "other", "ignored"]
+Kind: TypeAlias = Literal[
+    "agent", "workflow", "step", "model", "embedding", "tool", "retrieval", "guardrail", "other", "ignored"
+]
 """An agent or a workflow can be a whole run and a step cannot. "ignored" drops the span and all below it."""
+
+
+def _is_blank(message: Message) -> bool:
+    return message.text is None and not (message.requests or message.replies or message.attachments)
 
 
 class Layout(Struct, frozen=True, gc=False):
@@ -43,6 +49,8 @@ class Operation(Struct, eq=False, gc=False):
     tool_name: str | None = None
     call_id: str | None = None
     conversation_id: str | None = None
+    turn_id: str | None = None
+    """Tells apart the user's turns in a trace that holds several."""
     case_id: str | None = None
     user_id: str | None = None
     release: str | None = None
@@ -68,6 +76,14 @@ class Operation(Struct, eq=False, gc=False):
     """Where a framework or API wraps tool results: a function from a result to (value, succeeded)."""
     outcome_unknown: bool = False
     """For a tool whose span would have no error even if it had failed."""
+    inferred: bool = False
+    """Whether the kind is concluded from what the span holds, because it does not say."""
+    side: bool = False
+    """Whether the producer says that this call is beside the conversation."""
+    paused: bool = False
+    """Whether it stopped to wait for a person."""
+    usage_covers: Literal["itself", "last_step", "lifetime", "loop_so_far"] = "itself"
+    """What the counts are of. On a tool, loop_so_far is said of the call that follows it."""
     on_callers_span: bool = False
     """Whether a call was recorded on the span of the application's request, for want of its own."""
     ends_stream: bool = False
@@ -132,8 +148,9 @@ class Operation(Struct, eq=False, gc=False):
                     fallback = fallback if fallback and fallback[-1].text is None else messages
                     break
             else:
-                if messages:
+                if messages and (role == "user" or not _is_blank(messages[-1])):
                     return messages
+                fallback = fallback or messages
         if fallback and any(message.role == LOST for message in fallback):
             self.gaps += ("truncated_attribute",)
         return fallback

@@ -17,6 +17,10 @@ DIALECT = Dialect(
     "tracegrade",
     prefixes=("tracegrade.", "test.case.name"),
     kinds={"tracegrade.ignore": {"true": "ignored"}},
-    fields={"case_id": ["tracegrade.case.id", "test.case.name"]},
+    fields={
+        "case_id": ["tracegrade.case.id", "test.case.name"],
+        "web_searches": ["tracegrade.usage.web_searches"],
+        "speed": ["tracegrade.request.speed"],
+    },
     refine=_refine,
 )

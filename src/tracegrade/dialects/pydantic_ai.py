@@ -1,23 +1,14 @@
 """Pydantic AI, on top of the GenAI conventions."""
 
-from functools import partial
-from typing import Any
-
 from tracegrade.dialects.dialect import Dialect
 from tracegrade.dialects.operation import Operation
-from tracegrade.dialects.values import as_list
 from tracegrade.model.spans import Span
-
-
-def _without_retry_prompts(conversation: Any) -> list[Any]:
-    """The framework asks for corrections in the user's name."""
-    return [message for message in as_list(conversation) if "Fix the errors and try again." not in str(message)]
 
 
 def _refine(span: Span, op: Operation) -> None:
     attributes = span.attributes
     if conversation := attributes.get("pydantic_ai.all_messages"):
-        op.inputs.append(partial(_without_retry_prompts, conversation))
+        op.inputs.append(conversation)
     if op.kind is None and "agent_name" in attributes:
         op.kind = "agent"
     if "final_result" in attributes:

@@ -1,5 +1,6 @@
 """Token counts, brought to one rule: input includes cache reads and writes, and output includes reasoning."""
 
+import re
 from typing import Any
 
 from msgspec import Struct
@@ -9,6 +10,7 @@ COUNT_FIELDS = (
     *("audio_input", "audio_output"),
 )
 MAX_COUNT = 10**12
+_THINKS_APART = re.compile("gemini|grok", re.IGNORECASE)
 
 
 class Tokens(Struct, gc=False):
@@ -62,6 +64,14 @@ def settle(tokens: Tokens, *, cache_apart: bool = False, reasoning_apart: bool =
     if tokens.output is not None and (reasoning_apart or reasoning > given_output):
         tokens.output += reasoning
     return tokens
+
+
+def add_hidden_thinking(tokens: Tokens, model: str) -> None:
+    """These models count thinking apart from the output, so a producer that does not know has it only in the total."""
+    if tokens.total and tokens.input and tokens.output is not None and _THINKS_APART.search(model):
+        rest = tokens.total - tokens.input - tokens.output
+        if rest > 0 and not tokens.reasoning:
+            tokens.output, tokens.reasoning = tokens.output + rest, rest
 
 
 def combine(first: Tokens | None, second: Tokens | None) -> Tokens | None:

@@ -96,6 +96,15 @@ def as_text(value: Any) -> str | None:
     return str(value) if type(value) is int else None
 
 
+def is_false(value: Any) -> bool:
+    """Backends turn flags into text."""
+    return value is False or value in ("false", "False")
+
+
+def is_true(value: Any) -> bool:
+    return value is True or value in ("true", "True")
+
+
 def as_dict(value: Any) -> dict[str, Any]:
     data = decode(value)
     return data if type(data) is dict else {}

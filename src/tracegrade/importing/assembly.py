@@ -1,23 +1,25 @@
 """The operations of one run to its record."""
 
-from itertools import chain
+from itertools import chain, takewhile
 
 from tracegrade.dialects import STANDARD_CAPTURE_HINT, Operation
 from tracegrade.dialects.shapes.model import Message
 from tracegrade.dialects.shapes.tools import read_documents
+from tracegrade.dialects.values import decode
+from tracegrade.importing.answer_tools import answer_in, answer_request
 from tracegrade.importing.content import Ending, read_ending, read_question, wrappers_of
+from tracegrade.importing.cuts import withhold_cut_text
+from tracegrade.importing.failures import failure_of
 from tracegrade.importing.history import history
 from tracegrade.importing.instructions import add_instructions
 from tracegrade.importing.media import SMALLEST_INLINE, MediaList
+from tracegrade.importing.scope import Scope
 from tracegrade.importing.settings import ImportSettings
-from tracegrade.importing.splitting import Scope
 from tracegrade.importing.tool_list import add_tools
 from tracegrade.importing.tree import WRAPPERS, Node
-from tracegrade.importing.turns import turn_start
+from tracegrade.importing.turns import awaits_tools, turn_start, user_text
 from tracegrade.importing.usage import add_usage
 from tracegrade.model.runs import AgentRun
-
-_USUAL_LIMITS = {4095, *(2**power for power in range(7, 21)), *range(500, 100_001, 500)}
 
 
 def fill_run(run: AgentRun, scope: Scope, origin_ns: int, settings: ImportSettings) -> None:
@@ -27,6 +29,15 @@ def fill_run(run: AgentRun, scope: Scope, origin_ns: int, settings: ImportSettin
     add_instructions(run, scope, main)
     ending = _read_ending(scope, main)
     run.output, run.error = ending.output, ending.error
+    if ending.output is not None and scope.answer_unsure:
+        run.output = None
+        run.gaps.append("ambiguous_answer")
+    elif ending.differs:
+        run.gaps.append("answer_differs")
+    elif ending.output is not None and main:
+        run.response_id = main[-1].op.response_id
+    if scope.guessed:
+        run.gaps.append("ambiguous_run")
     if ending.unfinished:
         run.gaps.append("unfinished")
     if scope.broken:
@@ -40,15 +51,13 @@ def fill_run(run: AgentRun, scope: Scope, origin_ns: int, settings: ImportSettin
     _add_content_gaps(run, scope, ending)
 
 
-def _limit(scope: Scope) -> Node | None:
-    return scope.roots[0] if len(scope.roots) == 1 else None
-
-
 def _add_question(run: AgentRun, scope: Scope, main: list[Node], found: Message) -> None:
-    first = main[0] if main else next((n for n in scope.nodes if n.op.kind in WRAPPERS), scope.roots[0])
-    wrappers = wrappers_of(first, _limit(scope))
+    first = main[0] if main else next((n for n in scope.nodes if n.op.kind in WRAPPERS and not n.side), scope.roots[0])
+    wrappers = wrappers_of(first, scope.roots)
     prompt = first.op.prompt() if main else []
     run.input = read_question(wrappers, prompt)
+    if scope.question and (run.input is None or run.input == user_text(prompt)):
+        run.input = scope.question
     if not prompt and wrappers:
         prompt = wrappers[0].prompt()
     start = turn_start(prompt)
@@ -58,20 +67,36 @@ def _add_question(run: AgentRun, scope: Scope, main: list[Node], found: Message)
 
 
 def _read_ending(scope: Scope, main: list[Node]) -> Ending:
-    root = _limit(scope)
-    in_agents = [call for call in main if call.top and call.top.op.kind == "agent"]
-    if in_agents and in_agents[-1].top and in_agents[-1].top.op.outputs:
-        main = in_agents  # calls after the agent has answered, for a title or a check, are not the answer
-    wrappers = [node for node in scope.nodes if node.op.kind in WRAPPERS and node.tool is None] if not main else []
+    root = scope.roots[0] if len(scope.roots) == 1 else None
+    wrappers = [] if main else [n for n in scope.nodes if n.op.kind in WRAPPERS and n.tool is None and not n.side]
     last = main[-1] if main else wrappers[-1] if wrappers else scope.roots[-1]
-    ending = read_ending(wrappers_of(last, root), [call.op for call in main])
-    if ending.error is None and root and root.op.error and root.op.kind != "tool":
-        return Ending(error=root.op.error)
+    ending = read_ending(wrappers_of(last, scope.roots), [call.op for call in main])
+    if ending.error is None:
+        around = [root, *scope.above] if root and root.op.kind != "tool" else scope.above
+        if error := next(filter(None, map(failure_of, around)), None):
+            return Ending(error=error)
+    if ending.error is None and main and awaits_tools(last.op.reply()):
+        _take_answer_tool(ending, scope, last)
     if ending.output is None and ending.error is None:
-        ending.error = next((n.op.error for n in last.lineage() if n.op.error and n.op.kind != "tool"), None)
+        own = takewhile(lambda node: node not in scope.roots, last.lineage())
+        ending.error = next((n.op.error for n in own if n.op.error and n.op.kind != "tool"), None)
         never_ended = last.op.span.start_ns > 0 and not (root or last).op.span.end_ns
-        ending.unfinished = ending.error is None and (ending.unfinished or never_ended or not (main or wrappers))
+        paused = any(node.op.paused for node in scope.nodes)
+        stopped = ending.unfinished or never_ended or paused or not (main or wrappers or scope.calls)
+        ending.unfinished = ending.error is None and stopped
     return ending
+
+
+def _take_answer_tool(ending: Ending, scope: Scope, last: Node) -> None:
+    if request := answer_request(scope, last):
+        scope.answer_tool, ending.unfinished = request.name, False
+        answer = answer_in(request)
+        if (
+            not ending.output
+            or ending.output.startswith("Returning structured")
+            or decode(ending.output) == decode(answer)
+        ):
+            ending.output = answer
 
 
 def _documents(op: Operation) -> list[str]:
@@ -93,27 +118,11 @@ def _add_media(run: AgentRun, found: Message, settings: ImportSettings) -> None:
     run.media = list(media.items)
 
 
-def _was_cut(text: str, ops: list[Operation], gaps: list[str]) -> bool:
-    """Whether it is marked so, or is as long as JSON that was cut or as a usual limit that nothing exceeds."""
-    if gaps and any(op.cut_at == len(text) or (op.cut_mark and text.endswith(op.cut_mark)) for op in ops):
-        return True
-    if len(text) not in _USUAL_LIMITS:
-        return False
-    holders = [holder for op in ops for holder in (op.span.attributes, *(event.attributes for event in op.span.events))]
-    values = [value for holder in holders for value in holder.values() if type(value) is str]
-    return text in values and max(map(len, values)) == len(text)
-
-
 def _add_content_gaps(run: AgentRun, scope: Scope, ending: Ending) -> None:
     ops = [node.op for node in scope.nodes]
     run.gaps += [gap for op in ops for gap in op.gaps]
-    if run.input and _was_cut(run.input, ops, run.gaps):
-        run.input = None
-        run.gaps.append("truncated_attribute")
-    if run.output and _was_cut(run.output, ops, run.gaps):
-        run.output = None
-        run.gaps.append("truncated_attribute")
-    if "truncated_attribute" in run.gaps:
+    run.input, run.output = withhold_cut_text(run.input, ops, run.gaps), withhold_cut_text(run.output, ops, run.gaps)
+    if "truncated_attribute" in run.gaps or "ambiguous_answer" in run.gaps:
         return
     no_answer = run.output is None and run.error is None and not ending.unfinished
     if no_answer or (run.input is None and run.error is None and (scope.calls or not ending.unfinished)):

@@ -14,16 +14,18 @@ class Ending(Struct):
     output: str | None = None
     error: str | None = None
     unfinished: bool = False
+    differs: bool = False
+    """The application's answer is not the model's last reply."""
 
 
-def wrappers_of(node: Node, limit: Node | None = None) -> list[Operation]:
+def wrappers_of(node: Node, roots: list[Node]) -> list[Operation]:
     """The agents, workflows and steps around a node, outermost first, up to its run's own span."""
     found = []
     above: Node | None = node
     while above is not None:
         if above.op.kind in WRAPPERS:
             found.append(above.op)
-        above = None if above is limit else above.parent
+        above = None if above in roots else above.parent
     return found[::-1]
 
 
@@ -63,7 +65,7 @@ def read_ending(wrappers: list[Operation], calls: list[Operation]) -> Ending:
         if op.error:
             return Ending(error=op.error)
         if (answer := _wrapped_answer(op, said, calls)) is not None:
-            return Ending(answer)
+            return Ending(answer, differs=bool(said) and not _agree(answer, said or ""))
     if last is None:
         return Ending()
     if last.error:
@@ -89,9 +91,16 @@ def _wrapped_answer(op: Operation, said: str | None, calls: list[Operation]) -> 
         return None if text is None else said
     if said.startswith("{") and any(op.data(place) == decode(said) for place in op.outputs):
         return said  # structured output, one of whose fields looked like an envelope's
+    if text == user_text(op.prompt()) or any(said in texts_in(op.data(place), 2) for place in op.outputs[:1]):
+        return said  # the field that looked like the answer is not it
     if text.endswith(said) and text.startswith(_texts_of_steps(calls[-1])):
         return said  # every step's text, run together
     return text or None
+
+
+def _agree(answer: str, said: str) -> bool:
+    one, other = ("".join(filter(str.isalnum, text)) for text in (answer, said)) if answer is not said else ("", "")
+    return one in other or other in one
 
 
 def _texts_of_steps(last: Operation) -> tuple[str, ...]:

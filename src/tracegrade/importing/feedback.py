@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from tracegrade.importing.splitting import Scope
+from tracegrade.importing.scope import Scope
 from tracegrade.model.annotations import Annotation, annotation_in
 from tracegrade.model.spans import LogRecord
 

@@ -1,7 +1,7 @@
 """What the agent was set up with: its system prompt and its tools."""
 
 from tracegrade.dialects.shapes.requests import system_prompt_of, tools_recorded_on, tools_requested_by
-from tracegrade.importing.splitting import Scope
+from tracegrade.importing.scope import Scope
 from tracegrade.importing.tree import Node
 from tracegrade.model.runs import AgentRun, OfferedTool
 
@@ -14,7 +14,7 @@ def add_instructions(run: AgentRun, scope: Scope, main: list[Node]) -> None:
             break
     offered: dict[str, OfferedTool] = {}
     seen = set()
-    for call in scope.calls:
+    for call in (call for call in scope.calls if not call.side):
         setup = call.agent, call.tool, call.op.layout.fields.get("tools_offered")
         if setup not in seen:
             seen.add(setup)

@@ -9,8 +9,8 @@ from tracegrade.dialects.common import ENVIRONMENT, RELEASE
 from tracegrade.dialects.own_attributes import is_own_name, label_text
 from tracegrade.dialects.shapes.parts import first_of
 from tracegrade.dialects.values import as_dict, as_text, to_json
+from tracegrade.importing.scope import Scope
 from tracegrade.importing.settings import ImportSettings
-from tracegrade.importing.splitting import Scope
 from tracegrade.model.runs import AgentRun
 from tracegrade.model.selection import Selection
 from tracegrade.model.spans import KIND_CLIENT, Attributes
@@ -19,11 +19,10 @@ MAX_ATTRIBUTES = 48
 
 
 def operations_of(scope: Scope) -> list[Operation]:
-    """The run's own operations, outermost first, then those above it."""
-    ops = [node.op for node in scope.nodes]
-    root = scope.roots[0]
-    if root.parent and root is scope.nodes[0]:
-        ops += [node.op for node in root.parent.lineage()]
+    """The run's own operations, outermost first and side calls last, then those above it."""
+    ops = [node.op for node in scope.nodes if not node.side] + [node.op for node in scope.nodes if node.side]
+    if (first := scope.nodes[0]).parent:
+        ops += [node.op for node in first.parent.lineage()]
     return ops
 
 

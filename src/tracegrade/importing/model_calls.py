@@ -9,9 +9,11 @@ from msgspec.structs import replace
 from tracegrade.dialects import Operation
 from tracegrade.dialects.tokens import combine
 from tracegrade.importing.tree import Node
+from tracegrade.importing.turns import final_text, user_text
 
 CONCURRENT_CALLS = 64
 """How many earlier calls are searched for a twin that has no response id."""
+_ID_PREFIX = re.compile(r"^[a-z_]+[-_]")
 _MODEL_DECORATION = re.compile(r"^.*/|[-@](\d{4}-?\d\d-?\d\d|latest)$")
 
 
@@ -23,6 +25,8 @@ def distinct_calls(nodes: list[Node]) -> list[Node]:
     """From model spans in tree order, one node per request in order of starting, with all their detail."""
     if len(nodes) < 2:
         return nodes
+    if any(node.op.inferred for node in nodes):
+        nodes = _without_echoes(nodes)
     calls = _merge_nested(nodes) if any(map(_host_of, nodes)) else nodes
     calls.sort(key=start_of)
     name, ids = calls[0].op.span.name, set()
@@ -31,6 +35,30 @@ def distinct_calls(nodes: list[Node]) -> list[Node]:
             return _merge_twins(calls)
         ids.add(call.op.response_id or "")
     return calls
+
+
+def _without_echoes(nodes: list[Node]) -> list[Node]:
+    """Beside real calls, a span that only names a model, or only repeats their usage, is no call."""
+    hollow = {node for node in nodes if node.op.inferred and not (node.op.prompt() or node.op.reply())}
+    real = [node for node in nodes if node not in hollow] or [node for node in nodes if node.op.tokens]
+    names = {node.op.span.name for node in real}
+    by_usage = {_usage_of([node]): node for node in real if node.op.tokens}
+    total = _usage_of(real)
+    for node in nodes if real else ():
+        op = node.op
+        if node not in hollow or op.span.name in names or (node.host and node.host.op.kind == "model" and op.error):
+            continue
+        if op.tokens and (twin := by_usage.get(_usage_of([node]))):
+            absorb(twin.op, op)
+            op.kind, op.tokens = "other", None
+        elif op.tokens is None or _usage_of([node]) == total:
+            op.kind, op.tokens = None, None
+    return [node for node in nodes if node.op.kind == "model"]
+
+
+def _usage_of(nodes: list[Node]) -> tuple[int, int]:
+    counts = [node.op.tokens for node in nodes if node.op.tokens]
+    return sum(tokens.input or 0 for tokens in counts), sum(tokens.output or 0 for tokens in counts)
 
 
 def _merge_nested(nodes: list[Node]) -> list[Node]:
@@ -54,11 +82,40 @@ def _resolve(outer: Node, inner: list[Node]) -> list[Node]:
         if len(op.prompt()) > len(inner[0].op.prompt()) > 0:  # a later request, refused before it got a span
             op.tokens, op.outputs, op.response_model = None, [], None
             return [outer, *inner]
+    if op.tokens and not same and _usage_of([outer]) != _usage_of(inner):
+        if all(_is_another_request(op, call.op) for call in inner):
+            for call in inner:
+                call.side = True
+            return [outer, *inner]
+    elif op.tokens and len(inner) == 1 and _ids_differ(op, inner[0].op) and _questions_differ(op, inner[0].op):
+        inner[0].side = True
+        return [outer, *inner]
     if same or op.error or len(alike) == 1:
         absorb((same or alike or inner)[0].op, op)
     else:
         op.kind = "step"  # a roll-up of several calls
     return inner
+
+
+def _is_another_request(outer: Operation, inner: Operation) -> bool:
+    if _questions_differ(outer, inner):
+        return True
+    counts_differ = bool(inner.tokens) and combine(outer.tokens, inner.tokens) is outer.tokens
+    return counts_differ and (_ids_differ(outer, inner) or not _same_model(outer, inner))
+
+
+def _questions_differ(first: Operation, second: Operation) -> bool:
+    one, other = user_text(first.prompt()), user_text(second.prompt())
+    if not (one and other) or one == other:
+        return False
+    said = final_text(first.reply())  # a framework's span may have the question without its template
+    return not (one in other or other in one) or (said is not None and said != final_text(second.reply()))
+
+
+def _ids_differ(first: Operation, second: Operation) -> bool:
+    """Whether they are two ids from one provider. A framework may add an id of its own."""
+    one, other = first.response_id, second.response_id
+    return bool(one and other and one != other and _ID_PREFIX.findall(one) == _ID_PREFIX.findall(other))
 
 
 def _merge_twins(calls: list[Node]) -> list[Node]:
@@ -115,6 +172,10 @@ def _coincide(first: Operation, second: Operation) -> bool:
         return False  # two ids from one provider
     if first.tokens and second.tokens and (first.tokens.input != second.tokens.input):
         return False
+    return _same_model(first, second)
+
+
+def _same_model(first: Operation, second: Operation) -> bool:
     models = [
         {_MODEL_DECORATION.sub("", name) for name in (op.request_model, op.response_model) if name}
         for op in (first, second)

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 from msgspec import Struct
 
 from tracegrade.dialects.shapes.model import ToolRequest
-from tracegrade.importing.splitting import Scope
+from tracegrade.importing.scope import Scope
 from tracegrade.importing.tool_calls import request_signature, span_signature
 from tracegrade.importing.turns import awaits_tools, latest_exchange, user_text
 from tracegrade.model.digest import digest
@@ -42,7 +42,7 @@ def piece_of(scope: Scope) -> Piece | None:
     if not scope.calls:
         op = scope.tools[0].op
         return Piece(start_ns, None, [op.call_id or f"={digest(span_signature(op))}"], [], is_tool=True)
-    main = scope.main_calls
+    main = scope.main_calls or scope.calls
     prompt, reply = main[0].op.prompt(), main[-1].op.reply()
     requests, replies = latest_exchange(prompt)
     continues = [reply.call_id for reply in replies if reply.call_id] or _keys(requests)

@@ -1,39 +1,21 @@
 """Which runs a trace holds."""
 
 from bisect import bisect_right
-from itertools import pairwise
 
-from msgspec import Struct
-
-from tracegrade.importing.content import read_ending, read_question, wrappers_of
+from tracegrade.dialects.http import request_served
+from tracegrade.dialects.shapes.messages import texts_in
+from tracegrade.importing.failures import failure_of
+from tracegrade.importing.grouping import Group, group_requests
 from tracegrade.importing.model_calls import distinct_calls, start_of
+from tracegrade.importing.scope import Scope
+from tracegrade.importing.side_calls import mark_side_calls
+from tracegrade.importing.threads import Thread, is_one_loop, threads_of
 from tracegrade.importing.tool_calls import distinct_tools
-from tracegrade.importing.tree import Node, Tree
-from tracegrade.importing.turns import requests_in, this_turn
-from tracegrade.model.annotations import Annotation
+from tracegrade.importing.tree import WRAPPERS, Node, Tree
+from tracegrade.importing.turns import user_text
 
-_SHORTEST_HANDOVER = 12
-"""A shorter answer may turn up in the next question by chance."""
-
-
-class Scope(Struct):
-    """The operations of one run."""
-
-    roots: list[Node]
-    """The run's own span. There are several when it is missing, or was never made."""
-    nodes: list[Node]
-    calls: list[Node]
-    tools: list[Node]
-    broken: bool = False
-    annotations: list[Annotation] = []
-
-    @property
-    def main_calls(self) -> list[Node]:
-        """Its model calls, less those that tools made."""
-        return (self.tools and [call for call in self.calls if call.tool is None]) or self.calls
-
-    def has_agent(self) -> bool:
-        return any(node.op.kind == "agent" for node in self.nodes)
+_DEEPEST_NESTING = 4
+"""Batches of sessions of turns, and one more."""
 
 
 def split(tree: Tree) -> list[Scope]:
@@ -45,25 +27,32 @@ def split(tree: Tree) -> list[Scope]:
         tree.roots, tree.nodes, distinct_calls(of_kind["model"]), distinct_tools(of_kind["tool"]), tree.broken
     )
     if tree.named:
-        return [scope for scope in _divide(whole, tree.named, keep_rest=True) if _is_run(scope)]
+        return [find_side_calls(scope) for scope in _named_scopes(whole, tree.named)]
     if not _is_run(whole):
         return []
     tops = {node.top: None for node in whole.calls + whole.tools + of_kind["agent"] if not node.detached}
-    # Workflows whose common parent is missing are more likely the steps of a lost agent than a batch.
-    kinds = ("agent",) if len(tree.roots) > 1 and tree.roots[0].op.span.parent_id else ("agent", "workflow")
-    invocations = [top for top in tops if top and top.op.kind in kinds]
-    if invocations and len(invocations) == len(tops):
-        if len(invocations) == 1 and len(tree.roots) == 1:
-            whole.roots = invocations
-            return [whole]
-        scopes = _divide(whole, sorted(invocations, key=start_of), keep_rest=False)
-        if len(scopes) > 1 and _independent(scopes):
-            return scopes
+    if len(tops) > 1 or not is_one_loop(_own_calls(whole), whole.tools):
+        threads = _threads(whole)
+        groups = _requests(threads, whole.roots, _DEEPEST_NESTING)
+        if len(groups) > 1:
+            return _scopes_of(groups, whole)
+        whole.guessed = bool(groups) and groups[0].guessed
+        mark_side_calls(whole, threads)
+    top = next(iter(tops)) if len(tops) == len(tree.roots) == 1 else None
+    if top and top.op.kind in ("agent", "workflow"):
+        whole.roots, whole.above = [top], list(top.lineage())[1:]
+        return [whole]
     root = tree.roots[0].op
     # A parent that was never exported is normal above a whole request, but not above one step or call of it.
     is_a_part = root.kind in ("step", "model", "tool") and not root.on_callers_span
     whole.broken |= bool(root.span.parent_id) and (len(tree.roots) > 1 or is_a_part)
     return [whole]
+
+
+def find_side_calls(scope: Scope) -> Scope:
+    if not is_one_loop(_own_calls(scope), scope.tools):
+        mark_side_calls(scope, _threads(scope))
+    return scope
 
 
 def _is_run(scope: Scope) -> bool:
@@ -73,10 +62,144 @@ def _is_run(scope: Scope) -> bool:
     return any(node.op.kind == "workflow" and node.op.error and node.op.inputs for node in scope.nodes)
 
 
-def _divide(whole: Scope, tops: list[Node], *, keep_rest: bool) -> list[Scope]:
-    scopes: dict[Node | None, Scope] = {top: Scope([top], [], [], [], whole.broken) for top in tops}
+def _own_calls(scope: Scope) -> list[Node]:
+    return [call for call in scope.calls if call.tool is None] if scope.tools else scope.calls
+
+
+def _threads(scope: Scope) -> list[Thread]:
+    starts = [call for call in _own_calls(scope) if not call.detached or len(scope.roots) > 1]
+    busy = _with_all_above(scope.calls)
+    for node in reversed(scope.nodes):  # agents that made no call: they failed first, or work on another server
+        op = node.op
+        is_request = op.kind == "agent" or (op.kind == "workflow" and node.top is node and op.error and op.inputs)
+        if is_request and node not in busy and node.tool is None and not node.detached:
+            starts.append(node)
+            _with_all_above([node], busy)
+    return threads_of(sorted(starts, key=start_of), scope.tools)
+
+
+def _with_all_above(nodes: list[Node], found: set[Node] | None = None) -> set[Node]:
+    found = set() if found is None else found
+    for node in nodes:
+        for above in node.lineage():
+            if above in found:
+                break
+            found.add(above)
+    return found
+
+
+def _requests(threads: list[Thread], roots: list[Node], depth: int) -> list[Group]:
+    """Divide threads among the children of the lowest span that holds them all, then each child's in turn."""
+    if len(threads) < 2 or not depth:
+        return [Group(threads, None)]
+    paths = [list(thread.first.lineage())[::-1] for thread in threads]
+    level = 0
+    while all(len(path) > level + 1 and path[level] is paths[0][level] for path in paths):
+        level += 1
+    shared = paths[0][:level]
+    if any(_states_one_request(node, threads) for node in shared) or _lost_its_agent(roots, paths, level):
+        return [Group(threads, None)]
+    children: dict[Node, Group] = {}
+    for thread, path in zip(threads, paths, strict=True):
+        turn_id = next((node.op.turn_id for node in path[level:] if node.op.turn_id), None)
+        children.setdefault(path[level], Group([], turn_id)).threads.append(thread)
+    if len(children) == 1:
+        return [Group(threads, None)]
+    parts = [
+        [part] if len(part.threads) < 2 else _requests(part.threads, roots, depth - 1) for part in children.values()
+    ]
+    flat = [g for part, found in zip(children.values(), parts, strict=True) for g in (found if found[1:] else [part])]
+    return group_requests(flat, one_request=any(map(_is_usually_one_request, shared)))
+
+
+def _states_one_request(node: Node, threads: list[Thread]) -> bool:
+    """Whether a span around the threads records one question as its input. A session or a batch records none, or all."""
+    op = node.op
+    if op.turn_id:
+        return True
+    if op.kind not in WRAPPERS or not op.inputs:
+        return False
+    question = user_text(op.prompt())
+    texts = (
+        {question} if question else {text for place in op.inputs for text in texts_in(op.data(place)) if " " in text}
+    )
+    asked = {thread.question for thread in threads}
+    if question and len(op.prompt()) > 1:
+        texts |= {message.text for message in op.prompt() if message.role == "user" and message.text}
+    if len(texts & asked) > 1:
+        return False
+    is_last_turn = question != threads[0].question and any(t.question == question and t.earlier for t in threads)
+    return bool(texts) and not (is_last_turn and any(map(threads[-1].follows_turn_of, threads[:-1][-8:])))
+
+
+def _is_usually_one_request(node: Node) -> bool:
+    request = request_served(node.op.span)
+    return node.op.kind in WRAPPERS or bool(request and request.method)
+
+
+def _lost_its_agent(roots: list[Node], paths: list[list[Node]], level: int) -> bool:
+    """Workflows and calls whose common parent is missing are more likely the steps of a lost agent than a batch."""
+    if level or not roots[0].op.span.parent_id:
+        return False
+    return not all(any(node.op.kind == "agent" or node.op.turn_id for node in path) for path in paths)
+
+
+def _scopes_of(groups: list[Group], whole: Scope) -> list[Scope]:
+    """A run has the spans that hold its calls and no other run's. Time decides for those that hold none."""
+    scopes = [Scope([], [], [], [], whole.broken, guessed=group.guessed) for group in groups]
+    owners: dict[Node, Scope | None] = {}
+    for group, scope in zip(groups, scopes, strict=True):
+        for start in (call for thread in group.threads for call in thread.calls or [thread.first]):
+            for node in start.lineage():
+                if node in owners and owners[node] in (scope, None):
+                    break
+                owners[node] = None if node in owners else scope
+    begun = sorted((min(start_of(t.first) for t in group.threads), n) for n, group in enumerate(groups))
+    asked = _asked_by(groups, scopes)
+    holds_work = _with_all_above(whole.calls + whole.tools)
+    for node in whole.nodes:
+        above = owners.get(node.parent) if node.parent else None
+        if node not in owners:
+            by_time = scopes[begun[max(bisect_right(begun, (start_of(node), len(scopes))) - 1, 0)][1]]
+            owners[node] = above or asked.get(node.op.call_id) or (by_time if node in holds_work else None)
+        if owner := owners[node]:
+            owner.nodes.append(node)
+            if above is None and not node.detached:
+                owner.roots.append(node)
+    for field in ("calls", "tools"):
+        for node in getattr(whole, field):
+            getattr(owners[node] or scopes[0], field).append(node)
+    for group, scope in zip(groups, scopes, strict=True):
+        scope.roots = scope.roots or scope.nodes[:1] or [group.threads[0].first]
+        scope.nodes = scope.nodes or scope.roots
+        mark_side_calls(scope, sorted(group.threads, key=lambda thread: start_of(thread.first)))
+        _narrow(scope)
+    return sorted(scopes, key=lambda scope: start_of(scope.roots[0]))
+
+
+def _asked_by(groups: list[Group], scopes: list[Scope]) -> dict[str | None, Scope | None]:
+    """The run that asked for each tool call. None where several use one id."""
+    asked: dict[str | None, Scope | None] = {None: None}
+    for group, scope in zip(groups, scopes, strict=True):
+        replies = (message for thread in group.threads for call in thread.calls for message in call.op.reply())
+        for request in (request for message in replies for request in message.requests):
+            asked[request.call_id] = scope if asked.get(request.call_id, scope) is scope else None
+    return asked
+
+
+def _narrow(scope: Scope) -> None:
+    """Where a plain span holds just one agent, the agent's span is the run's."""
+    tops = {node.top for node in scope.calls + scope.tools + [n for n in scope.nodes if n.op.kind == "agent"]}
+    top = tops.pop() if len(tops) == len(scope.roots) == 1 else None
+    if top and top.op.kind in ("agent", "workflow") and scope.roots[0] in (lineage := list(top.lineage())):
+        scope.roots, scope.above = [top], lineage[1 : lineage.index(scope.roots[0]) + 1]
+
+
+def _named_scopes(whole: Scope, named: list[Node]) -> list[Scope]:
+    """A span that the user named is a run if it holds a call or failed. Calls outside all of them are one more."""
+    scopes: dict[Node | None, Scope] = {top: Scope([top], [], [], [], whole.broken) for top in named}
     rest = Scope(whole.roots, [], [], [], whole.broken)
-    by_start = sorted(tops, key=start_of)
+    by_start = sorted(named, key=start_of)
     starts = [start_of(top) for top in by_start]
 
     def scope_of(node: Node) -> Scope:
@@ -84,26 +207,10 @@ def _divide(whole: Scope, tops: list[Node], *, keep_rest: bool) -> list[Scope]:
             return scopes[by_start[max(bisect_right(starts, start_of(node)) - 1, 0)]]
         return scopes.get(node.top, rest)
 
-    for node in whole.nodes:
-        scope_of(node).nodes.append(node)
-    for node in whole.calls:
-        scope_of(node).calls.append(node)
-    for node in whole.tools:
-        scope_of(node).tools.append(node)
-    return [*scopes.values(), rest] if keep_rest and (rest.calls or rest.tools) else list(scopes.values())
-
-
-def _independent(scopes: list[Scope]) -> bool:
-    """False for the stages of one job: one only runs tools, carries on a tool loop, or is given another's answer."""
-    if not all(scope.calls or scope.roots[0].op.kind == "agent" for scope in scopes):
-        return False
-    return not any(_continues(earlier, later) for earlier, later in pairwise(scopes))
-
-
-def _continues(earlier: Scope, later: Scope) -> bool:
-    prompt = later.calls[0].op.prompt() if later.calls else []
-    if requests_in(this_turn(prompt)):
-        return True
-    question = read_question(wrappers_of(later.roots[0]), prompt) or ""
-    answer = read_ending(wrappers_of(earlier.roots[0]), [call.op for call in earlier.main_calls]).output or ""
-    return len(answer) >= _SHORTEST_HANDOVER and answer.strip() in question
+    for field in ("nodes", "calls", "tools"):
+        for node in getattr(whole, field):
+            getattr(scope_of(node), field).append(node)
+    if len(named) == 1:
+        scopes[named[0]].above = list(named[0].lineage())[1:]
+    runs = [scope for scope in scopes.values() if _is_run(scope) or failure_of(scope.roots[0])]
+    return [*runs, rest] if rest.calls or rest.tools else runs

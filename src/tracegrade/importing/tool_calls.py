@@ -1,5 +1,6 @@
 """Each tool call once, from its spans and from the messages that asked for it."""
 
+import re
 from collections import deque
 from collections.abc import Callable
 from typing import Any
@@ -10,12 +11,20 @@ from tracegrade.dialects import Operation
 from tracegrade.dialects.dialect import MAX_ERROR_CHARS
 from tracegrade.dialects.reprs import is_repr
 from tracegrade.dialects.shapes.model import Message, ToolReply, ToolRequest
+from tracegrade.dialects.shapes.outcomes import reports_failure
 from tracegrade.dialects.shapes.tools import names_its_arguments, read_arguments, read_message_result, read_result
-from tracegrade.dialects.values import is_cut, to_json
+from tracegrade.dialects.values import decode, is_cut, to_json
 from tracegrade.importing.model_calls import CONCURRENT_CALLS, absorb, overlap, start_of
 from tracegrade.importing.tool_requests import Step, replies_to
 from tracegrade.importing.tree import Node
+from tracegrade.importing.turns import user_text
 from tracegrade.model.runs import ToolUse
+from tracegrade.model.spans import KIND_CLIENT
+
+_NAMESPACE = re.compile(r"^.*(\.|/|:|__)(?=\w)")
+_SERVICES = frozenset(("http.request.method", "http.method", "db.system", "db.system.name"))
+_NO_ARGUMENTS = ("", '""', "null", "None", "[]", "()")
+_ENVELOPE_KEYS = frozenset(("output", "result", "content", "value", "data", "response", "text", "observation"))
 
 
 class Sighting(Struct, eq=False, gc=False):
@@ -38,9 +47,18 @@ def distinct_tools(nodes: list[Node]) -> list[Node]:
         if host and _same_call(host.op, node.op):
             absorb(host.op, node.op)
             merged_into[node] = host
+            host.last_child = node.last_child if host.last_child is node else host.last_child
         else:
             outermost.append(node)
-    return _without_twins(sorted(outermost, key=start_of))
+    return _without_pauses(_without_twins(sorted(outermost, key=start_of)))
+
+
+def _without_pauses(nodes: list[Node]) -> list[Node]:
+    """A call that paused for approval is run again from its start."""
+    if not any(node.op.paused for node in nodes):
+        return nodes
+    latest = {span_signature(node.op): node for node in nodes}
+    return [node for node in nodes if not node.op.paused or latest[span_signature(node.op)] is node]
 
 
 def _without_twins(nodes: list[Node]) -> list[Node]:
@@ -49,9 +67,9 @@ def _without_twins(nodes: list[Node]) -> list[Node]:
     unpaired: dict[str | None, deque[Operation]] = {}
     for node in nodes:
         op = node.op
-        others = unpaired.setdefault(op.tool_name, deque(maxlen=CONCURRENT_CALLS))
+        others = unpaired.setdefault(_bare_name(op.tool_name), deque(maxlen=CONCURRENT_CALLS))
         for other in others:
-            if other.span.name != op.span.name and overlap(other, op) and _same_call(other, op):
+            if _names_differ(other, op) and overlap(other, op) and _same_call(other, op):
                 absorb(other, op)
                 others.remove(other)
                 break
@@ -61,9 +79,19 @@ def _without_twins(nodes: list[Node]) -> list[Node]:
     return kept
 
 
+def _bare_name(name: str | None) -> str:
+    """Without the server or namespace in front of it."""
+    return _NAMESPACE.sub("", name or "")
+
+
+def _names_differ(one: Operation, other: Operation) -> bool:
+    first, second = one.span, other.span
+    return first.name != second.name or first.scope != second.scope or first.kind != second.kind
+
+
 def _same_call(outer: Operation, inner: Operation) -> bool:
     """A framework, a protocol client and its server may each add a span, and prefix the tool's name."""
-    if outer.kind != "tool" or not (outer.tool_name or "").endswith(inner.tool_name or ""):
+    if outer.kind != "tool" or not (outer.tool_name or "").endswith(_bare_name(inner.tool_name)):
         return False
     if outer.call_id and inner.call_id:
         return outer.call_id == inner.call_id
@@ -132,8 +160,8 @@ _MATCH_KEYS: tuple[tuple[Callable[[Operation], Any], Callable[[ToolRequest], Any
 )
 
 
-def tool_use(sighting: Sighting, calls: list[Node], failures: set[str], found: Message) -> ToolUse:
-    """`failures` are the call ids that the last prompt marks as failed. Attachments are added to `found`."""
+def tool_use(sighting: Sighting, calls: list[Node], told: dict[str | None, ToolReply], found: Message) -> ToolUse:
+    """`told` has the results in the last prompt, by call id. Attachments are added to `found`."""
     node, step = sighting.node, sighting.step
     request = step.requests[sighting.position] if step else None
     use = ToolUse("")
@@ -141,28 +169,75 @@ def tool_use(sighting: Sighting, calls: list[Node], failures: set[str], found: M
     if node:
         op = node.op
         use = ToolUse(op.tool_name or op.span.name, _span_arguments(op), call_id=op.call_id, agent=node.agent)
-        use.span_id, use.error, use.succeeded = (
-            op.span.span_id,
-            op.error,
-            False if op.error else None if op.outcome_unknown else True,
-        )
+        use.span_id, use.error = op.span.span_id, op.error
+        use.succeeded = False if op.error else None if op.outcome_unknown or op.paused else True
         reply = _span_result(op, found)
     if step and request:
         use.name, use.call_id, use.agent = request.name, request.call_id or use.call_id, use.agent or step.caller.agent
-        if not names_its_arguments(use.arguments):
-            asked = {} if request.arguments == "" else read_arguments(request.arguments)
-            use.arguments = use.arguments if asked is None else asked
-        vague = reply is None or (type(reply.value) is str and is_repr(reply.value))
-        if not use.error and (vague or use.call_id in failures):
-            told = replies_to(step, calls)[sighting.position]
-            reply = read_message_result(told, found) if told else reply
+        use.arguments = _own_arguments(use.arguments, request)
+        if not use.error:
+            reply = _own_result(reply, sighting, calls, told.get(use.call_id), found)
     if node and node.op.cut_mark and node.op.cut_mark in to_json(use.arguments):
         use.arguments = None  # two calls that differ only past the cut would look alike
+    elif not use.arguments and (reply or use.error) and _took_none(sighting, request, reply):
+        use.arguments = {}
     if use.arguments is not None and type(use.arguments) not in (dict, str):
         use.arguments = to_json(use.arguments)
     if reply is not None:
         add_outcome(use, reply, node.op if node else step.caller.op if step else None)
+    if node and node.last_child and use.succeeded is not False:
+        _add_childs_outcome(use, node.last_child)
     return use
+
+
+def _own_arguments(recorded: Any, request: ToolRequest) -> Any:
+    """A span's arguments may be wrapped, or have the framework's own among them. The model's have neither."""
+    asked = {} if request.arguments == "" else read_arguments(request.arguments)
+    if asked is None or not names_its_arguments(recorded):
+        return recorded if asked is None else asked
+    if type(asked) is dict and asked.keys() != recorded.keys():
+        if asked in map(decode, recorded.values()) or (asked and asked.items() <= recorded.items()):
+            return asked
+    return recorded
+
+
+def _own_result(
+    recorded: ToolReply | None, sighting: Sighting, calls: list[Node], told: ToolReply | None, found: Message
+) -> ToolReply | None:
+    """What the model was told stands in for a result that the span lacks, garbles or has in an envelope."""
+    assert sighting.step is not None
+    value = recorded and recorded.value
+    if recorded is None or (type(value) is str and is_repr(value)) or (told and told.succeeded is False):
+        told = replies_to(sighting.step, calls)[sighting.position]
+        return read_message_result(told, found) if told else recorded
+    if told and type(value) is dict and not _ENVELOPE_KEYS.isdisjoint(value) and not reports_failure(value):
+        inner = read_message_result(told, Message("tool")).value
+        wrapped = (read_result(ToolReply(None, value[key]), Message("tool")) for key in value.keys() & _ENVELOPE_KEYS)
+        if inner is not None and any(reply.value == inner for reply in wrapped):
+            return ToolReply(recorded.call_id, inner, recorded.succeeded)
+    return recorded
+
+
+def _took_none(sighting: Sighting, request: ToolRequest | None, reply: ToolReply | None) -> bool:
+    """Producers leave out empty arguments, and also all arguments when content is off."""
+    places = [place for place in sighting.node.op.inputs if place is not None] if sighting.node else []
+    if places:
+        return all(place in _NO_ARGUMENTS for place in places) and reply is not None
+    if not (request and sighting.step) or request.arguments is not None or sighting.step.caller.op.gaps:
+        return False
+    return reply is not None and reply.value is not None and user_text(sighting.step.caller.op.prompt()) is not None
+
+
+def _add_childs_outcome(use: ToolUse, child: Node) -> None:
+    """A tool's last step speaks for it, unless that was a request to a service whose failure the tool got over."""
+    op = child.op
+    if not op.error:
+        return
+    is_request = op.kind is not None or op.span.kind == KIND_CLIENT or not _SERVICES.isdisjoint(op.span.attributes)
+    if use.result is None or not is_request:
+        use.succeeded, use.error, use.result = False, op.error, None
+    elif type(use.result) is str:
+        use.succeeded = None
 
 
 def _span_result(op: Operation, found: Message) -> ToolReply | None:
@@ -179,9 +254,9 @@ def add_outcome(use: ToolUse, reply: ToolReply, op: Operation | None) -> None:
     value, succeeded = reply.value, reply.succeeded
     if op and op.unwrap_result and succeeded is None:
         value, succeeded = op.unwrap_result(value)
-    if succeeded is False or use.error:
+    if succeeded is False or use.error or reports_failure(value):
         use.succeeded = False
         if use.error in (None, "error"):
             use.error = ((value if type(value) is str else value and to_json(value)) or "error")[:MAX_ERROR_CHARS]
     else:
-        use.result, use.succeeded = value, use.succeeded or succeeded
+        use.result, use.succeeded = value, use.succeeded or succeeded or (type(value) in (dict, list) or None)

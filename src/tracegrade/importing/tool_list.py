@@ -4,10 +4,11 @@ from bisect import bisect_left, bisect_right
 from itertools import pairwise
 
 from tracegrade.dialects import Operation
-from tracegrade.dialects.shapes.model import Message
+from tracegrade.dialects.shapes.model import Message, ToolReply
+from tracegrade.importing.answer_tools import is_answer_tool
 from tracegrade.importing.content import wants_tools
 from tracegrade.importing.model_calls import start_of
-from tracegrade.importing.splitting import Scope
+from tracegrade.importing.scope import Scope
 from tracegrade.importing.tool_calls import sightings, tool_use
 from tracegrade.importing.tool_requests import Step, remembered_steps, requested_steps
 from tracegrade.importing.tree import WRAPPERS, Node
@@ -57,14 +58,22 @@ def _steps(run: AgentRun, scope: Scope, main: list[Node]) -> tuple[list[Step], l
 def _uses(
     run: AgentRun, scope: Scope, steps: list[Step], turn: list[Message], origin_ns: int, found: Message
 ) -> list[ToolUse]:
-    failures = {reply.call_id or "" for message in turn for reply in message.replies if reply.succeeded is False}
+    told: dict[str | None, ToolReply] = {
+        reply.call_id: reply for message in turn for reply in message.replies if reply.call_id
+    }
     uses: list[ToolUse] = []
     previous, number = None, -1
+    last = next(reversed(scope.main_calls), None)
     for seen in sightings(steps, _tool_spans(scope, steps)):
-        use = tool_use(seen, scope.calls, failures, found)
+        use = tool_use(seen, scope.calls, told, found)
         never_ran = seen.node is None and use.result is None and use.succeeded is None
-        if never_ran and run.output is not None and seen.step and seen.step.index == len(scope.calls) - 1:
-            continue  # the way in which the model handed over its answer
+        if use.name == scope.answer_tool or (run.output is not None and is_answer_tool(use.name)):
+            continue
+        if never_ran and seen.step:
+            if seen.step.caller.side or (run.output is not None and seen.step.caller is last):
+                continue  # the way in which the model handed over a verdict or its answer
+            if scope.tools and run.output is not None and seen.step.caller.op.reply():
+                run.gaps.append("missing_spans")
         if seen.step is None or seen.step is not previous:
             previous, number = seen.step, number + 1
             use.thought = (seen.step and seen.step.thought) or None
@@ -111,9 +120,9 @@ def _a_request_left_no_span(scope: Scope, main: list[Node]) -> bool:
 
 def _messages_tell(run: AgentRun, scope: Scope, main: list[Node], turn: list[Message]) -> bool:
     """With no tool spans: whether the trace shows every call that was asked for."""
-    if not scope.calls:  # an agent that runs on another server works out of sight
+    if not main:  # an agent that runs on another server works out of sight
         return bool(requests_in(turn)) or not (scope.broken or "server.address" in scope.roots[0].op.span.attributes)
-    answered = [call.op for call in scope.calls if not call.op.error]
+    answered = [call.op for call in scope.calls if not (call.op.error or call.side)]
     unread = [op for op in answered if not _reply_recorded(op)]
     if not unread:
         return not scope.broken or bool(answered)
@@ -123,4 +132,4 @@ def _messages_tell(run: AgentRun, scope: Scope, main: list[Node], turn: list[Mes
     # One call that did not stop for tools, and nothing after it. Finish reasons alone say "stop" too often.
     only = answered[0]
     enclosed = scope.has_agent() or (only.finish_reason is not None and scope.roots[0].op is not only)
-    return len(scope.calls) == 1 and not wants_tools(only) and not scope.broken and (enclosed or run.output is not None)
+    return len(main) == 1 and not wants_tools(only) and not scope.broken and (enclosed or run.output is not None)

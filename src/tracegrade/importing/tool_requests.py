@@ -43,6 +43,7 @@ def remembered_steps(turn: list[Message], holder: Node, known: list[Step]) -> li
         for request in message.requests:
             if request.call_id and (request.name, request.call_id) in asked_at:
                 asked[request.name] -= 1
+    by_request = {(r.name, r.call_id): step for step in known for r in step.requests if r.call_id}
     steps, time_ns = [], holder.op.span.start_ns
     for position in range(len(turn) - 1, -1, -1):
         message, unseen = turn[position], []
@@ -53,7 +54,9 @@ def remembered_steps(turn: list[Message], holder: Node, known: list[Step]) -> li
                 asked[request.name] -= 1
             else:
                 unseen.append(request)
-        if unseen:
+        if unseen and (partial := by_request.get((message.requests[0].name, message.requests[0].call_id))):
+            partial.requests = partial.requests + unseen  # its reply shows only the first of its parallel calls
+        elif unseen:
             time_ns -= 1
             following = [reply for later in turn[position : position + len(unseen) + 8] for reply in later.replies]
             steps.append(

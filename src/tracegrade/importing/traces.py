@@ -10,8 +10,9 @@ from tracegrade.importing.feedback import add_annotations
 from tracegrade.importing.labels import add_attributes, add_labels, is_selected, operations_of
 from tracegrade.importing.model_calls import start_of
 from tracegrade.importing.pieces import Piece, piece_of
+from tracegrade.importing.scope import Scope
 from tracegrade.importing.settings import ImportSettings
-from tracegrade.importing.splitting import Scope, split
+from tracegrade.importing.splitting import find_side_calls, split
 from tracegrade.importing.tree import build_tree
 from tracegrade.model.annotations import timestamp
 from tracegrade.model.runs import AgentRun
@@ -49,7 +50,7 @@ class Trace(Struct):
             any(scope.broken for scope in scopes),
             [annotation for scope in scopes for annotation in scope.annotations],
         )
-        return cls([joined], settings)
+        return cls([find_side_calls(joined)], settings)
 
     def piece(self) -> Piece | None:
         """Set when the trace is part of a tool loop that goes on in other traces."""

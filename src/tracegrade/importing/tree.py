@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tracegrade.dialects import Operation, read_span
 from tracegrade.dialects.logs import UNKNOWN_PARENT, attach_logs
 from tracegrade.importing.settings import ImportSettings
 from tracegrade.model.annotations import EVALUATION_EVENT
-from tracegrade.model.spans import LogRecord, Record, Span
+from tracegrade.model.spans import TRACE_SUMMARY_ID, LogRecord, Record, Span
 
 WRAPPERS = ("agent", "workflow", "step")
 
@@ -26,6 +27,10 @@ class Node(Struct, eq=False):
     agent: str | None = None
     detached: bool = False
     """A span between it and the root is missing."""
+    side: bool = False
+    """It is, or is part of, a guardrail, router, title or the like."""
+    last_child: "Node | None" = None
+    """Of a tool: the span that began last directly below it."""
 
     def lineage(self) -> Iterator["Node"]:
         node: Node | None = self
@@ -50,7 +55,7 @@ def _order(span: Span) -> tuple[int, int, str]:
     return span.start_ns, -span.end_ns, span.span_id
 
 
-def _distinct_spans(records: Iterable[Record], feedback: list[LogRecord]) -> dict[str, Span]:
+def _distinct_spans(records: Iterable[Record], feedback: list[LogRecord], settings: ImportSettings) -> dict[str, Span]:
     spans: dict[str, Span] = {}
     logs: list[LogRecord] = []
     for record in records:
@@ -60,12 +65,27 @@ def _distinct_spans(records: Iterable[Record], feedback: list[LogRecord]) -> dic
             spans[record.span_id] = max(earlier, record, key=lambda span: (span.end_ns, len(span.attributes)))
     if logs:
         attach_logs(spans, logs)
+    if TRACE_SUMMARY_ID in spans:
+        _apply_summary(spans, settings)
     return spans
+
+
+def _apply_summary(spans: dict[str, Span], settings: ImportSettings) -> None:
+    """A backend's record of the whole trace describes its root, or is the root where no one span can be."""
+    summary = spans[TRACE_SUMMARY_ID]
+    roots = [span for span in spans.values() if span is not summary and span.parent_id not in spans]
+    if len(roots) == 1 and read_span(roots[0], settings.dialects).kind in (*WRAPPERS, None):
+        spans[roots[0].span_id] = replace(roots[0], attributes=summary.attributes | roots[0].attributes)
+        del spans[TRACE_SUMMARY_ID]
+        return
+    for root in roots:
+        spans[root.span_id] = replace(root, parent_id=root.parent_id or TRACE_SUMMARY_ID)
+    spans[TRACE_SUMMARY_ID] = replace(summary, end_ns=max(span.end_ns for span in spans.values()))
 
 
 def build_tree(records: Iterable[Record], settings: ImportSettings) -> Tree:
     tree = Tree([], [], False, [])
-    spans = _distinct_spans(records, tree.feedback)
+    spans = _distinct_spans(records, tree.feedback, settings)
     ordered = sorted(spans.values(), key=_order)
     children: dict[str, list[Span]] = {}
     orphans: list[Span] = []
@@ -100,7 +120,7 @@ def _grow(tree: Tree, root: Span, children: dict[str, list[Span]], settings: Imp
                 if op.kind is None and span.span_id not in children and not parent:
                     op.kind = "ignored"  # it only carries the event, so its absent parent is no loss
         if parent is None:
-            node = Node(op, None, None, None, None, op.agent_name, detached)
+            node = Node(op, None, None, None, None, op.agent_name, detached, op.side)
             if op.kind != "ignored":
                 tree.broken |= detached
                 tree.roots += [] if detached else [node]
@@ -110,6 +130,9 @@ def _grow(tree: Tree, root: Span, children: dict[str, list[Span]], settings: Imp
             tool = parent if above == "tool" else parent.tool
             host = parent if above in ("model", "tool") else None if above == "agent" else parent.host
             node = Node(op, parent, parent.top, tool, host, op.agent_name or parent.agent, detached)
+            node.side = op.side or parent.side or above == "guardrail"
+            if above == "tool" and op.kind != "ignored":
+                parent.last_child = node
         if run_span and fnmatchcase(span.name, run_span) and (not tree.named or node.top is not tree.named[-1]):
             tree.named.append(node)
             node.top = node

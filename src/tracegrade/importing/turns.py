@@ -1,6 +1,16 @@
 """Where this turn begins in a list of messages, and how a reply ends."""
 
+import re
+
 from tracegrade.dialects.shapes.model import LOST, Message, ToolReply, ToolRequest
+
+_CORRECTION = re.compile(
+    r"\A\W{0,2}(Observation\b|Tool (result|response|output)|tool_(result|response)|Call id:|For context:|Please continue\.\Z"
+    r"|(\d+ )?[Vv]alidation ?([Ee]rror|feedback|failed)|Error: Failed to parse|Execution result|exitcode: \d"
+    r"|(Your|The) (previous|last) (response|reply|output|answer) (was|did|failed|is not|could)|You must format the previous"
+    r"|Correct your JSON|Invalid JSON|Analyze the tool result|Plain text responses are not permitted)"
+)
+_CORRECTION_ENDS = ("Fix the errors and try again.", "Please fix your mistakes.", "Please fix your mistakes")
 
 
 def turn_start(messages: list[Message]) -> int:
@@ -10,10 +20,20 @@ def turn_start(messages: list[Message]) -> int:
         if message.role == "user":
             # Some APIs send results in a user message, which looks empty when capture is off.
             if not (message.replies or (index and message.text is None and messages[index - 1].replies)):
-                return index
+                if not (index and message.text and is_correction(message.text) and _has_user(messages, index)):
+                    return index
         elif message.role == LOST:
             return index
     return -1
+
+
+def _has_user(messages: list[Message], before: int) -> bool:
+    return any(message.role == "user" for message in messages[:before])
+
+
+def is_correction(text: str) -> bool:
+    """Whether a framework wrote this in the user's name: a tool's result, a validation error or a nudge."""
+    return _CORRECTION.search(text[:200]) is not None or text.endswith(_CORRECTION_ENDS)
 
 
 def this_turn(messages: list[Message]) -> list[Message]:

@@ -1,17 +1,22 @@
 """A run's model calls and its token totals."""
 
+import re
+from bisect import bisect_left, bisect_right
+from itertools import islice, pairwise, takewhile
 from operator import attrgetter
 
 from tracegrade.dialects import Operation
 from tracegrade.dialects.shapes.responses import standard_finish_reason
-from tracegrade.dialects.tokens import Tokens
+from tracegrade.dialects.tokens import COUNT_FIELDS, Tokens
 from tracegrade.importing.model_calls import start_of
-from tracegrade.importing.splitting import Scope
+from tracegrade.importing.scope import Scope
 from tracegrade.importing.tree import WRAPPERS, Node
 from tracegrade.importing.turns import awaits_tools
 from tracegrade.model.runs import AgentRun, ModelCall, Usage
 from tracegrade.model.spans import Span
 
+_DATE = re.compile(r"-20\d\d-?\d\d-?\d\d\b")
+_NEARBY = 8
 _NO_TOKENS = Tokens()
 _tokens_of = attrgetter("op.tokens")
 
@@ -26,6 +31,7 @@ def timing(span: Span, origin_ns: int) -> tuple[float | None, float | None]:
 
 def add_usage(run: AgentRun, scope: Scope, origin_ns: int) -> None:
     calls = scope.calls
+    _complete(scope)
     # An embedding with neither provider nor usage was computed in the process, so it is no request.
     embeddings = [n for n in scope.nodes if n.op.kind == "embedding" and (n.op.tokens or n.op.provider)]
     roll_ups = [] if any(map(_tokens_of, calls)) else _roll_ups(scope)
@@ -43,6 +49,64 @@ def add_usage(run: AgentRun, scope: Scope, origin_ns: int) -> None:
     for call in run.llm_calls:
         if call.error is None and (call.input_tokens is None or call.output_tokens is None):
             run.gaps.append("usage_not_recorded")
+    _compare_with_agent(run, scope)
+
+
+def _complete(scope: Scope) -> None:
+    """Take what a call's own span lacks from elsewhere in the run."""
+    for call in scope.calls:
+        op = call.op
+        if op.usage_covers == "last_step" and call.parent and call.parent.op.tokens:
+            op.tokens = call.parent.op.tokens
+        if op.error:
+            continue
+        if not (op.request_model or op.response_model):
+            above = takewhile(lambda node: node.op.kind != "tool", call.lineage())
+            op.request_model = next((node.op.request_model for node in above if node.op.request_model), None)
+        model = op.response_model or op.request_model
+        if model and model == (op.request_model or model) and not model[-2:].isdigit():
+            op.request_model, op.response_model = (
+                op.request_model or model,
+                _dated(model, call, scope) or op.response_model,
+            )
+    if scope.tools and scope.tools[0].op.usage_covers == "loop_so_far":
+        _undo_running_totals(scope)
+
+
+def _dated(model: str, call: Node, scope: Scope) -> str | None:
+    """The name with its date, when another call or a framework's copy of the response has it."""
+    texts = [other.op.response_model for other in scope.calls[:_NEARBY] if other.op.response_model]
+    texts += [place for node in islice(call.lineage(), _NEARBY) for place in node.op.outputs if type(place) is str]
+    start = f"{model}-20"
+    for text in texts:
+        at = text.find(start)
+        if at >= 0 and (date := _DATE.match(text, at + len(model))) and text[at - 1 : at] in ("", '"', "'"):
+            return model + date[0]
+    return None
+
+
+def _undo_running_totals(scope: Scope) -> None:
+    starts = list(map(start_of, scope.tools))
+    for earlier, later in reversed(list(pairwise(call for call in scope.calls if call.op.tokens and not call.tool))):
+        before, after = earlier.op.tokens, later.op.tokens
+        ran_tools = bisect_left(starts, start_of(earlier)) < bisect_right(starts, start_of(later))
+        if ran_tools and before and after and (after.output or 0) > (before.output or 0):
+            for name in COUNT_FIELDS:
+                if (so_far := getattr(after, name)) is not None:
+                    setattr(after, name, max(so_far - (getattr(before, name) or 0), 0))
+
+
+def _compare_with_agent(run: AgentRun, scope: Scope) -> None:
+    """After earlier turns, an agent may count those too. It may also leave out sub-agents, so less is no sign."""
+    op, usage = scope.roots[0].op, run.usage
+    stated = op.tokens
+    if not stated or op.kind not in WRAPPERS or op.usage_covers == "lifetime" or run.history:
+        return
+    if usage.input_tokens is None or usage.output_tokens is None:
+        return
+    if (stated.input or 0) > usage.input_tokens and (stated.output or 0) > usage.output_tokens:
+        run.usage = Usage()
+        run.gaps.append("usage_differs")
 
 
 def _roll_ups(scope: Scope) -> list[Node]:
@@ -79,7 +143,7 @@ def _model_call(node: Node, origin_ns: int) -> ModelCall:
         op.span.span_id,
         *timing(op.span, origin_ns),
         _finish_reason(op) if op.kind == "model" else None,
-        False,
+        node.side,
         tokens.audio_input,
         tokens.audio_output,
         op.speed,

@@ -6,6 +6,8 @@ from msgspec import Struct, field
 
 from tracegrade.model.annotations import Annotation
 
+_LOSSES = frozenset(("missing_spans", "unfinished", "usage_differs"))
+
 
 class Usage(Struct, gc=False):
     """Input includes cache reads and writes; output includes reasoning."""
@@ -135,6 +137,8 @@ class AgentRun(Struct, gc=False):
     attributes: dict[str, str] = {}
     """The application's own short span and resource attributes, such as tenant.id, as text. Never content."""
     annotations: list[Annotation] = []
+    response_id: str | None = None
+    """The provider's id of the response that gave the answer."""
 
     @property
     def conversation(self) -> list[dict[str, str]]:
@@ -144,4 +148,4 @@ class AgentRun(Struct, gc=False):
     @property
     def all_calls_seen(self) -> bool:
         """False when more calls may have happened than are listed, so that counts and totals are lower bounds."""
-        return "missing_spans" not in self.gaps and "unfinished" not in self.gaps
+        return _LOSSES.isdisjoint(self.gaps)

@@ -14,6 +14,9 @@ Attributes: TypeAlias = dict[str, Any]
 STATUS_UNSET, STATUS_OK, STATUS_ERROR = 0, 1, 2
 KIND_UNSET, KIND_INTERNAL, KIND_SERVER, KIND_CLIENT, KIND_PRODUCER, KIND_CONSUMER = range(6)
 
+TRACE_SUMMARY_ID = "f" * 16
+"""The id of a span that stands for a backend's record of the trace as a whole."""
+
 
 class Event(Struct, array_like=True, gc=False):
     """A span event, or a log record that has been attached to its span."""

@@ -21,7 +21,7 @@ _ROLES = {
 }
 # Where model APIs keep messages, then where applications and frameworks keep them, by the side that speaks.
 _API_KEYS = {
-    "user": ("messages", "contents", "input", "prompt"),
+    "user": ("messages", "contents", "input", "prompt", "items"),
     "assistant": ("choices", "candidates", "generations", "message", "output", "content", "messages"),
 }
 _APP_KEYS = {
@@ -36,7 +36,7 @@ _APP_KEYS = {
 }
 _ALTERNATIVES = ("choices", "candidates", "generations")
 _CALL_LISTS = frozenset(("tool_calls", "toolCalls", "invalid_tool_calls", "function_call", "additional_kwargs"))
-_BLOCKS = re.compile(r'\[\s*\{\s*"(type|text|id|tool)')
+_BLOCKS = re.compile(r'\[\s*\{\s*"(type|text|id|tool|function)')
 
 
 def read_messages(data: Any, role: str, from_app: bool = False) -> list[Message]:

@@ -43,12 +43,12 @@ def add_request(message: Message, part: Part) -> None:
     call = part.get("function") or part.get("server_tool_call") or part
     if type(call) is not dict:
         call = {**part, "name": call}
-    name = as_text(call.get("name") or part.get("name") or first_of(part, "toolName", "tool_name"))
+    name = as_text(call.get("name") or part.get("name") or first_of(part, "toolName", "tool_name", "tool.name"))
     if name is None:
         message.withheld = True
         return
-    call_id = part.get("call_id") or part.get("id") or first_of(part, "toolCallId", "toolUseId", "tool_call_id")
-    arguments = call.get("arguments") or first_of(call, "arguments", "input", "args", "tool_kwargs")
+    call_id = part.get("call_id") or part.get("id") or first_of(part, "toolCallId", "toolUseId", "tool_call_id", "ref")
+    arguments = call.get("arguments") or first_of(call, "arguments", "input", "args", "tool_kwargs", "tool.args")
     message.requests.append(ToolRequest(name, as_text(call_id), arguments))
 
 
@@ -60,7 +60,9 @@ def add_reply(message: Message, part: Part, succeeded: bool | None = None) -> No
     elif part.get("status") in ("success", "error"):
         succeeded = part["status"] == "success"
     value = part.get("response") or first_of(part, "response", "result", "content", "output")
-    message.replies.append(ToolReply(as_text(call_id or first_of(part, "toolCallId", "toolUseId")), value, succeeded))
+    message.replies.append(
+        ToolReply(as_text(call_id or first_of(part, "toolCallId", "toolUseId", "ref")), value, succeeded)
+    )
 
 
 def _flagged_reply(message: Message, part: Part) -> None:
@@ -71,8 +73,8 @@ def _flagged_reply(message: Message, part: Part) -> None:
 def gemini_outcome(response: Any) -> tuple[Any, bool | None]:
     """Gemini's function responses are objects: other values go under "result", and a failure under "error"."""
     if type(response) is dict:
-        if response.keys() == {"result"}:
-            return response["result"], True
+        if response.keys() in ({"result"}, {"output"}):
+            return first_of(response, "result", "output"), True
         if response.get("error"):
             return response["error"] if len(response) == 1 else response, False
     return response, None
@@ -90,7 +92,9 @@ def _attachment(message: Message, part: Part) -> None:
     media_type, location = None, part
     for _ in range(4):
         if type(location) is dict:
-            media_type = media_type or first_of(location, "mime_type", "media_type", "mimeType", "mediaType")
+            media_type = media_type or first_of(
+                location, "mime_type", "media_type", "mimeType", "mediaType", "contentType"
+            )
             location = first_of(location, *_LOCATION_KEYS)
     message.attachments.append(Attachment(as_text(media_type), as_text(location)))
 
@@ -126,12 +130,12 @@ _BY_TYPE = _table(
 )
 # Gemini, Bedrock and Haystack name a part by its only key.
 _BY_KEY = _table(
-    (add_request, "function_call functionCall toolUse tool_call"),
+    (add_request, "function_call functionCall toolUse tool_call toolRequest"),
     (_gemini_reply, "function_response functionResponse"),
-    (add_reply, "toolResult"),
+    (add_reply, "toolResult toolResponse"),
     (_haystack_reply, "tool_call_result"),
-    (_attachment, "inline_data inlineData file_data fileData image document video"),
-    (_ignored, "reasoningContent cachePoint"),
+    (_attachment, "inline_data inlineData file_data fileData image document video media"),
+    (_ignored, "reasoningContent cachePoint reasoning"),
 )
 
 
@@ -149,6 +153,9 @@ def add_part(message: Message, part: Any) -> bool:
         return reader is not None
     if type(part.get("text")) is str:
         _text(message, part)
+        return True
+    if "tool.name" in part:
+        add_request(message, part)
         return True
     for key, value in part.items():
         if value and key in _BY_KEY:

@@ -20,7 +20,7 @@ _USAGE_KEYS = {
         "cache_read": """
             prompttokensdetailscachedtokens inputtokensdetailscachedtokens inputtokendetailscacheread cachedtokens
             cachereadinputtokens cachedcontenttokencount inputcachedtokens inputcacheread cachedinputtokens
-            cachereadtokens cachedprompttokens
+            cachereadtokens cachedprompttokens cachedcontenttokens
         """,
         "cache_write": """
             cachecreationinputtokens cachewriteinputtokens inputtokendetailscachecreation inputcachecreation
@@ -31,15 +31,17 @@ _USAGE_KEYS = {
         """,
         "reasoning": """
             completiontokensdetailsreasoningtokens outputtokensdetailsreasoningtokens outputtokendetailsreasoning
-            reasoningtokens thoughtstokencount outputreasoning outputreasoningtokens
+            reasoningtokens thoughtstokencount thoughtstokens outputreasoning outputreasoningtokens
         """,
         "audio_input": """
             prompttokensdetailsaudiotokens inputtokendetailsaudiotokens inputtokendetailsaudio inputaudiotokens
+            inputtokensdetailsaudiotokens inputaudio
         """,
         "audio_output": """
             completiontokensdetailsaudiotokens outputtokendetailsaudiotokens outputtokendetailsaudio outputaudiotokens
+            outputtokensdetailsaudiotokens outputaudio
         """,
-        "web_searches": "servertoolusewebsearchrequests",
+        "web_searches": "servertoolusewebsearchrequests prompttokensdetailswebsearchrequests numsearchqueries",
     }.items()
     for name in names.split()
 }
@@ -115,11 +117,19 @@ def read_response(body: dict[str, Any]) -> Response:
     tokens, details = read_usage(usage), usage if type(usage) is dict else {}
     if tokens and type(body.get("output")) is list:  # the Responses API lists each search as an item
         tokens.web_searches = sum(as_dict(item).get("type") == "web_search_call" for item in body["output"]) or None
+    if tokens and (grounding := first_of(choice, "groundingMetadata", "grounding_metadata")):
+        tokens.web_searches = (
+            len(as_list(first_of(as_dict(grounding), "webSearchQueries", "web_search_queries"))) or None
+        )
     reason = choice.get("finish_reason") or choice.get("finishReason") or first_of(body, *_REASON_KEYS)
     return Response(
         as_text(first_of(body, "model", "model_name", "model_version", "modelVersion")),
         as_text(first_of(body, "id", "response_id", "responseId")),
-        as_text(body.get("service_tier") or details.get("service_tier")),
+        as_text(
+            body.get("service_tier")
+            or first_of(details, "service_tier", "trafficType", "traffic_type")
+            or as_dict(body.get("serviceTier")).get("type")
+        ),
         as_text(details.get("speed")),
         as_text(reason or as_dict(body.get("incomplete_details")).get("reason")),
         tokens,

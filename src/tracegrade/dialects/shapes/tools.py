@@ -6,12 +6,13 @@ from typing import Any
 from tracegrade.dialects.reprs import read_repr
 from tracegrade.dialects.shapes.messages import langchain_fields
 from tracegrade.dialects.shapes.model import Message, ToolReply
-from tracegrade.dialects.shapes.parts import add_part, add_reply, first_of, gemini_outcome
+from tracegrade.dialects.shapes.parts import add_part, add_reply, first_of, gemini_outcome, is_part_list
 from tracegrade.dialects.values import decode, is_placeholder
 
 _SCALAR = re.compile(r"true|false|null|0|-?[1-9]\d{0,14}|-?(0|[1-9]\d{0,8})\.\d{0,5}[1-9]")
 _PRINTED_TOOL_MESSAGE = re.compile(r"""content=('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*") name='.* tool_call_id=""")
 _BLOCK_KEYS = {"type", "text", "annotations", "_meta", "meta", "id", "cache_control", "citations"}
+_MCP_KEYS = {"content", "structuredContent", "structured_content", "_meta", "meta"}
 _BINARY_KEYS = {"source", "data", "image_url", "base64", "mimeType", "mime_type"}
 
 
@@ -30,8 +31,8 @@ def read_arguments(value: Any) -> Any:
                 return data["kwargs"]
             if type(positional) is list and len(positional) == 1 and type(positional[0]) is dict and not data["kwargs"]:
                 return positional[0]
-        if data.keys() == {"tool_name", "arguments"}:  # MCP
-            return data["arguments"]
+        if data.keys() in ({"tool_name", "arguments"}, {"name", "arguments"}, {"name", "arguments", "_meta"}):  # MCP
+            return decode(data["arguments"])
         if data.keys() == {"INVALID_JSON"}:  # Pydantic AI
             return data["INVALID_JSON"]
         if data.get("type") == "tool_call" and "args" in data:
@@ -87,6 +88,8 @@ def _unwrap(value: Any, found: Message) -> tuple[Any, bool | None]:
             return reply.value, reply.succeeded
         if kind in ("text", "json", "content", "error-text", "error-json") and value.keys() == {"type", "value"}:
             return value["value"], not kind.startswith("error")  # Vercel
+        if kind == "text" and "text" in value and value.keys() <= _BLOCK_KEYS:
+            return value["text"], None
     elif "output" in value and value.keys() <= {"output", "kwargs"}:  # LangChain's callback
         if "kwargs" in value or "tool_call_id" in str(value["output"]):
             return value["output"], None
@@ -94,8 +97,12 @@ def _unwrap(value: Any, found: Message) -> tuple[Any, bool | None]:
         return gemini_outcome(value["response"])
     elif "raw_output" in value and "tool_name" in value:  # LlamaIndex
         return value["raw_output"], not value.get("is_error")
-    elif type(value.get("content")) is list and ("isError" in value or "is_error" in value):  # MCP
+    elif "content" in value and ("isError" in value or "is_error" in value):  # MCP
         return value["content"], not first_of(value, "isError", "is_error")
+    elif "content" in value and value.keys() <= _MCP_KEYS and is_part_list(value["content"]):
+        return value["content"], True
+    elif "toolUseId" in value and "content" in value:  # Bedrock
+        return bedrock_outcome(value["content"])[0], value.get("status") != "error"
     return value, None
 
 

@@ -1,0 +1,36 @@
+"""The request that a server span stands for."""
+
+import re
+
+from msgspec import Struct
+
+from tracegrade.dialects.shapes.parts import first_of
+from tracegrade.dialects.tokens import as_count
+from tracegrade.dialects.values import as_text
+from tracegrade.model.spans import KIND_CONSUMER, KIND_SERVER, KIND_UNSET, Span
+
+_NAMED = re.compile(r"(?:http )?(GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS)\b ?(\S*)", re.IGNORECASE)
+
+
+class Request(Struct, frozen=True, gc=False):
+    method: str | None
+    """None for a message, a remote call or a socket."""
+    route: str
+    status: int | None
+
+
+def request_served(span: Span) -> Request | None:
+    """Some formats and older stores have no span kinds, and then a root that is named like a request is one."""
+    serves = span.kind in (KIND_SERVER, KIND_CONSUMER)
+    if not (serves or span.kind == KIND_UNSET or not span.parent_id):
+        return None
+    attributes, named = span.attributes, _NAMED.fullmatch(span.name)
+    route = as_text(attributes.get("http.route")) or (named and named[2])
+    if not (serves or (named and route and not attributes.keys() & {"url.full", "gen_ai.operation.name"})):
+        return None
+    method = as_text(first_of(attributes, "http.request.method", "http.method")) or (named and named[1].upper())
+    status = as_count(first_of(attributes, "http.response.status_code", "http.status_code", "status"))
+    if status == 101 or "websocket" in span.name.lower() or attributes.get("url.scheme") in ("ws", "wss"):
+        method = None
+    path = as_text(first_of(attributes, "url.path", "http.target"))
+    return Request(method or None, route or (path and path.partition("?")[0]) or span.name, status)

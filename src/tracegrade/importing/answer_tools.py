@@ -1,0 +1,55 @@
+"""The tools through which a model hands over its answer. They are the answer, not calls."""
+
+import re
+
+from tracegrade.dialects.shapes.model import ToolRequest
+from tracegrade.dialects.shapes.requests import tools_recorded_on, tools_requested_by
+from tracegrade.dialects.shapes.tools import read_arguments
+from tracegrade.dialects.values import to_json
+from tracegrade.importing.scope import Scope
+from tracegrade.importing.tree import WRAPPERS, Node
+from tracegrade.importing.turns import requests_in
+
+_NAMES = re.compile(
+    r"final_(answer|result|output|response)(_\w+)?|FinalAnswer|submit_final_\w+|set_model_response|attempt_completion"
+    r"|(generate|format)_(structured_)?response|structured_?output|StructuredOutput|json_tool_call|json|__mirascope_\w+__"
+)
+_ACKNOWLEDGED = re.compile("Returning structured response|Final result processed|Successfully validated")
+_TEXT_KEYS = {"answer", "response", "result", "final_answer", "output", "message", "text"}
+
+
+def is_answer_tool(name: str) -> bool:
+    return _NAMES.fullmatch(name) is not None
+
+
+def answer_request(scope: Scope, last: Node) -> ToolRequest | None:
+    """The request in the run's last reply, if any, that holds the answer."""
+    for request in requests_in(last.op.reply()):
+        if is_answer_tool(request.name) or _is_schema(scope, last, request):
+            return request
+    return None
+
+
+def _is_schema(scope: Scope, last: Node, request: ToolRequest) -> bool:
+    """Structured output is often a tool that is named after the class."""
+    offered = tools_recorded_on(last.op) or tools_requested_by(last.op)
+    if any(tool.name == request.name and "StructuredOutputTool" in (tool.description or "") for tool in offered):
+        return True
+    around = [node.op for node in last.lineage() if node.op.kind in WRAPPERS]
+    ran = [node.op for node in scope.tools if node.op.tool_name == request.name]
+    if any(_ACKNOWLEDGED.search(place) for op in around + ran for place in op.outputs if type(place) is str):
+        return True
+    choice = last.op.request().get("tool_choice")
+    return not ran and len(offered) == 1 and type(choice) is dict and request.name in to_json(choice)
+
+
+def answer_in(request: ToolRequest) -> str | None:
+    arguments = read_arguments(request.arguments)
+    if (
+        type(arguments) is dict
+        and len(arguments) == 1
+        and arguments.keys() <= _TEXT_KEYS
+        and "answer" in request.name.lower() + "".join(arguments)
+    ):
+        [arguments] = arguments.values()
+    return arguments if arguments is None or type(arguments) is str else to_json(arguments)

@@ -1,0 +1,34 @@
+"""The operations of one run."""
+
+from msgspec import Struct
+
+from tracegrade.importing.tree import Node
+from tracegrade.model.annotations import Annotation
+
+
+class Scope(Struct):
+    roots: list[Node]
+    """The run's own span. There are several when it is missing, or was never made."""
+    nodes: list[Node]
+    calls: list[Node]
+    tools: list[Node]
+    broken: bool = False
+    annotations: list[Annotation] = []
+    above: list[Node] = []
+    """The spans around its roots that hold no other run, innermost first."""
+    guessed: bool = False
+    """Whether the trace could as well be divided another way."""
+    question: str | None = None
+    """The user's words, when only comparing the prompts of several agents gives them."""
+    answer_unsure: bool = False
+    answer_tool: str | None = None
+    """The tool through which the model handed over its answer."""
+
+    @property
+    def main_calls(self) -> list[Node]:
+        """Its model calls, less side calls and those that tools made."""
+        own = [call for call in self.calls if not call.side]
+        return (self.tools and [call for call in own if call.tool is None]) or own
+
+    def has_agent(self) -> bool:
+        return any(node.op.kind == "agent" for node in self.nodes)

@@ -1,0 +1,119 @@
+"""Which of a run's model calls are beside the conversation: guardrails, routers, titles, suggestions and the like."""
+
+import re
+
+from tracegrade.dialects.shapes.requests import tools_recorded_on, tools_requested_by
+from tracegrade.dialects.values import decode
+from tracegrade.importing.scope import Scope
+from tracegrade.importing.threads import Thread, states_side_task
+from tracegrade.importing.turns import final_text
+
+_MOST_THREADS = 200
+"""In a larger run, only this many at each end are judged."""
+_REWRITES = re.compile(r"\b(polish|rewrit|rephras|translat|format|edit|improv|refin|shorten|final)", re.IGNORECASE)
+_VERDICT_KEY = re.compile(
+    r"^is[_A-Z]|safe|flag|allow|block|pass|verdict|score|violat|approv|categor|label|intent|route|title|suggest|follow"
+    r"|questions|next|team"
+)
+_SENTENCE_END = tuple(".!?。！？…\"')`")
+
+
+def mark_side_calls(scope: Scope, threads: list[Thread]) -> None:
+    """Marks their nodes. Also notes on the scope what the threads tell of the question and the answer."""
+    if len(threads) < 2:
+        return
+    if len(threads) > 2 * _MOST_THREADS:
+        threads = threads[:_MOST_THREADS] + threads[-_MOST_THREADS:]
+    recorded = _recorded_answer(threads)
+    giver = next((t for t in reversed(threads) if recorded and (t.answer or "").strip() == recorded), None)
+    if giver and giver.looks_aside and _is_label(giver.answer):
+        giver = None  # a verdict that was left at the end of the graph's messages
+    main = [t for t in threads if t is giver or not _is_plainly_aside(t, threads)] or threads[-1:]
+    if giver:
+        main = main[: main.index(giver) + 1]
+    else:
+        while len(main) > 1 and _is_afterthought(main[-1], main[:-1], scope, recorded):
+            main.pop()
+    main = [t for n, t in enumerate(main) if t is main[-1] or not _only_steers(t, main[n + 1 :])]
+    _mark(scope, [thread for thread in threads if thread not in main], main)
+    scope.question = _plainest_question(main[0], threads)
+
+
+def _recorded_answer(threads: list[Thread]) -> str | None:
+    """What a span around all of them gives as the answer."""
+    shared = [node for node in threads[0].wrappers if node in threads[-1].wrappers]
+    texts = (final_text(node.op.reply()) for node in reversed(shared))
+    return next((text.strip() for text in texts if text), None)
+
+
+def _is_label(text: str | None) -> bool:
+    """A verdict, a category or a title, as opposed to something that is said to a person."""
+    text = (text or "").strip()
+    data = decode(text)
+    if type(data) is dict:
+        return any(map(_VERDICT_KEY.search, data))
+    words = len(text.split())
+    return 0 < words <= 6 and len(text) < 60 and (not text.endswith(_SENTENCE_END) or text.isupper())
+
+
+def _is_plainly_aside(thread: Thread, threads: list[Thread]) -> bool:
+    if thread.looks_aside or thread.used_tools:
+        return thread.looks_aside
+    others = (other for other in threads if other.question != thread.question)
+    return states_side_task(thread.question) and any(
+        thread.quotes_question_of(other) or thread.quotes_answer_of(other) for other in others
+    )
+
+
+def _is_equipped(thread: Thread) -> bool:
+    op = thread.first.op
+    return thread.used_tools or bool(tools_recorded_on(op) or tools_requested_by(op))
+
+
+def _is_afterthought(thread: Thread, before: list[Thread], scope: Scope, recorded: str | None) -> bool:
+    """Whether the last thread came after the answer, rather than giving it."""
+    answered = [other for other in before if not other.last.op.error and not _is_label(other.answer)]
+    if _is_equipped(thread) or not answered or (thread.earlier and not answered[-1].earlier and thread.agent):
+        return False
+    previous = answered[-1]
+    outranked = any(map(_is_equipped, answered)) or bool(previous.wrappers and not thread.wrappers)
+    if thread.answer is None and not thread.last.op.error:  # content is off
+        return bool(previous.agent and not thread.wrappers)
+    if _is_label(thread.answer) and (previous.answer or "").rstrip().endswith(_SENTENCE_END):
+        return outranked or thread.role != previous.role
+    builds_on = any(thread.quotes_answer_of(other) for other in answered)
+    if builds_on and (thread.wrappers or not previous.wrappers or _REWRITES.search(thread.text, 0, 300)):
+        return False
+    if builds_on or not (outranked or thread.role == previous.role or thread.last.op.error):
+        scope.answer_unsure = recorded is None and previous.answer is not None
+    return outranked
+
+
+def _only_steers(thread: Thread, later: list[Thread]) -> bool:
+    """Whether an early thread gave a label that no later one was asked about."""
+    if thread.used_tools or thread.last.op.error:
+        return False
+    if thread.answer is None:
+        return not thread.wrappers and any(other.agent for other in later)
+    if any(other.question == thread.answer or other.role == thread.role != (None, "") for other in later):
+        return False
+    return _is_label(thread.answer) or (not thread.wrappers and any(other.wrappers for other in later))
+
+
+def _mark(scope: Scope, aside: list[Thread], main: list[Thread]) -> None:
+    shared = {node for thread in main for call in (thread.first, thread.last) for node in call.lineage()}
+    for node in shared:
+        node.side = False
+    for thread in aside:
+        for call in thread.calls or [thread.first]:
+            for node in call.lineage():
+                if node in shared:
+                    break
+                node.side = True
+
+
+def _plainest_question(first: Thread, threads: list[Thread]) -> str | None:
+    """Where one prompt wraps the user's words in a template, another may have them bare."""
+    answers = {thread.answer for thread in threads}
+    bare = [t.question for t in threads if t.question and t.question in (first.question or "") and " " in t.question]
+    return min((text for text in bare if text not in answers), key=len, default=None)

@@ -1,0 +1,188 @@
+"""A run's model calls as threads: each is one question to one agent, with the calls that answer it."""
+
+import re
+from functools import cached_property
+
+from tracegrade.dialects.shapes.messages import texts_in
+from tracegrade.dialects.shapes.model import Message
+from tracegrade.dialects.shapes.requests import system_prompt_of
+from tracegrade.dialects.values import decode, to_json
+from tracegrade.importing.content import wants_tools
+from tracegrade.importing.model_calls import CONCURRENT_CALLS
+from tracegrade.importing.tree import WRAPPERS, Node
+from tracegrade.importing.turns import (
+    awaits_tools,
+    final_text,
+    is_correction,
+    requests_in,
+    this_turn,
+    turn_start,
+    user_text,
+)
+
+SHORTEST_QUOTE = 12
+"""A shorter text may turn up in another by chance."""
+_PERSONS_PAUSE_NS = 10**9
+
+_SIDE_NAME = re.compile(
+    r"guard|moderat|safety|jailbreak|rout(e|er|ing)(?![a-z_ -]*plan)|classif|intent|title|suggest|follow.?up|judge"
+    r"|critic(?!al)|grader|evaluator|sentiment|memor(y|ies)|compact",
+    re.IGNORECASE,
+)
+_SIDE_TASK = re.compile(
+    r"\b(classif(y|ier|ication)|categori[sz]e|guardrail|moderat(e|or|ion)|unsafe|jailbreak|prompt injection|router"
+    r"|route (the|this|each|a)|which (team|agent|department|category|specialist)|(on|off).topic|sentiment"
+    r"|(write|generate|create|give|make|produce|suggest|with|return)\b[^.\n]{0,40}\b(title|subject line)|title (for|this|the)"
+    r"|name (for )?(this|the) (chat|conversation|thread)|(suggest|generate|propose|write|list|offer)\b[^.\n]{0,50}"
+    r"\b(follow.?ups?|next questions?|replies|suggestions)|(rate|score|grade|judge|evaluate) (the|this)"
+    r"|(check|decide|determine|detect|verify) (if|whether)|(reply|answer|respond)( only)?( with)? \W?(yes|true|safe|pass)\W? or"
+    r"|(extract|save|store)\b[^.\n]{0,40}\b(memor(y|ies)|facts|preferences)|summari[sz]e (the|this) (conversation|chat))\b",
+    re.IGNORECASE,
+)
+_OPENING = 240
+"""A prompt states its task in this many characters. Further on, any long one mentions most things."""
+
+
+def states_side_task(text: str | None) -> bool:
+    return bool(text and _SIDE_TASK.search(text, 0, _OPENING))
+
+
+class Thread:
+    """`holder` is the innermost agent around it, or else the innermost workflow or step. It may have made no call."""
+
+    def __init__(self, first: Node) -> None:
+        self.first = first
+        self.calls = [first] if first.op.kind == "model" else []
+        self.wrappers = [node for node in first.lineage() if node.op.kind in WRAPPERS]
+        self.agent = next((node for node in self.wrappers if node.op.kind == "agent"), None)
+        self.prompt = first.op.prompt()
+        self.question = user_text(self.prompt) or (user_text(self.agent.op.prompt()) if self.agent else None)
+        self.used_tools = False
+
+    @property
+    def last(self) -> Node:
+        return self.calls[-1] if self.calls else self.first
+
+    @property
+    def answer(self) -> str | None:
+        reply = self.last.op.reply()
+        if awaits_tools(reply) and not self.used_tools:  # structured output, by way of a tool that nothing runs
+            return to_json(decode(reply[-1].requests[-1].arguments))
+        return final_text(reply) or (final_text(self.agent.op.reply()) if self.agent and not reply else None)
+
+    @cached_property
+    def system_prompt(self) -> str | None:
+        return system_prompt_of(self.first.op)
+
+    @cached_property
+    def text(self) -> str:
+        """All that its first request said, earlier turns included."""
+        said = [message.text for message in self.prompt if message.text]
+        return "\n".join((self.system_prompt or "", self.question or "", *said))
+
+    @cached_property
+    def earlier(self) -> list[Message]:
+        return [message for message in self.prompt[: max(turn_start(self.prompt), 0)] if message.role != "system"]
+
+    @cached_property
+    def looks_aside(self) -> bool:
+        """Whether its name or its system prompt is that of a guardrail, router, title or the like."""
+        if self.first.side:
+            return True
+        near = [node for node in (self.first.parent, self.agent) if node and node.parent]
+        names = [self.first.agent or "", *(node.op.span.name for node in near if "/" not in node.op.span.name)]
+        return not self.used_tools and (any(map(_SIDE_NAME.search, names)) or states_side_task(self.system_prompt))
+
+    @cached_property
+    def role(self) -> tuple[str | None, str]:
+        """Equal for two uses of one agent, though its prompt may hold the time or retrieved text."""
+        name = self.first.agent or (self.wrappers[-1].op.span.name if self.wrappers else None)
+        return name, re.sub(r"\d+", "", (self.system_prompt or "")[:100])[:48]
+
+    def quotes_answer_of(self, other: "Thread") -> bool:
+        answer = (other.answer or "").strip()
+        if len(answer) < SHORTEST_QUOTE:
+            return bool(answer) and answer == self.question
+        parts = texts_in(decode(answer)) if answer[0] in "[{" else []
+        return any(len(text) >= SHORTEST_QUOTE and text in self.text for text in (answer, *parts))
+
+    def quotes_question_of(self, other: "Thread") -> bool:
+        question = other.question
+        return bool(question and (question == self.question or (len(question) > 3 and question in self.text)))
+
+    def follows_turn_of(self, other: "Thread") -> bool:
+        """Whether it has the other's exchange as history, and then a new message that a person wrote."""
+        if not self.question or is_correction(self.question) or requests_in(this_turn(self.prompt)):
+            return False
+        if not any(message.text and message.text in (other.question, other.answer) for message in self.earlier):
+            return False
+        return self.question != other.question or len(self.earlier) > len(other.earlier)
+
+
+def is_one_loop(calls: list[Node], tools: list[Node]) -> bool:
+    """The usual run, told without reading a prompt that would not be read anyway."""
+    if len(calls) < 2:
+        return True
+    first, last = calls[0].op, calls[-1].op
+    if calls[0].top is not calls[-1].top or not all(wants_tools(call.op) for call in calls[:-1]):
+        return False
+    if user_text(first.prompt()) != user_text(last.prompt()):
+        return False
+    asked = requests_in(first.reply())
+    return bool(not asked or (tools and tools[0].op.tool_name == asked[0].name) or _echoes(calls[-1], calls[0]))
+
+
+def _echoes(later: Node, earlier: Node) -> bool:
+    """Whether a prompt holds a tool call that the earlier reply asked for, or its result."""
+    asked = requests_in(earlier.op.reply())
+    keys = {request.call_id or request.name for request in asked}
+    for message in later.op.prompt() if asked else ():
+        if any(request.call_id in keys or request.name in keys for request in message.requests):
+            return True
+        if any(reply.call_id in keys for reply in message.replies):
+            return True
+    return False
+
+
+def threads_of(starts: list[Node], tools: list[Node]) -> list[Thread]:
+    """`starts` are model calls, and agents that made none, in order of starting."""
+    threads: list[Thread] = []
+    for node in starts:
+        new = Thread(node)
+        recent = reversed(threads[-CONCURRENT_CALLS:]) if new.calls else ()
+        if thread := next((thread for thread in recent if thread.calls and _continues(thread, new)), None):
+            thread.used_tools |= wants_tools(thread.last.op)
+            thread.calls.append(node)
+        else:
+            threads.append(new)
+    ran, holders = {node.op.tool_name for node in tools}, {above for node in tools for above in node.lineage()}
+    for thread in threads:
+        asked = requests_in(thread.last.op.reply())
+        thread.used_tools |= any(request.name in ran for request in asked)
+        thread.used_tools |= not thread.last.op.reply() and thread.agent in holders
+        thread.used_tools |= any(message.replies for message in this_turn(thread.last.op.prompt()))
+    return threads
+
+
+def _continues(thread: Thread, new: Thread) -> bool:
+    last = thread.last.op
+    if thread.first.side != new.first.side:
+        return False
+    same_question = new.question == thread.question or None in (new.question, thread.question)
+    if _echoes(new.first, thread.last) and (same_question or new.agent is thread.agent):
+        return same_question or not new.follows_turn_of(thread) or _under_one_request(thread, new)
+    if new.agent is not thread.agent or (not new.agent and new.wrappers[-1:] != thread.wrappers[-1:]):
+        return False
+    if new.question and new.question != thread.question and new.earlier:
+        is_reply = any(message.text == thread.question for message in new.earlier)
+        return is_reply and new.role == thread.role and (is_correction(new.question) or _under_one_request(thread, new))
+    if not same_question or (new.role != thread.role and new.system_prompt and thread.system_prompt):
+        return False
+    in_loop = any(message.requests or message.replies for message in this_turn(new.prompt))
+    return in_loop or bool(last.error) or (new.role == thread.role and not new.follows_turn_of(thread))
+
+
+def _under_one_request(thread: Thread, new: Thread) -> bool:
+    """Within one use of an agent, a new message in the user's name is the framework's, unless a person had time."""
+    pause_ns = new.first.op.span.start_ns - thread.last.op.span.end_ns
+    return bool(new.agent) and (pause_ns < _PERSONS_PAUSE_NS or bool(new.agent and new.agent.op.inputs))
