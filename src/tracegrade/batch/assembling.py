@@ -1,7 +1,7 @@
 """The traces of a bucket to priced runs, and the joining of traces that are only part of one."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -10,7 +10,8 @@ from msgspec import Raw, Struct, field
 
 from tracegrade.batch.partition import Entry, decode_record
 from tracegrade.files.spill import Row, merge_rows
-from tracegrade.importing import ImportSettings, Piece, Trace, join_pieces
+from tracegrade.importing import Fragment, ImportSettings, Route, Routes, Trace, join_fragments
+from tracegrade.importing.unread import MOST_NAMES, agent_like_names
 from tracegrade.model.runs import AgentRun
 from tracegrade.model.spans import Record
 from tracegrade.pricing import PriceList, RatesUsed
@@ -23,6 +24,10 @@ class ImportCounts(Struct):
     runs: int = 0
     ignored_traces: int = 0
     """Traces with no model, tool or agent call."""
+    unread_names: set[str] = set()
+    """Some attributes of those traces that look like an agent's."""
+    waiting_traces: int = 0
+    routes: Routes = field(default_factory=Routes)
     unselected_runs: int = 0
     saw_run_span: bool = False
     tag_keys: set[str] = set()
@@ -33,6 +38,9 @@ class ImportCounts(Struct):
     def merge(self, other: "ImportCounts") -> None:
         self.runs += other.runs
         self.ignored_traces += other.ignored_traces
+        self.unread_names = set(sorted(self.unread_names | other.unread_names)[:MOST_NAMES])
+        self.waiting_traces += other.waiting_traces
+        self.routes.merge(other.routes)
         self.unselected_runs += other.unselected_runs
         self.saw_run_span |= other.saw_run_span
         self.tag_keys |= other.tag_keys
@@ -40,22 +48,44 @@ class ImportCounts(Struct):
         self.of_handler.update(other.of_handler)
 
 
-class HeldPiece(Struct, array_like=True):
-    piece: Piece
+class _Held(Struct, array_like=True):
+    """A trace that waits for others: a fragment, a host, or a failed request with its routes."""
+
+    fit: Fragment | None
     records: list[Raw]
+    """Empty for a host whose runs have gone on already. It is here so that their repeats are not runs too."""
+    failed: list[Route] = []
+
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode_held = msgspec.msgpack.Decoder(_Held).decode
+_FAILED, _GUESSED = "failed", "guessed"
 
 
 def assemble(
-    groups: Iterable[list[Raw]],
+    groups: dict[str, list[Raw]],
     settings: ImportSettings,
     prices: PriceList,
     counts: ImportCounts,
     waiting: list[Row] | None,
+    stray_tools: Collection[str] = (),
 ) -> Iterator[AgentRun]:
     """Traces that need others are set aside in `waiting`. Without that list, each group is already joined."""
-    groups = iter(groups)
-    while some := list(islice(groups, _TRACES_AT_ONCE)):
-        runs = _runs_of(some, settings, counts, waiting)
+    items = iter(groups.items())
+    while some := list(islice(items, _TRACES_AT_ONCE)):
+        decoded = [list(map(decode_record, group)) for _, group in some]
+        if waiting is None:
+            traces = [_join(key, records, settings) for (key, _), records in zip(some, decoded, strict=True)]
+        else:
+            read = [Trace.read(records, settings) for records in decoded]
+            traces = [
+                trace
+                for (trace_id, group), trace in zip(some, read, strict=True)
+                if _goes_on(trace, trace_id, group, counts, waiting, stray_tools)
+            ]
+        runs = [run for trace in traces for run in trace.runs()]
+        counts.runs += len(runs)
+        counts.unselected_runs += sum(len(trace.scopes) for trace in traces) - len(runs)
         for run in runs:
             prices.price_run(run)
         if settings.tags:
@@ -64,34 +94,57 @@ def assemble(
     counts.rates.update(prices.rates_used)
 
 
-def joined_entries(files: list[Path]) -> Iterator[Entry]:
-    """The records of the traces that waited, under a key for each run that they form."""
-    held = (msgspec.msgpack.decode(data, type=HeldPiece) for _, data in merge_rows(files))
-    for number, loop in enumerate(join_pieces((one.piece, one.records) for one in held)):
-        yield from ((str(number), record) for records in loop for record in records)
+def _goes_on(
+    trace: Trace,
+    trace_id: str,
+    group: list[Raw],
+    counts: ImportCounts,
+    waiting: list[Row],
+    stray_tools: Collection[str],
+) -> bool:
+    """Whether its runs are handed on now. Otherwise it is ignored or waits, so no run is handed on twice."""
+    counts.saw_run_span |= trace.has_run_span
+    fit = trace.fragment()
+    if not (fit and (fit.is_tool or fit.repeats)):
+        trace.note_routes(counts.routes)
+    if not trace.scopes:
+        if failed := trace.failed_routes():
+            waiting.append((trace_id.encode(), _encode(_Held(None, group, failed))))
+            counts.waiting_traces += 1
+        elif trace.tree.nodes or not trace.tree.feedback:
+            counts.ignored_traces += 1
+            if len(counts.unread_names) < MOST_NAMES:
+                counts.unread_names |= agent_like_names(trace.tree)
+        return False
+    fit, waits = (fit, True) if fit else trace.host(stray_tools)
+    waiting.append((f"{fit.start_ns:020}{trace_id}".encode(), _encode(_Held(fit, group if waits else []))))
+    counts.waiting_traces += waits
+    return not waits
 
 
-def _runs_of(
-    groups: list[list[Raw]], settings: ImportSettings, counts: ImportCounts, waiting: list[Row] | None
-) -> list[AgentRun]:
-    decoded = [list(map(decode_record, group)) for group in groups]
-    if waiting is None:
-        whole = [Trace.join(_by_trace(records), settings) for records in decoded]
-    else:
-        whole = []
-        traces = [Trace.read(records, settings) for records in decoded]
-        for group, records, trace in zip(groups, decoded, traces, strict=True):
-            if piece := trace.piece():
-                key = f"{piece.start_ns:020}{records[0].trace_id}".encode()
-                waiting.append((key, msgspec.msgpack.encode(HeldPiece(piece, group))))
-            else:
-                whole.append(trace)
-    runs = [run for trace in whole for run in trace.runs()]
-    counts.runs += len(runs)
-    counts.saw_run_span |= any(trace.has_run_span for trace in whole)
-    counts.ignored_traces += sum(not trace.scopes for trace in whole)
-    counts.unselected_runs += sum(len(trace.scopes) for trace in whole) - len(runs)
-    return runs
+def joined_entries(files: list[Path], counts: ImportCounts) -> Iterator[Entry]:
+    """The records of the traces that waited, under a key for each group that they form."""
+    if not counts.waiting_traces:
+        return
+    fragments = ((held.fit, held.records) for held in _held_in(files) if held.fit)
+    for number, members in enumerate(join_fragments(fragments)):
+        if members[0]:
+            yield from ((str(number), record) for records in members for record in records)
+    for number, held in enumerate(held for held in _held_in(files) if held.failed):
+        verdict = counts.routes.judge(held.failed)
+        if verdict == "no run":
+            counts.ignored_traces += 1
+        else:
+            yield from ((f"{_FAILED if verdict == 'run' else _GUESSED} {number}", record) for record in held.records)
+
+
+def _held_in(files: list[Path]) -> Iterator[_Held]:
+    return (_decode_held(data) for _, data in merge_rows(files))
+
+
+def _join(key: str, records: list[Record], settings: ImportSettings) -> Trace:
+    trace = Trace.join(_by_trace(records), settings)
+    return trace.as_failed_request(guessed=key.startswith(_GUESSED)) if key.startswith((_FAILED, _GUESSED)) else trace
 
 
 def _by_trace(records: list[Record]) -> Iterator[list[Record]]:

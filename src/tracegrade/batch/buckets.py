@@ -2,7 +2,7 @@
 
 import pickle
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from operator import itemgetter
@@ -74,6 +74,8 @@ class Bucket(Struct):
     stride: int
     """How many buckets the input was divided among."""
     contents: Contents
+    stray_tools: set[str] = set()
+    """The tools that start traces of their own somewhere in the input."""
 
 
 class BucketResult(Struct):
@@ -109,12 +111,12 @@ class BucketWorker:
             result = self._combine([self.process(smaller) for smaller in _divide(bucket)], name)
         else:
             chunks = chain.from_iterable(map(read_rows, bucket.files))
-            result = self.save(self.process_chunks(chunks, bucket.contents), name)
+            result = self.save(self.process_chunks(chunks, bucket.contents, bucket.stray_tools), name)
         for path in bucket.files:
             path.unlink()
         return result
 
-    def process_chunks(self, chunks: Iterable[Row], contents: Contents) -> Unsaved:
+    def process_chunks(self, chunks: Iterable[Row], contents: Contents, stray_tools: Collection[str] = ()) -> Unsaved:
         result = BucketResult(ImportCounts(), pickle.loads(self._empty_sinks))
         rows: list[list[Row]] = [[] for _ in range(len(result.sinks) + 1)]
         keyed: list[Entry] = []
@@ -123,7 +125,7 @@ class BucketWorker:
             groups = ((key, _runs_in(entries)) for key, entries in groups_in(chunks).items())
         else:
             handler, waiting = self.handler, rows[-1] if contents == "traces" else None
-            runs = assemble(groups_in(chunks).values(), handler.settings, handler.prices, result.counts, waiting)
+            runs = assemble(groups_in(chunks), handler.settings, handler.prices, result.counts, waiting, stray_tools)
             groups = self._unkeyed(runs, keyed)
         outlets = [(sink.add, its_rows.append) for sink, its_rows in zip(result.sinks, rows, strict=False)]
         for order, item in self.handler.items(groups, result.counts.of_handler):
@@ -180,4 +182,4 @@ def _divide(bucket: Bucket) -> list[Bucket]:
         store(partition(entries_in(chunk), _SUB_BUCKETS, order, bucket.stride), folder)
     parts = stored_buckets(folder)
     stride = bucket.stride * _SUB_BUCKETS if len(parts) > 1 else 1 << 24  # one huge group cannot be divided
-    return [Bucket(files, stride, bucket.contents) for files in parts]
+    return [Bucket(files, stride, bucket.contents, bucket.stray_tools) for files in parts]

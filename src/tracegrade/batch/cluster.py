@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from tracegrade.batch.buckets import BucketResult, BucketWorker, Unsaved
-from tracegrade.batch.partition import MIB, Losses, entries_of, partition, tasks_of
+from tracegrade.batch.partition import MIB, Losses, entries_of, noting_stray_tools, partition, tasks_of
 from tracegrade.batch.pool import WorkerLost
 from tracegrade.files.spill import Row
 from tracegrade.model.errors import InputError, import_extra
@@ -14,30 +14,41 @@ TASK_BYTES = 32 * MIB
 CONNECT_TIMEOUT_S = 15
 NO_WORKER_TIMEOUT_S = 60
 
-_Read = tuple[Losses, dict[int, list[Row]]]
+_Read = tuple[Losses, dict[int, list[Row]], set[str]]
 
 
-def _read(parts: list[Part], order: bytes, buckets: int) -> _Read:
-    losses = Losses()
+def _read(parts: list[Part], order: bytes, pickled_worker: bytes) -> _Read:
+    losses, worker = Losses(), _unpickled(pickled_worker)
+    stray_tools: set[str] = set()
+    entries = noting_stray_tools(entries_of(parts, losses), worker.handler.settings.dialects, stray_tools)
     by_bucket: dict[int, list[Row]] = {}
-    for chunks in partition(entries_of(parts, losses), buckets, order):
+    for chunks in partition(entries, worker.buckets, order):
         for bucket, chunk in chunks.items():
             by_bucket.setdefault(bucket, []).append(chunk)
-    return losses, by_bucket
+    return losses, by_bucket, stray_tools
 
 
 def _losses_of(read: _Read) -> Losses:
     return read[0]
 
 
+def _stray_tools_of(read: _Read) -> set[str]:
+    return read[2]
+
+
 def _chunks_of(read: _Read, bucket: int) -> list[Row]:
     return read[1].get(bucket, [])
 
 
-def _work_on(pickled_worker: bytes, *chunk_lists: list[Row]) -> Unsaved:
-    # Each task has its own copy, because a worker's threads must not share evaluators.
+def _unpickled(pickled_worker: bytes) -> BucketWorker:
+    """Each task has its own copy, because a worker's threads must not share evaluators."""
     worker: BucketWorker = import_extra("cloudpickle", "dask").loads(pickled_worker)
-    return worker.process_chunks((chunk for chunks in chunk_lists for chunk in chunks), "traces")
+    return worker
+
+
+def _work_on(pickled_worker: bytes, stray_tools: list[set[str]], *chunk_lists: list[Row]) -> Unsaved:
+    chunks = (chunk for chunks in chunk_lists for chunk in chunks)
+    return _unpickled(pickled_worker).process_chunks(chunks, "traces", set().union(*stray_tools))
 
 
 def run_on_cluster(
@@ -65,12 +76,12 @@ def run_on_cluster(
 
 
 def _submit(client: Any, parts: list[Part], worker: BucketWorker) -> tuple[list[Any], list[Any]]:
-    buckets = worker.buckets
-    reads = [client.submit(_read, group, order, buckets, pure=False) for order, group in tasks_of(parts, TASK_BYTES)]
     pickled = import_extra("cloudpickle", "dask").dumps(worker)
+    reads = [client.submit(_read, group, order, pickled, pure=False) for order, group in tasks_of(parts, TASK_BYTES)]
+    stray_tools = client.map(_stray_tools_of, reads)
     worked = [
-        client.submit(_work_on, pickled, *client.map(_chunks_of, reads, bucket=bucket), pure=False)
-        for bucket in range(buckets)
+        client.submit(_work_on, pickled, stray_tools, *client.map(_chunks_of, reads, bucket=bucket), pure=False)
+        for bucket in range(worker.buckets)
     ]
     return client.map(_losses_of, reads), worked[::-1]
 

@@ -9,8 +9,10 @@ from zlib import crc32
 import msgspec
 from msgspec import Raw, Struct
 
+from tracegrade.dialects import Dialect
 from tracegrade.files.spill import Row, append_rows, in_key_order
-from tracegrade.model.spans import Record
+from tracegrade.importing import stray_tool_name
+from tracegrade.model.spans import KIND_CONSUMER, KIND_SERVER, Record, Span
 from tracegrade.otlp import Problem
 from tracegrade.sources import Part, read_part
 
@@ -18,6 +20,8 @@ MIB = 1 << 20
 MAX_BUCKETS = 128
 BUFFER_BYTES = 4 * MIB
 PROBLEMS_KEPT = 20
+_MOST_STRAY_TOOLS = 10_000
+_ENTRY_KINDS = (KIND_SERVER, KIND_CONSUMER)
 
 Entry: TypeAlias = tuple[str, object]
 """The key of a group, and a record or whatever else is to be brought together under it."""
@@ -75,6 +79,16 @@ def entries_of(parts: list[Part], losses: Losses) -> Iterator[Entry]:
             for record in records:
                 yield record.trace_id, record
         losses.add(problems, len(problems))
+
+
+def noting_stray_tools(entries: Iterable[Entry], dialects: tuple[Dialect, ...], names: set[str]) -> Iterator[Entry]:
+    for entry in entries:
+        span = entry[1]
+        if type(span) is Span and (not span.parent_id or span.kind in _ENTRY_KINDS):
+            name = stray_tool_name(span, dialects)
+            if name is not None and len(names) < _MOST_STRAY_TOOLS:
+                names.add(name)
+        yield entry
 
 
 def partition(entries: Iterable[Entry], buckets: int, order: bytes, stride: int = 1) -> Iterator[Chunks]:

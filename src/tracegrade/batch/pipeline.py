@@ -15,6 +15,7 @@ from tracegrade.batch.partition import (
     Losses,
     bucket_count,
     entries_of,
+    noting_stray_tools,
     partition,
     store,
     stored_buckets,
@@ -70,10 +71,11 @@ def run_batch(
     with TemporaryDirectory(prefix="tracegrade-") as name:
         folder, batch, buckets = Path(name), Batch(sinks), bucket_count(parts)
         worker = BucketWorker(handler, sinks, folder, buckets)
+        stray_tools: set[str] = set()
         with closing(Pool(worker, folder, machines.workers, handler.share_among)) as pool:
 
             def work_on(contents: Contents, stride: int) -> None:
-                found = [Bucket(files, stride, contents) for files in stored_buckets(folder / contents)]
+                found = [Bucket(files, stride, contents, stray_tools) for files in stored_buckets(folder / contents)]
                 size = sum(path.stat().st_size for bucket in found for path in bucket.files)
                 for done, result in enumerate(pool.map(BucketWorker.process, found, size), 1):
                     batch.add(result)
@@ -85,27 +87,32 @@ def run_batch(
                 for result in run_on_cluster(machines.cluster, parts, worker, batch.losses, machines.progress):
                     batch.add(result)
             else:
-                _read(parts, pool, batch.losses, machines.progress)
+                _read(parts, pool, batch.losses, stray_tools, machines.progress)
                 work_on("traces", buckets)
             stride = min(MAX_BUCKETS // 4, 1 + sum(path.stat().st_size for path in batch.waiting) // MIB)
-            store(partition(joined_entries(batch.waiting), stride, b""), folder / "joined traces")
+            store(partition(joined_entries(batch.waiting, batch.counts), stride, b""), folder / "joined traces")
             work_on("joined traces", stride)
             store(partition(((key, None) for key in handler.expected_keys()), buckets, b""), folder / "runs")
             work_on("runs", buckets)
         yield batch
 
 
-def _read(parts: list[Part], pool: Pool[BucketWorker], losses: Losses, progress: Progress) -> None:
+def _read(
+    parts: list[Part], pool: Pool[BucketWorker], losses: Losses, stray_tools: set[str], progress: Progress
+) -> None:
     tasks = tasks_of(parts, TASK_BYTES)
     size = sum(part.size or 0 for part in parts)
     portable = all(part.portable for part in parts)
     found = pool.map(_read_task, tasks, size) if portable else (_read_task(pool.state, task) for task in tasks)
-    for done, lost in enumerate(found, 1):
+    for done, (lost, names) in enumerate(found, 1):
+        stray_tools |= names
         losses.add(lost.problems, lost.count)
         progress("Reading", done, len(tasks))
 
 
-def _read_task(worker: BucketWorker, task: tuple[bytes, list[Part]]) -> Losses:
+def _read_task(worker: BucketWorker, task: tuple[bytes, list[Part]]) -> tuple[Losses, set[str]]:
     losses, (order, parts) = Losses(), task
-    store(partition(entries_of(parts, losses), worker.buckets, order), worker.folder / "traces")
-    return losses
+    stray_tools: set[str] = set()
+    entries = noting_stray_tools(entries_of(parts, losses), worker.handler.settings.dialects, stray_tools)
+    store(partition(entries, worker.buckets, order), worker.folder / "traces")
+    return losses, stray_tools

@@ -1,6 +1,7 @@
 """One span to one Operation. A module per family of attributes; message shapes are in `shapes`."""
 
 from tracegrade.dialects import (
+    anthropic_sdk,
     aws,
     claude_code,
     codex,
@@ -71,6 +72,7 @@ DIALECTS = (
     mcp.DIALECT,
     openllmetry.DIALECT,
     genai.DIALECT,
+    anthropic_sdk.DIALECT,
     genai_events.DIALECT,
     genai_indexed.DIALECT,
     logfire.DIALECT,

@@ -78,6 +78,8 @@ class Operation(Struct, eq=False, gc=False):
     """For a tool whose span would have no error even if it had failed."""
     inferred: bool = False
     """Whether the kind is concluded from what the span holds, because it does not say."""
+    unasked: bool = False
+    """Whether a client made this span of its own accord, so that a framework may have the call in another trace."""
     side: bool = False
     """Whether the producer says that this call is beside the conversation."""
     paused: bool = False

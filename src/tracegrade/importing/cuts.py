@@ -1,10 +1,10 @@
 """Plain text that a length limit has cut. Unlike cut JSON, it shows no sign by itself."""
 
 from tracegrade.dialects import Operation
+from tracegrade.importing.turns import ends_a_sentence
 
 _USUAL_LIMITS = {4095, *(2**power for power in range(7, 21)), *range(500, 100_001, 500)}
 _BROKEN = "\ufffd"
-_ENDINGS = tuple(".!?。！？)]}\"'`*")
 _FEWEST_CHARS_PER_TOKEN = 3
 
 
@@ -23,7 +23,7 @@ def withhold_cut_text(text: str | None, ops: list[Operation], gaps: list[str]) -
     if text not in values or max(map(len, values)) > size:
         return text
     another_stops_there = any(value != text and _size(value) == size for value in values)
-    if text.rstrip().endswith(_ENDINGS) and not another_stops_there:
+    if ends_a_sentence(text) and not another_stops_there:
         return text
     gaps.append("truncated_attribute")
     written = [(op.tokens.output or 0) - (op.tokens.reasoning or 0) for op in ops if op.kind == "model" and op.tokens]

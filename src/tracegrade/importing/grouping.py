@@ -74,6 +74,8 @@ def _relation(group: Group, part: Group) -> _Relation:
     same_question = new.question is not None and any(new.question == thread.question for thread in known)
     if same_question and any(message.requests or message.replies for message in this_turn(new.prompt)):
         return "same"
+    if known[-1].awaits_tools and (same_question or (new.question is None and new.calls)):
+        return "same"
     if group.turn_id and part.turn_id:
         return "same" if group.turn_id == part.turn_id else "next_turn"
     peers = [thread for thread in known if thread.role == new.role]

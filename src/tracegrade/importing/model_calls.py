@@ -32,7 +32,7 @@ def distinct_calls(nodes: list[Node]) -> list[Node]:
     name, ids = calls[0].op.span.name, set()
     for call in calls:
         if call.op.span.name != name or call.op.response_id in ids:
-            return _merge_twins(calls)
+            return merge_twins(calls)
         ids.add(call.op.response_id or "")
     return calls
 
@@ -118,7 +118,7 @@ def _ids_differ(first: Operation, second: Operation) -> bool:
     return bool(one and other and one != other and _ID_PREFIX.findall(one) == _ID_PREFIX.findall(other))
 
 
-def _merge_twins(calls: list[Node]) -> list[Node]:
+def merge_twins(calls: list[Node]) -> list[Node]:
     """Two instrumentations of one client describe each call in spans that need not be related."""
     kept: list[Node] = []
     names: list[set[str]] = []

@@ -6,7 +6,7 @@ from tracegrade.dialects.shapes.requests import tools_recorded_on, tools_request
 from tracegrade.dialects.values import decode
 from tracegrade.importing.scope import Scope
 from tracegrade.importing.threads import Thread, states_side_task
-from tracegrade.importing.turns import final_text
+from tracegrade.importing.turns import ends_a_sentence, final_text
 
 _MOST_THREADS = 200
 """In a larger run, only this many at each end are judged."""
@@ -15,7 +15,6 @@ _VERDICT_KEY = re.compile(
     r"^is[_A-Z]|safe|flag|allow|block|pass|verdict|score|violat|approv|categor|label|intent|route|title|suggest|follow"
     r"|questions|next|team"
 )
-_SENTENCE_END = tuple(".!?。！？…\"')`")
 
 
 def mark_side_calls(scope: Scope, threads: list[Thread]) -> None:
@@ -53,7 +52,7 @@ def _is_label(text: str | None) -> bool:
     if type(data) is dict:
         return any(map(_VERDICT_KEY.search, data))
     words = len(text.split())
-    return 0 < words <= 6 and len(text) < 60 and (not text.endswith(_SENTENCE_END) or text.isupper())
+    return 0 < words <= 6 and len(text) < 60 and (not ends_a_sentence(text) or text.isupper())
 
 
 def _is_plainly_aside(thread: Thread, threads: list[Thread]) -> bool:
@@ -79,7 +78,7 @@ def _is_afterthought(thread: Thread, before: list[Thread], scope: Scope, recorde
     outranked = any(map(_is_equipped, answered)) or bool(previous.wrappers and not thread.wrappers)
     if thread.answer is None and not thread.last.op.error:  # content is off
         return bool(previous.agent and not thread.wrappers)
-    if _is_label(thread.answer) and (previous.answer or "").rstrip().endswith(_SENTENCE_END):
+    if _is_label(thread.answer) and ends_a_sentence(previous.answer or ""):
         return outranked or thread.role != previous.role
     builds_on = any(thread.quotes_answer_of(other) for other in answered)
     if builds_on and (thread.wrappers or not previous.wrappers or _REWRITES.search(thread.text, 0, 300)):

@@ -113,7 +113,7 @@ def _requests(threads: list[Thread], roots: list[Node], depth: int) -> list[Grou
 
 
 def _states_one_request(node: Node, threads: list[Thread]) -> bool:
-    """Whether a span around the threads records one question as its input. A session or a batch records none, or all."""
+    """Whether a span around the threads has one question as its input. A session or a batch has none, or all."""
     op = node.op
     if op.turn_id:
         return True

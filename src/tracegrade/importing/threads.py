@@ -32,11 +32,13 @@ _SIDE_NAME = re.compile(
 _SIDE_TASK = re.compile(
     r"\b(classif(y|ier|ication)|categori[sz]e|guardrail|moderat(e|or|ion)|unsafe|jailbreak|prompt injection|router"
     r"|route (the|this|each|a)|which (team|agent|department|category|specialist)|(on|off).topic|sentiment"
-    r"|(write|generate|create|give|make|produce|suggest|with|return)\b[^.\n]{0,40}\b(title|subject line)|title (for|this|the)"
-    r"|name (for )?(this|the) (chat|conversation|thread)|(suggest|generate|propose|write|list|offer)\b[^.\n]{0,50}"
-    r"\b(follow.?ups?|next questions?|replies|suggestions)|(rate|score|grade|judge|evaluate) (the|this)"
-    r"|(check|decide|determine|detect|verify) (if|whether)|(reply|answer|respond)( only)?( with)? \W?(yes|true|safe|pass)\W? or"
-    r"|(extract|save|store)\b[^.\n]{0,40}\b(memor(y|ies)|facts|preferences)|summari[sz]e (the|this) (conversation|chat))\b",
+    r"|(write|generate|create|give|make|produce|suggest|with|return)\b[^.\n]{0,40}\b(title|subject line)"
+    r"|title (for|this|the)|name (for )?(this|the) (chat|conversation|thread)"
+    r"|(suggest|generate|propose|write|list|offer)\b[^.\n]{0,50}\b(follow.?ups?|next questions?|replies|suggestions)"
+    r"|(rate|score|grade|judge|evaluate) (the|this)|(check|decide|determine|detect|verify) (if|whether)"
+    r"|(reply|answer|respond)( only)?( with)? \W?(yes|true|safe|pass)\W? or"
+    r"|(extract|save|store)\b[^.\n]{0,40}\b(memor(y|ies)|facts|preferences)"
+    r"|summari[sz]e (the|this) (conversation|chat))\b",
     re.IGNORECASE,
 )
 _OPENING = 240
@@ -48,7 +50,7 @@ def states_side_task(text: str | None) -> bool:
 
 
 class Thread:
-    """`holder` is the innermost agent around it, or else the innermost workflow or step. It may have made no call."""
+    """`first` is its first call, or an agent that made none. `wrappers` are around that, innermost first."""
 
     def __init__(self, first: Node) -> None:
         self.first = first
@@ -62,6 +64,10 @@ class Thread:
     @property
     def last(self) -> Node:
         return self.calls[-1] if self.calls else self.first
+
+    @property
+    def awaits_tools(self) -> bool:
+        return bool(self.calls) and wants_tools(self.last.op)
 
     @property
     def answer(self) -> str | None:
@@ -96,7 +102,7 @@ class Thread:
     @cached_property
     def role(self) -> tuple[str | None, str]:
         """Equal for two uses of one agent, though its prompt may hold the time or retrieved text."""
-        name = self.first.agent or (self.wrappers[-1].op.span.name if self.wrappers else None)
+        name = (self.agent or self.first).agent or (self.wrappers[-1].op.span.name if self.wrappers else None)
         return name, re.sub(r"\d+", "", (self.system_prompt or "")[:100])[:48]
 
     def quotes_answer_of(self, other: "Thread") -> bool:
@@ -151,7 +157,7 @@ def threads_of(starts: list[Node], tools: list[Node]) -> list[Thread]:
         new = Thread(node)
         recent = reversed(threads[-CONCURRENT_CALLS:]) if new.calls else ()
         if thread := next((thread for thread in recent if thread.calls and _continues(thread, new)), None):
-            thread.used_tools |= wants_tools(thread.last.op)
+            thread.used_tools |= thread.awaits_tools
             thread.calls.append(node)
         else:
             threads.append(new)
@@ -159,7 +165,7 @@ def threads_of(starts: list[Node], tools: list[Node]) -> list[Thread]:
     for thread in threads:
         asked = requests_in(thread.last.op.reply())
         thread.used_tools |= any(request.name in ran for request in asked)
-        thread.used_tools |= not thread.last.op.reply() and thread.agent in holders
+        thread.used_tools |= (len(thread.calls) > 1 or not thread.last.op.reply()) and thread.agent in holders
         thread.used_tools |= any(message.replies for message in this_turn(thread.last.op.prompt()))
     return threads
 
@@ -171,6 +177,8 @@ def _continues(thread: Thread, new: Thread) -> bool:
     same_question = new.question == thread.question or None in (new.question, thread.question)
     if _echoes(new.first, thread.last) and (same_question or new.agent is thread.agent):
         return same_question or not new.follows_turn_of(thread) or _under_one_request(thread, new)
+    if thread.awaits_tools and new.question is None and new.agent is thread.agent:
+        return True
     if new.agent is not thread.agent or (not new.agent and new.wrappers[-1:] != thread.wrappers[-1:]):
         return False
     if new.question and new.question != thread.question and new.earlier:

@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -50,7 +51,7 @@ def distinct_tools(nodes: list[Node]) -> list[Node]:
             host.last_child = node.last_child if host.last_child is node else host.last_child
         else:
             outermost.append(node)
-    return _without_pauses(_without_twins(sorted(outermost, key=start_of)))
+    return _without_pauses(without_twins(sorted(outermost, key=start_of)))
 
 
 def _without_pauses(nodes: list[Node]) -> list[Node]:
@@ -61,13 +62,13 @@ def _without_pauses(nodes: list[Node]) -> list[Node]:
     return [node for node in nodes if not node.op.paused or latest[span_signature(node.op)] is node]
 
 
-def _without_twins(nodes: list[Node]) -> list[Node]:
+def without_twins(nodes: list[Node]) -> list[Node]:
     """Two instrumentations of one framework each give a call a span, at the same time and under another name."""
     kept: list[Node] = []
     unpaired: dict[str | None, deque[Operation]] = {}
     for node in nodes:
         op = node.op
-        others = unpaired.setdefault(_bare_name(op.tool_name), deque(maxlen=CONCURRENT_CALLS))
+        others = unpaired.setdefault(bare_name(op.tool_name), deque(maxlen=CONCURRENT_CALLS))
         for other in others:
             if _names_differ(other, op) and overlap(other, op) and _same_call(other, op):
                 absorb(other, op)
@@ -79,7 +80,8 @@ def _without_twins(nodes: list[Node]) -> list[Node]:
     return kept
 
 
-def _bare_name(name: str | None) -> str:
+@lru_cache(maxsize=1024)
+def bare_name(name: str | None) -> str:
     """Without the server or namespace in front of it."""
     return _NAMESPACE.sub("", name or "")
 
@@ -91,7 +93,7 @@ def _names_differ(one: Operation, other: Operation) -> bool:
 
 def _same_call(outer: Operation, inner: Operation) -> bool:
     """A framework, a protocol client and its server may each add a span, and prefix the tool's name."""
-    if outer.kind != "tool" or not (outer.tool_name or "").endswith(_bare_name(inner.tool_name)):
+    if outer.kind != "tool" or not (outer.tool_name or "").endswith(bare_name(inner.tool_name)):
         return False
     if outer.call_id and inner.call_id:
         return outer.call_id == inner.call_id
@@ -145,11 +147,11 @@ def signature(name: str | None, arguments: Any) -> str:
 
 
 def span_signature(op: Operation) -> str:
-    return signature(op.tool_name, _span_arguments(op))
+    return signature(bare_name(op.tool_name), _span_arguments(op))
 
 
 def request_signature(request: ToolRequest) -> str:
-    return signature(request.name, read_arguments(request.arguments))
+    return signature(bare_name(request.name), read_arguments(request.arguments))
 
 
 _MATCH_KEYS: tuple[tuple[Callable[[Operation], Any], Callable[[ToolRequest], Any]], ...] = (
@@ -195,10 +197,11 @@ def _own_arguments(recorded: Any, request: ToolRequest) -> Any:
     asked = {} if request.arguments == "" else read_arguments(request.arguments)
     if asked is None or not names_its_arguments(recorded):
         return recorded if asked is None else asked
-    if type(asked) is dict and asked.keys() != recorded.keys():
-        if asked in map(decode, recorded.values()) or (asked and asked.items() <= recorded.items()):
-            return asked
-    return recorded
+    if type(asked) is not dict or asked.keys() == recorded.keys():
+        return recorded
+    return (
+        asked if asked in map(decode, recorded.values()) or (asked and asked.items() <= recorded.items()) else recorded
+    )
 
 
 def _own_result(

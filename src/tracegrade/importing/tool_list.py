@@ -120,6 +120,8 @@ def _a_request_left_no_span(scope: Scope, main: list[Node]) -> bool:
 
 def _messages_tell(run: AgentRun, scope: Scope, main: list[Node], turn: list[Message]) -> bool:
     """With no tool spans: whether the trace shows every call that was asked for."""
+    if not any(node.op.kind for node in scope.nodes):  # a request that failed before the agent began
+        return not scope.broken
     if not main:  # an agent that runs on another server works out of sight
         return bool(requests_in(turn)) or not (scope.broken or "server.address" in scope.roots[0].op.span.attributes)
     answered = [call.op for call in scope.calls if not (call.op.error or call.side)]

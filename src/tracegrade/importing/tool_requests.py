@@ -43,7 +43,9 @@ def remembered_steps(turn: list[Message], holder: Node, known: list[Step]) -> li
         for request in message.requests:
             if request.call_id and (request.name, request.call_id) in asked_at:
                 asked[request.name] -= 1
-    by_request = {(r.name, r.call_id): step for step in known for r in step.requests if r.call_id}
+    by_request: dict[tuple[str, str | None], Step] = {
+        (r.name, r.call_id): step for step in known for r in step.requests if r.call_id
+    }
     steps, time_ns = [], holder.op.span.start_ns
     for position in range(len(turn) - 1, -1, -1):
         message, unseen = turn[position], []

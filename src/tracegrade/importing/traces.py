@@ -1,19 +1,22 @@
 """The records of a trace to its runs: the one path that files, the receiver and the tracer all take."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from operator import attrgetter
 
 from msgspec import Struct
 
+from tracegrade.dialects.http import request_served
 from tracegrade.importing.assembly import fill_run
+from tracegrade.importing.failures import Route, Routes, failure_of, routes_of, service_of
 from tracegrade.importing.feedback import add_annotations
+from tracegrade.importing.fragments import Fragment, fragment_of, host_of
 from tracegrade.importing.labels import add_attributes, add_labels, is_selected, operations_of
-from tracegrade.importing.model_calls import start_of
-from tracegrade.importing.pieces import Piece, piece_of
+from tracegrade.importing.model_calls import merge_twins, start_of
 from tracegrade.importing.scope import Scope
 from tracegrade.importing.settings import ImportSettings
 from tracegrade.importing.splitting import find_side_calls, split
-from tracegrade.importing.tree import build_tree
+from tracegrade.importing.tool_calls import without_twins
+from tracegrade.importing.tree import Tree, build_tree
 from tracegrade.model.annotations import timestamp
 from tracegrade.model.runs import AgentRun
 from tracegrade.model.spans import Record
@@ -27,8 +30,7 @@ class Trace(Struct):
 
     scopes: list[Scope]
     settings: ImportSettings
-    has_run_span: bool = False
-    """Whether a span has the name that the settings give for a run's."""
+    tree: Tree
 
     @classmethod
     def read(cls, records: Iterable[Record], settings: ImportSettings = _DEFAULTS) -> "Trace":
@@ -36,29 +38,83 @@ class Trace(Struct):
         scopes = split(tree)
         if tree.feedback:
             add_annotations(scopes, tree.feedback)
-        return cls(scopes, settings, bool(tree.named))
+        return cls(scopes, settings, tree)
 
     @classmethod
-    def join(cls, pieces: Iterable[Iterable[Record]], settings: ImportSettings = _DEFAULTS) -> "Trace":
-        """One run from the traces that `join_pieces` grouped."""
-        scopes = [scope for records in pieces for scope in cls.read(records, settings).scopes]
-        joined = Scope(
-            [root for scope in scopes for root in scope.roots],
-            [node for scope in scopes for node in scope.nodes],
-            sorted((call for scope in scopes for call in scope.calls), key=start_of),
-            sorted((tool for scope in scopes for tool in scope.tools), key=start_of),
-            any(scope.broken for scope in scopes),
-            [annotation for scope in scopes for annotation in scope.annotations],
-        )
-        return cls([find_side_calls(joined)], settings)
+    def join(cls, members: Iterable[Iterable[Record]], settings: ImportSettings = _DEFAULTS) -> "Trace":
+        """The traces that `join_fragments` grouped, in its order."""
+        first, *others = (cls.read(records, settings) for records in members)
+        rest = [scope for trace in others for scope in trace.scopes]
+        if rest and first.fragment():
+            first.scopes = [find_side_calls(_joined([*first.scopes, *rest]))]
+        elif first.scopes:
+            for stray in rest:
+                _take_in(first.scopes, stray)
+        return first
 
-    def piece(self) -> Piece | None:
-        """Set when the trace is part of a tool loop that goes on in other traces."""
-        return piece_of(self.scopes[0]) if len(self.scopes) == 1 else None
+    @property
+    def has_run_span(self) -> bool:
+        """Whether a span has the name that the settings give for a run's."""
+        return bool(self.tree.named)
+
+    def fragment(self) -> Fragment | None:
+        """Set when the trace may be only part of a run."""
+        return fragment_of(self.scopes[0]) if len(self.scopes) == 1 else None
+
+    piece = fragment
+
+    def host(self, stray_tools: Collection[str] = ()) -> tuple[Fragment, bool]:
+        """For a trace of whole runs: the strays that are its own, and whether its runs must wait for them."""
+        return host_of(self.scopes, stray_tools)
+
+    def note_routes(self, routes: Routes) -> None:
+        if self.scopes:
+            first = (self.scopes[0].calls or self.scopes[0].roots)[0]
+            routes.with_runs.update(routes_of(first.lineage()) or [(service_of(first), "", "")])
+        elif not self.failed_routes():
+            answered = (
+                node
+                for node in self.tree.roots
+                if (request := request_served(node.op.span)) and (request.status or 0) < 400
+            )
+            routes.without_runs.update(routes_of(answered))
+
+    def failed_routes(self) -> list[Route]:
+        """Of a trace with no run, whose request failed. `Routes.judge` tells from them whether it is a failed run."""
+        roots = self.tree.roots
+        if self.scopes or not (roots and failure_of(roots[0])):
+            return []
+        return routes_of(node for node in self.tree.nodes if failure_of(node))
+
+    def as_failed_request(self, *, guessed: bool) -> "Trace":
+        scopes = [Scope(self.tree.roots[:1], self.tree.nodes, [], [], self.tree.broken, guessed=guessed)]
+        add_annotations(scopes, self.tree.feedback)
+        return Trace(scopes, self.settings, self.tree)
 
     def runs(self) -> list[AgentRun]:
         """The runs that the settings select, not yet priced. Call it once."""
         return [run for scope in self.scopes if (run := _run_of(scope, self.settings))]
+
+
+def _joined(scopes: list[Scope]) -> Scope:
+    return Scope(
+        [root for scope in scopes for root in scope.roots],
+        [node for scope in scopes for node in scope.nodes],
+        sorted((call for scope in scopes for call in scope.calls), key=start_of),
+        sorted((tool for scope in scopes for tool in scope.tools), key=start_of),
+        any(scope.broken for scope in scopes),
+        [annotation for scope in scopes for annotation in scope.annotations],
+    )
+
+
+def _take_in(scopes: list[Scope], stray: Scope) -> None:
+    """Into the run that a link names, or else the one that was going on."""
+    linked = {span_id for _, span_id in stray.roots[0].op.span.links}
+    begun = [scope for scope in scopes if start_of(scope.roots[0]) <= start_of(stray.roots[0])] or scopes[:1]
+    host = next((s for s in scopes if linked and any(node.op.span.span_id in linked for node in s.nodes)), begun[-1])
+    whole = _joined([host, stray])
+    host.nodes, host.annotations = whole.nodes, whole.annotations
+    host.calls, host.tools = merge_twins(whole.calls), without_twins(whole.tools)
 
 
 def runs_of(records: Iterable[Record], settings: ImportSettings = _DEFAULTS) -> list[AgentRun]:

@@ -5,11 +5,12 @@ import re
 from tracegrade.dialects.shapes.model import LOST, Message, ToolReply, ToolRequest
 
 _CORRECTION = re.compile(
-    r"\A\W{0,2}(Observation\b|Tool (result|response|output)|tool_(result|response)|Call id:|For context:|Please continue\.\Z"
-    r"|(\d+ )?[Vv]alidation ?([Ee]rror|feedback|failed)|Error: Failed to parse|Execution result|exitcode: \d"
-    r"|(Your|The) (previous|last) (response|reply|output|answer) (was|did|failed|is not|could)|You must format the previous"
-    r"|Correct your JSON|Invalid JSON|Analyze the tool result|Plain text responses are not permitted)"
+    r"\W{0,2}(Observation:|Tool (result|response|output)s?\b[^.?]{0,40}:|tool_(result|response)|Call id:|For context:"
+    r"|Please continue\.\Z|(\d+ )?[Vv]alidation ?([Ee]rrors?( found| for|:)|feedback|failed)|Error: Failed to parse"
+    r"|(Your|The) (previous|last) (response|output) (was (not valid|invalid)|failed|could not be)|exitcode: \d"
+    r"|You must format the previous|Correct your JSON|Analyze the tool result|Plain text responses are not permitted)"
 )
+_SENTENCE_ENDS = tuple(".!?\u3002\uff01\uff1f\u2026)]}\"'`*")
 _CORRECTION_ENDS = ("Fix the errors and try again.", "Please fix your mistakes.", "Please fix your mistakes")
 
 
@@ -18,22 +19,27 @@ def turn_start(messages: list[Message]) -> int:
     for index in range(len(messages) - 1, -1, -1):
         message = messages[index]
         if message.role == "user":
-            # Some APIs send results in a user message, which looks empty when capture is off.
-            if not (message.replies or (index and message.text is None and messages[index - 1].replies)):
-                if not (index and message.text and is_correction(message.text) and _has_user(messages, index)):
-                    return index
+            if not (message.replies or (index and _is_in_the_users_name(messages, index))):
+                return index
         elif message.role == LOST:
             return index
     return -1
 
 
-def _has_user(messages: list[Message], before: int) -> bool:
-    return any(message.role == "user" for message in messages[:before])
+def _is_in_the_users_name(messages: list[Message], index: int) -> bool:
+    text = messages[index].text
+    if text is None:  # some APIs send results in a user message, which looks empty when capture is off
+        return bool(messages[index - 1].replies)
+    return is_correction(text) and any(message.role == "user" for message in messages[:index])
 
 
 def is_correction(text: str) -> bool:
     """Whether a framework wrote this in the user's name: a tool's result, a validation error or a nudge."""
-    return _CORRECTION.search(text[:200]) is not None or text.endswith(_CORRECTION_ENDS)
+    return _CORRECTION.match(text) is not None or text.endswith(_CORRECTION_ENDS)
+
+
+def ends_a_sentence(text: str) -> bool:
+    return text.rstrip().endswith(_SENTENCE_ENDS)
 
 
 def this_turn(messages: list[Message]) -> list[Message]:

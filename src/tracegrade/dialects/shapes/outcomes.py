@@ -32,9 +32,9 @@ def reports_failure(value: Any) -> bool:
         return False
     if word == "error" or is_true(value.get("is_error", value.get("isError"))):
         return True
-    if word in ("failed", "failure", "fail") or (type(status) is int and 400 <= status < 600):
-        if value.keys() <= _EXPLANATION:
-            return True
+    is_bad = word in ("failed", "failure", "fail") or (type(status) is int and 400 <= status < 600)
+    if is_bad and value.keys() <= _EXPLANATION:
+        return True
     if (
         value.get("errors")
         and type(value["errors"]) is list
