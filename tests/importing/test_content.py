@@ -37,11 +37,30 @@ def test_plain_text_cut_at_the_same_limit_is_unknown_too():
     assert only_run([span(1, 0, attributes)]).output is None
 
 
-@pytest.mark.parametrize(("length", "known"), [(256, False), (1000, False), (257, True)])
-def test_plain_text_that_stops_at_a_usual_limit_is_unknown(length, known):
-    run = only_run([chat(1, 0, "Hi", more={"gen_ai.completion.0.content": "x" * length})])
-    assert (run.output is not None, run.gaps == []) == (known, known)
-    assert only_run([chat(1, 0, "Hi", "x" * length)]).gaps == []
+SENTENCES = "The parcel is on its way. " * 99
+
+
+@pytest.mark.parametrize(
+    ("answer", "output_tokens", "known", "doubted"),
+    [
+        (SENTENCES[:499] + ".", 9000, True, False),
+        (SENTENCES[:511] + "!", 120, True, False),
+        (SENTENCES[:501], 9000, True, False),
+        (SENTENCES[:500], 120, True, True),
+        (SENTENCES[:500], 400, False, True),
+        (("é" * 1023) + "a\ufffd", 10, False, True),
+    ],
+    ids=["500", "512", "no usual limit", "no full stop", "the model wrote more", "2048 bytes"],
+)
+def test_length_alone_does_not_make_a_text_cut(answer, output_tokens, known, doubted):
+    run = only_run([chat(1, 0, "Hi", tokens=(9, output_tokens), more={"gen_ai.completion.0.content": answer})])
+    assert (run.output, run.gaps) == (answer if known else None, ["truncated_attribute"] * doubted)
+
+
+def test_two_texts_that_stop_at_one_usual_limit_are_cut():
+    more = {"gen_ai.prompt.0.content": "q" * 500, "gen_ai.completion.0.content": SENTENCES[:499] + "."}
+    run = only_run([chat(1, 0, more=more)])
+    assert (run.input, run.output, run.gaps) == (None, None, ["truncated_attribute"])
 
 
 def test_what_our_tracer_shortened_is_unknown():

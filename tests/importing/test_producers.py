@@ -2,8 +2,10 @@
 
 import ast
 import json
+from collections import defaultdict
 from contextlib import suppress
 
+import msgspec
 import pytest
 
 from tests.support.corpus import CORPUS
@@ -11,29 +13,12 @@ from tests.support.optional import need_shared
 from tracegrade import OTLPImporter
 from tracegrade.model.gaps import REMEDIES
 
-FOLDERS = sorted([*CORPUS.iterdir(), *(CORPUS.parent / "recorded").iterdir()])
+FOLDERS = sorted(path.parent for path in CORPUS.parent.glob("*/*/expected.json"))
 
-# The value is somewhere in the trace, and the importer does not take it from there.
-ALIAS_ON_THE_CALL = {"models"}  # the dated name is only inside another span's copy of the state
-LEFT_BEHIND = {"input", "tool_calls.arguments", "tool_calls.result"}  # capture was off, yet one attribute kept it
-KNOWN_MISSES = {
-    ("langfuse-langgraph", "streamed"): ALIAS_ON_THE_CALL,
-    ("mlflow-langgraph", None): ALIAS_ON_THE_CALL,
-    ("openinference-llama-index", None): ALIAS_ON_THE_CALL,
-    ("openlit-langgraph", "streamed"): ALIAS_ON_THE_CALL,
-    ("openinference-agno", "content_off"): LEFT_BEHIND,
-    ("openinference-autogen", "content_off"): LEFT_BEHIND,
-    ("openlit-langgraph", "content_off"): LEFT_BEHIND,
-    ("openinference-2025-langgraph", "long_conversation"): ALIAS_ON_THE_CALL,
-    ("openlit-1.33-anthropic", None): {"tool_calls"},  # run together with the user's text; read as unknown
-    ("openllmetry-0.33-langgraph", None): {"usage.cache_read_tokens", "tool_calls.failed"},  # only in the graph's state
-    ("openllmetry-bedrock", None): {"usage.input_tokens"},  # it leaves out the cache, with nothing to say so
-    ("openllmetry-llama-index", "tool_error"): {"tool_calls.failed"},  # only in a step's repr; read as unknown
-    ("otel-openai-v2-2025", "odd_results"): {"tool_calls.result"},  # an empty result is not told from a hidden one
-    ("openinference-smolagents", "model_error"): {"input"},  # the root is lost, and the prompt has a prefix
-}
-# The Anthropic SDK's own spans start traces of their own here, and those become further runs.
-REPEATED_IN_OTHER_TRACES = {"langsmith-anthropic", "langsmith-langgraph-anthropic"}
+# By recording: each value that its trace holds and the importer does not give, with what it gives at present.
+KNOWN_MISSES = json.loads((CORPUS.parent / "known_misses.json").read_text("utf-8"))
+# The scenarios in which a producer loses a span, or the messages cannot show that it did not.
+MAY_LOSE_SPANS = {"tool_error", "model_error", "content_off", "handoff", "parallel_tools"}
 
 
 def value_of(result):
@@ -54,50 +39,67 @@ def tool_rows(calls, truth, skip):
     return rows if truth["ordered"] else sorted(rows, key=lambda row: json.dumps(row, sort_keys=True))
 
 
-def check(run, truth, skip):
+def comparisons(run, truth):
+    """The name, the true value and the importer's value of everything that the trace holds."""
+    skip = set(truth["unrecorded"])
     for field in ("input", "output"):
         if field not in skip:
-            assert value_of(run[field] and run[field].strip()) == value_of(truth[field] and truth[field].strip())
-        elif truth["scenario"] == "content_off" and field in truth["unrecorded"]:
-            assert run[field] is None
+            yield field, *(value_of(side[field] and side[field].strip()) for side in (truth, run))
+        elif truth["scenario"] == "content_off":
+            yield field, None, run[field]
     if "tool_calls" not in skip:
-        # The truth leaves out handoffs, which are calls to a tool that the framework provides.
-        calls = [call for call in run["tool_calls"] or [] if not call["name"].startswith("transfer_to_")]
-        assert tool_rows(calls, truth, skip) == tool_rows(truth["tool_calls"], truth, skip)
+        calls = run["tool_calls"]
+        yield "tool_calls", tool_rows(truth["tool_calls"], truth, skip), calls and tool_rows(calls, truth, skip)
     elif truth["tool_calls"]:
-        assert run["tool_calls"] != []
+        yield "claims that no tool ran", False, run["tool_calls"] == []
     for name in ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"):
-        if not skip & {"usage", f"usage.{name}"}:
-            assert (run["usage"][name] or 0) == ((truth["usage"] or {}).get(name) or 0), name
-    assert (run["error"] is not None) == truth["failed"]
+        true, read = (truth["usage"] or {}).get(name), run["usage"][name]
+        # Producers leave out a cache count of 0, and models report none, so there the two are the same.
+        no_cache = name.startswith("cache") and not (true or read)
+        if not (no_cache or skip & {"usage", f"usage.{name}"}):
+            yield name, true, read
+    yield "failed", truth["failed"], run["error"] is not None
     if "llm_calls" not in skip:
-        assert len(run["llm_calls"]) == truth["llm_calls"]
+        yield "llm_calls", truth["llm_calls"], len(run["llm_calls"])
     if "models" not in skip and not truth["failed"]:
-        assert {call["model"] for call in run["llm_calls"]} == set(truth["models"])
-    if truth["scenario"] == "tool_error":
-        assert not any(call["succeeded"] for call in (run["tool_calls"] or [])[:1])
+        yield "models", sorted(set(truth["models"])), sorted({str(call["model"]) for call in run["llm_calls"]})
+
+
+def runs_with_truths(folder):
+    found, wanted = defaultdict(list), defaultdict(list)
+    for run in OTLPImporter(folder / "traces.jsonl.gz").runs():
+        found[run.trace_id].append(msgspec.to_builtins(run))
+    truths = json.loads((folder / "expected.json").read_text("utf-8"))["runs"]
+    for truth in sorted(truths, key=lambda truth: truth.get("span_order", 0)):
+        wanted[truth["trace_id"].split("/")[0]].append(truth)
+    assert {trace: len(runs) for trace, runs in found.items()} == {trace: len(runs) for trace, runs in wanted.items()}
+    return [pair for trace in wanted for pair in zip(found[trace], wanted[trace], strict=True)]
+
+
+def misses(pairs):
+    return [
+        {"scenario": truth["scenario"], "field": name, "read": read}
+        for run, truth in pairs
+        for name, true, read in comparisons(run, truth)
+        if true != read
+    ]
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_every_recorded_run_is_right(folder):
-    truths = json.loads((folder / "expected.json").read_text("utf-8"))["runs"]
-    records = [case.metadata["_run"] for case in OTLPImporter(folder / "traces.jsonl.gz")]
-    if folder.name in REPEATED_IN_OTHER_TRACES:
-        records = [run for run in records if run["input"] is not None]
-    assert sorted(run["trace_id"] for run in records) == sorted(truth["trace_id"] for truth in truths)
-    for truth in truths:
-        run = [run for run in records if run["trace_id"] == truth["trace_id"]][truth.get("span_order", 0)]
-        missed = KNOWN_MISSES.get((folder.name, truth["scenario"]), KNOWN_MISSES.get((folder.name, None), ()))
-        check(run, truth, {*truth["unrecorded"], *missed})
-        assert set(run["gaps"]) <= REMEDIES.keys() - {"unreadable_span", "unfinished"}
-        assert "invalid_tool_arguments" not in run["gaps"] or truth["scenario"] == "malformed_arguments"
-        if not truth["failed"] and "truncated_attribute" not in run["gaps"]:
-            loses_a_span = folder.name.startswith("openllmetry-0.33") and truth["scenario"] == "tool_error"
-            unseen_request = truth["scenario"] == "content_off" and "tool_calls" in truth["unrecorded"]
-            assert "missing_spans" not in run["gaps"] or loses_a_span or unseen_request
-            assert (run["output"] is None or run["input"] is None) == ("content_not_recorded" in run["gaps"])
-        if "content_not_recorded" in run["gaps"]:
-            assert run["capture_hint"]
+    pairs = runs_with_truths(folder)
+    assert misses(pairs) == KNOWN_MISSES.get(folder.name, [])
+    doubts = {"unreadable_span", "unfinished", "ambiguous_run", "ambiguous_answer", "answer_differs", "usage_differs"}
+    for run, truth in pairs:
+        gaps = set(run["gaps"])
+        assert gaps <= REMEDIES.keys() - doubts
+        assert "invalid_tool_arguments" not in gaps or truth["scenario"] == "malformed_arguments"
+        assert "missing_spans" not in gaps or truth["scenario"] in MAY_LOSE_SPANS or "truncated_attribute" in gaps
+        if not truth["failed"] and "truncated_attribute" not in gaps:
+            assert (run["output"] is None or run["input"] is None) == ("content_not_recorded" in gaps)
+        assert run["capture_hint"] or "content_not_recorded" not in gaps
+        if truth["scenario"] == "tool_error" and "tool_calls.failed" not in truth["unrecorded"]:
+            assert not any(call["succeeded"] for call in (run["tool_calls"] or [])[:1])
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from tracegrade.dialects import (
     langsmith,
     litellm,
     livekit,
+    llama_index,
     logfire,
     mastra,
     mcp,
@@ -37,9 +38,10 @@ from tracegrade.dialects import (
 )
 from tracegrade.dialects.dialect import Dialect, read_span
 from tracegrade.dialects.genai import STANDARD_CAPTURE_HINT
+from tracegrade.dialects.mapping import AttributeMapping
 from tracegrade.dialects.operation import Kind, Operation
 
-__all__ = ["DIALECTS", "STANDARD_CAPTURE_HINT", "Dialect", "Kind", "Operation", "read_span"]
+__all__ = ["DIALECTS", "STANDARD_CAPTURE_HINT", "AttributeMapping", "Dialect", "Kind", "Operation", "read_span"]
 
 # In order of precedence: a producer's own attributes outrank the general ones that it also writes.
 DIALECTS = (
@@ -54,6 +56,7 @@ DIALECTS = (
     genkit.DIALECT,
     spring_ai.DIALECT,
     livekit.DIALECT,
+    llama_index.DIALECT,
     monocle.DIALECT,
     voltagent.DIALECT,
     codex.DIALECT,

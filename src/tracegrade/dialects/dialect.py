@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from tracegrade.dialects.operation import Kind, Layout, Operation
 from tracegrade.dialects.own_attributes import is_own_name, is_passed_on
-from tracegrade.dialects.tokens import COUNT_FIELDS, MAX_COUNT, Tokens, add_hidden_thinking, as_count, settle
-from tracegrade.dialects.values import as_text
+from tracegrade.dialects.shapes.responses import read_usage
+from tracegrade.dialects.tokens import COUNT_FIELDS, MAX_COUNT, Tokens, add_hidden_thinking, as_count, combine, settle
+from tracegrade.dialects.values import as_dict, as_text
 from tracegrade.model.errors import InputError, suggest
 from tracegrade.model.spans import STATUS_ERROR, Span
 
@@ -29,6 +30,7 @@ _STEERING = re.compile(
     r"|WaitingForEvent)|ParentCommand|GraphBubbleUp|Command(?=\()|StopResponse|StopAgentRun|GeneratorExit"
     r"|Stop(Async)?Iteration)(?![\w ])"
 )
+_SPARE_USAGE = re.compile(r"(^|\.)(token_)?usage(\.\w*tokens)?$", re.IGNORECASE)
 _PRIVATE_METHOD = re.compile(r"\._[a-z]")
 
 
@@ -80,6 +82,8 @@ class _Plan(NamedTuple):
     capture_hint: str | None
     cache_apart: bool
     layout: Layout
+    spare_usage: list[str]
+    """Attributes that no table names, but whose names say that they hold token counts."""
 
 
 @lru_cache(maxsize=1024)
@@ -104,6 +108,7 @@ def _plan(dialects: tuple[Dialect, ...], keys: tuple[str, ...], bare_name: str, 
         next((d.capture_hint for d in spoken if d.capture_hint), None),
         any(d.cache_apart for d in spoken),
         _layout(spoken, keys, found),
+        [key for key in keys if _SPARE_USAGE.search(key) and key not in dict(found)],
     )
 
 
@@ -144,7 +149,7 @@ def read_span(span: Span, dialects: tuple[Dialect, ...]) -> Operation:
     attributes = span.attributes
     bare_name = span.name if attributes.keys() <= _BARE else ""
     plan = _plan(dialects, tuple(attributes), bare_name, span.scope, span.scope_version)
-    kinds, texts, counts, inputs, outputs, refiners, capture_hint, cache_apart, layout = plan
+    kinds, texts, counts, inputs, outputs, refiners, capture_hint, cache_apart, layout, spare_usage = plan
     op = Operation(span, capture_hint, layout)
     for key, table in kinds:
         word = str(attributes[key])
@@ -173,6 +178,10 @@ def read_span(span: Span, dialects: tuple[Dialect, ...]) -> Operation:
             refine(span, op)
         except Exception:  # odd attributes cost this span's detail, not the import
             op.gaps += ("unreadable_span",)
+    if spare_usage and op.kind == "model" and not (op.tokens and op.tokens.cache_read is not None):
+        _add_spare_usage(op, spare_usage)
+    if span.events and op.kind == "tool" and not any(op.outputs):  # some record the exception, and leave the status
+        op.error = op.error or exception_text(span)
     if span.status == STATUS_ERROR or op.error:
         op.error = (exception_text(span) or span.status_message or op.error or "error")[:MAX_ERROR_CHARS]
         if steering := _STEERING.match(op.error) or _STEERING.match(str(attributes.get("error.type"))):
@@ -182,6 +191,15 @@ def read_span(span: Span, dialects: tuple[Dialect, ...]) -> Operation:
     if span.dropped and op.kind:
         op.gaps += ("truncated_attribute",)
     return op
+
+
+def _add_spare_usage(op: Operation, keys: list[str]) -> None:
+    counts: dict[str, object] = {}
+    for key in keys:
+        value = op.span.attributes[key]
+        counts |= as_dict(value) or {key.rpartition(".")[2]: value}
+    tokens = combine(op.tokens, read_usage(counts))
+    op.tokens = tokens and settle(tokens)
 
 
 def exception_text(span: Span) -> str | None:

@@ -21,10 +21,10 @@ def _read_raw_request(span: Span, op: Operation) -> None:
     if op.kind is not None:
         return
     raw = {}
-    for key, value in span.attributes.items():
+    for key in span.attributes:
         family, _, name = key.rpartition(".")
         if family.startswith("llm.") and family.count(".") == 1:
-            raw[name] = value
+            raw[name] = span.attributes[key]
             provider = family.removeprefix("llm.")
     prompt = raw.get("messages") or raw.get("contents") or raw.get("input")
     if prompt and ("model" in raw or "modelVersion" in raw or "usage" in raw):

@@ -74,6 +74,7 @@ def _refine(span: Span, op: Operation) -> None:
     if op.kind == "retrieval":
         op.outputs.append(in_order(unflatten(attributes, "retrieval.documents.")))
     elif op.kind == "tool":
+        op.inferred = op.tool_name is None
         op.tool_name = op.tool_name or span.name.removesuffix(".__call__")
     op.inputs.append(given)
     op.outputs.append(returned)

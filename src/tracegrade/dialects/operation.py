@@ -77,7 +77,7 @@ class Operation(Struct, eq=False, gc=False):
     outcome_unknown: bool = False
     """For a tool whose span would have no error even if it had failed."""
     inferred: bool = False
-    """Whether the kind is concluded from what the span holds, because it does not say."""
+    """Whether its kind, or a tool's name, is concluded from what the span holds, because it does not say."""
     unasked: bool = False
     """Whether a client made this span of its own accord, so that a framework may have the call in another trace."""
     side: bool = False

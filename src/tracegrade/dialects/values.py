@@ -123,7 +123,7 @@ def unflatten(attributes: Attributes, prefix: str) -> dict[str, Any]:
     """The nested form of the attributes under a prefix. List indexes stay as keys: see `in_order`."""
     tree: dict[str, Any] = {}
     start = len(prefix)
-    for key, value in attributes.items():
+    for key in attributes:
         if key.startswith(prefix):
             *path, leaf = key[start:].split(".")
             branch = tree
@@ -132,7 +132,7 @@ def unflatten(attributes: Attributes, prefix: str) -> dict[str, Any]:
                 if type(child) is not dict:
                     child = branch[step] = {}
                 branch = child
-            branch.setdefault(leaf, value)
+            branch.setdefault(leaf, attributes[key])
     return tree
 
 

@@ -2,8 +2,8 @@
 
 import re
 
+from tracegrade.dialects.instructions import tools_recorded_on, tools_requested_by
 from tracegrade.dialects.shapes.model import ToolRequest
-from tracegrade.dialects.shapes.requests import tools_recorded_on, tools_requested_by
 from tracegrade.dialects.shapes.tools import read_arguments
 from tracegrade.dialects.values import to_json
 from tracegrade.importing.scope import Scope

@@ -11,10 +11,10 @@ from tracegrade.importing.content import Ending, read_ending, read_question, wra
 from tracegrade.importing.cuts import withhold_cut_text
 from tracegrade.importing.failures import failure_of
 from tracegrade.importing.history import history
-from tracegrade.importing.instructions import add_instructions
 from tracegrade.importing.media import SMALLEST_INLINE, MediaList
 from tracegrade.importing.scope import Scope
 from tracegrade.importing.settings import ImportSettings
+from tracegrade.importing.setup import add_setup
 from tracegrade.importing.tool_list import add_tools
 from tracegrade.importing.tree import WRAPPERS, Node
 from tracegrade.importing.turns import awaits_tools, turn_start, user_text
@@ -26,7 +26,7 @@ def fill_run(run: AgentRun, scope: Scope, origin_ns: int, settings: ImportSettin
     found = Message("tool")
     main = scope.main_calls
     _add_question(run, scope, main, found)
-    add_instructions(run, scope, main)
+    add_setup(run, scope, main)
     ending = _read_ending(scope, main)
     run.output, run.error = ending.output, ending.error
     if ending.output is not None and scope.answer_unsure:

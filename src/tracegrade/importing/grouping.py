@@ -7,6 +7,8 @@ from tracegrade.importing.model_calls import CONCURRENT_CALLS, start_of
 from tracegrade.importing.threads import SHORTEST_QUOTE, Thread, states_side_task
 from tracegrade.importing.turns import is_correction, this_turn
 
+CommonSpan: TypeAlias = Literal["request", "wrapper", "plain"]
+"""What holds the pieces: an HTTP request, an agent or workflow that records no question, or any other span."""
 _Relation: TypeAlias = Literal["same", "next_turn", "quotes", "unrelated"]
 _SMALLEST_BATCH = 3
 """Fewer bare calls than this, with no system prompt to show that they are alike, may be the steps of one job."""
@@ -31,12 +33,12 @@ class Group:
         self.is_turn |= other.is_turn
 
 
-def group_requests(parts: list[Group], *, one_request: bool) -> list[Group]:
-    """`parts` are in order of starting. `one_request` says that their common span is usually a single request."""
+def group_requests(parts: list[Group], common: CommonSpan) -> list[Group]:
+    """`parts` are in order of starting."""
     groups: list[Group] = []
     quoting = 0
     for part in parts:
-        related, quotes = _related(part, groups)
+        related, quotes = _related(part, groups, common)
         quoting += quotes
         if len(related) > 1 and not _gathers(related):
             related = [] if part.lead.question not in (g.lead.question for g in related) else related[:1]
@@ -49,14 +51,14 @@ def group_requests(parts: list[Group], *, one_request: bool) -> list[Group]:
             groups.append(part)
     if quoting and quoting == len(groups) - 1:  # each is given the answer before it: the stages of one job
         return [_merged(groups)]
-    return _without_strays(groups, one_request)
+    return _without_strays(groups, one_request=common != "plain")
 
 
-def _related(part: Group, groups: list[Group]) -> tuple[list[Group], bool]:
+def _related(part: Group, groups: list[Group], common: CommonSpan) -> tuple[list[Group], bool]:
     """The groups whose request it serves, latest first, and whether it quotes an earlier use of the same agent."""
     related, quotes = [], False
     for group in reversed(groups[-CONCURRENT_CALLS:]):
-        relation = _relation(group, part)
+        relation = _relation(group, part, common)
         if relation == "next_turn":
             group.is_turn = part.is_turn = True
             break
@@ -68,7 +70,7 @@ def _related(part: Group, groups: list[Group]) -> tuple[list[Group], bool]:
     return related, quotes and not related
 
 
-def _relation(group: Group, part: Group) -> _Relation:
+def _relation(group: Group, part: Group, common: CommonSpan) -> _Relation:
     new, lead = part.lead, group.lead
     known = group.threads[-CONCURRENT_CALLS:]
     same_question = new.question is not None and any(new.question == thread.question for thread in known)
@@ -82,6 +84,8 @@ def _relation(group: Group, part: Group) -> _Relation:
     others = [thread for thread in known if thread.role != new.role]
     handed = any(new.quotes_answer_of(thread) or _was_planned(new, thread) for thread in others)
     if any(map(new.follows_turn_of, known)):
+        if common == "request" and not peers:  # the application passed the conversation on, with a message of its own
+            return "same"
         written_by_a_model = any(_says(new.question, thread.answer) for thread in known if not thread.looks_aside)
         is_aside = (
             new.looks_aside if peers else not new.used_tools and (new.looks_aside or states_side_task(new.question))
@@ -130,7 +134,7 @@ def _merged(groups: list[Group]) -> Group:
     return groups[0]
 
 
-def _without_strays(groups: list[Group], one_request: bool) -> list[Group]:
+def _without_strays(groups: list[Group], *, one_request: bool) -> list[Group]:
     """A group that cannot be a request by itself goes to the nearest that can. What ends a batch stays apart."""
     uses = Counter(group.lead.role for group in groups)
     has_main = any(not group.lead.looks_aside for group in groups)

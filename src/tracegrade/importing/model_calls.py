@@ -74,10 +74,16 @@ def _merge_nested(nodes: list[Node]) -> list[Node]:
 def _resolve(outer: Node, inner: list[Node]) -> list[Node]:
     """The calls that a model span with model spans below it stands for. `inner` has the latest first."""
     op = outer.op
+    if op.tokens and not any(c.op.tokens or c.op.error or c.op.request_model or c.op.response_model for c in inner):
+        for call in inner:  # its chunks or events
+            call.op.kind = "other"
+        return [outer]
     alike = [call for call in inner if bool(call.op.error) == bool(op.error)]
     same = [call for call in inner if op.response_id and call.op.response_id == op.response_id]
     if not same and not alike:
         if not op.error:  # its retry got through, unseen
+            began_ns = max(max(start_of(call) + 1, call.op.span.end_ns) for call in inner)
+            op.span = replace(op.span, start_ns=max(op.span.start_ns, min(began_ns, op.span.end_ns)))
             return [outer, *inner]
         if len(op.prompt()) > len(inner[0].op.prompt()) > 0:  # a later request, refused before it got a span
             op.tokens, op.outputs, op.response_model = None, [], None

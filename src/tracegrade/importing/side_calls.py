@@ -2,7 +2,7 @@
 
 import re
 
-from tracegrade.dialects.shapes.requests import tools_recorded_on, tools_requested_by
+from tracegrade.dialects.instructions import tools_recorded_on, tools_requested_by
 from tracegrade.dialects.values import decode
 from tracegrade.importing.scope import Scope
 from tracegrade.importing.threads import Thread, states_side_task

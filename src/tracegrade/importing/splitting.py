@@ -5,7 +5,7 @@ from bisect import bisect_right
 from tracegrade.dialects.http import request_served
 from tracegrade.dialects.shapes.messages import texts_in
 from tracegrade.importing.failures import failure_of
-from tracegrade.importing.grouping import Group, group_requests
+from tracegrade.importing.grouping import CommonSpan, Group, group_requests
 from tracegrade.importing.model_calls import distinct_calls, start_of
 from tracegrade.importing.scope import Scope
 from tracegrade.importing.side_calls import mark_side_calls
@@ -72,10 +72,15 @@ def _threads(scope: Scope) -> list[Thread]:
     for node in reversed(scope.nodes):  # agents that made no call: they failed first, or work on another server
         op = node.op
         is_request = op.kind == "agent" or (op.kind == "workflow" and node.top is node and op.error and op.inputs)
-        if is_request and node not in busy and node.tool is None and not node.detached:
+        if is_request and node not in busy and node.tool is None and not node.detached and _was_asked(node):
             starts.append(node)
             _with_all_above([node], busy)
     return threads_of(sorted(starts, key=start_of), scope.tools)
+
+
+def _was_asked(node: Node) -> bool:
+    """Inside another agent or workflow, one that got no question and called no model is only a step."""
+    return node.top is node or bool(node.op.error or user_text(node.op.prompt()))
 
 
 def _with_all_above(nodes: list[Node], found: set[Node] | None = None) -> set[Node]:
@@ -109,7 +114,7 @@ def _requests(threads: list[Thread], roots: list[Node], depth: int) -> list[Grou
         [part] if len(part.threads) < 2 else _requests(part.threads, roots, depth - 1) for part in children.values()
     ]
     flat = [g for part, found in zip(children.values(), parts, strict=True) for g in (found if found[1:] else [part])]
-    return group_requests(flat, one_request=any(map(_is_usually_one_request, shared)))
+    return group_requests(flat, _common_span(shared))
 
 
 def _states_one_request(node: Node, threads: list[Thread]) -> bool:
@@ -132,9 +137,10 @@ def _states_one_request(node: Node, threads: list[Thread]) -> bool:
     return bool(texts) and not (is_last_turn and any(map(threads[-1].follows_turn_of, threads[:-1][-8:])))
 
 
-def _is_usually_one_request(node: Node) -> bool:
-    request = request_served(node.op.span)
-    return node.op.kind in WRAPPERS or bool(request and request.method)
+def _common_span(shared: list[Node]) -> CommonSpan:
+    if any((request := request_served(node.op.span)) and request.method for node in shared):
+        return "request"
+    return "wrapper" if any(node.op.kind in WRAPPERS for node in shared) else "plain"
 
 
 def _lost_its_agent(roots: list[Node], paths: list[list[Node]], level: int) -> bool:

@@ -3,9 +3,9 @@
 import re
 from functools import cached_property
 
+from tracegrade.dialects.instructions import system_prompt_of
 from tracegrade.dialects.shapes.messages import texts_in
 from tracegrade.dialects.shapes.model import Message
-from tracegrade.dialects.shapes.requests import system_prompt_of
 from tracegrade.dialects.values import decode, to_json
 from tracegrade.importing.content import wants_tools
 from tracegrade.importing.model_calls import CONCURRENT_CALLS

@@ -45,7 +45,9 @@ def distinct_tools(nodes: list[Node]) -> list[Node]:
     merged_into: dict[Node, Node] = {}
     for node in nodes:
         host = node.host and merged_into.get(node.host, node.host)
-        if host and _same_call(host.op, node.op):
+        if host and (
+            _same_call(host.op, node.op) or (node.op.inferred and node.parent is host and not host.op.inferred)
+        ):
             absorb(host.op, node.op)
             merged_into[node] = host
             host.last_child = node.last_child if host.last_child is node else host.last_child

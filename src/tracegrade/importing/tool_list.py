@@ -67,7 +67,7 @@ def _uses(
     for seen in sightings(steps, _tool_spans(scope, steps)):
         use = tool_use(seen, scope.calls, told, found)
         never_ran = seen.node is None and use.result is None and use.succeeded is None
-        if use.name == scope.answer_tool or (run.output is not None and is_answer_tool(use.name)):
+        if use.name == scope.answer_tool or is_answer_tool(use.name):
             continue
         if never_ran and seen.step:
             if seen.step.caller.side or (run.output is not None and seen.step.caller is last):

@@ -1,4 +1,4 @@
-from agents import Agent, RunConfig, Runner, function_tool, trace
+from agents import Agent, RunConfig, Runner, function_tool, handoff, trace
 
 from tests.recording.shop import MODEL, SYSTEM, TOOLS, log_call
 
@@ -15,7 +15,8 @@ async def warehouse(task: str) -> str:
     return answer
 
 
-agent = Agent("support", instructions=SYSTEM, model=MODEL, tools=[*tools, warehouse], handoffs=[keeper])
+to_keeper = handoff(keeper, on_handoff=lambda _: log_call("transfer_to_warehouse", {}, {"assistant": "warehouse"}))
+agent = Agent("support", instructions=SYSTEM, model=MODEL, tools=[*tools, warehouse], handoffs=[to_keeper])
 
 
 async def ask(question, turn):

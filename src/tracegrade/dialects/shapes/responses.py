@@ -20,7 +20,7 @@ _USAGE_KEYS = {
         "cache_read": """
             prompttokensdetailscachedtokens inputtokensdetailscachedtokens inputtokendetailscacheread cachedtokens
             cachereadinputtokens cachedcontenttokencount inputcachedtokens inputcacheread cachedinputtokens
-            cachereadtokens cachedprompttokens cachedcontenttokens
+            cachereadtokens cachedprompttokens cachedcontenttokens cacheinputtokens promptcachehittokens
         """,
         "cache_write": """
             cachecreationinputtokens cachewriteinputtokens inputtokendetailscachecreation inputcachecreation

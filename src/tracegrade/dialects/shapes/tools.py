@@ -11,8 +11,25 @@ from tracegrade.dialects.values import decode, is_placeholder
 
 _SCALAR = re.compile(r"true|false|null|0|-?[1-9]\d{0,14}|-?(0|[1-9]\d{0,8})\.\d{0,5}[1-9]")
 _PRINTED_TOOL_MESSAGE = re.compile(r"""content=('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*") name='.* tool_call_id=""")
-_BLOCK_KEYS = {"type", "text", "annotations", "_meta", "meta", "id", "cache_control", "citations"}
-_MCP_KEYS = {"content", "structuredContent", "structured_content", "_meta", "meta"}
+_BLOCK_KEYS = {
+    "type",
+    "text",
+    "annotations",
+    "_meta",
+    "meta",
+    "id",
+    "cache_control",
+    "citations",
+    "created_at",
+    "finished_at",
+    "index",
+    "extras",
+}
+_ENVELOPE_KEYS = {
+    *("content", "structuredContent", "structured_content", "_meta", "meta", "metadata", "id", "name"),
+    *("state", "status", "stream", "is_last", "is_interrupted"),
+}
+_ARGUMENT_KEYS = frozenset(("input", "args", "arguments", "tool_input"))
 _BINARY_KEYS = {"source", "data", "image_url", "base64", "mimeType", "mime_type"}
 
 
@@ -33,6 +50,10 @@ def read_arguments(value: Any) -> Any:
                 return positional[0]
         if data.keys() in ({"tool_name", "arguments"}, {"name", "arguments"}, {"name", "arguments", "_meta"}):  # MCP
             return decode(data["arguments"])
+        if len(data) > 1 and not _ARGUMENT_KEYS.isdisjoint(data):
+            [key, *others] = [key for key in data if data[key] is not None] or [""]
+            if not others and key in _ARGUMENT_KEYS and type(data[key]) is dict:  # beside options that are not set
+                return data[key]
         if data.keys() == {"INVALID_JSON"}:  # Pydantic AI
             return data["INVALID_JSON"]
         if data.get("type") == "tool_call" and "args" in data:
@@ -99,8 +120,8 @@ def _unwrap(value: Any, found: Message) -> tuple[Any, bool | None]:
         return value["raw_output"], not value.get("is_error")
     elif "content" in value and ("isError" in value or "is_error" in value):  # MCP
         return value["content"], not first_of(value, "isError", "is_error")
-    elif "content" in value and value.keys() <= _MCP_KEYS and is_part_list(value["content"]):
-        return value["content"], True
+    elif "content" in value and value.keys() <= _ENVELOPE_KEYS and is_part_list(value["content"]):
+        return value["content"], first_of(value, "state", "status") not in ("error", "failed", "denied")
     elif "toolUseId" in value and "content" in value:  # Bedrock
         return bedrock_outcome(value["content"])[0], value.get("status") != "error"
     return value, None

@@ -1,12 +1,12 @@
 """What the agent was set up with: its system prompt and its tools."""
 
-from tracegrade.dialects.shapes.requests import system_prompt_of, tools_recorded_on, tools_requested_by
+from tracegrade.dialects.instructions import system_prompt_of, tools_recorded_on, tools_requested_by
 from tracegrade.importing.scope import Scope
 from tracegrade.importing.tree import Node
 from tracegrade.model.runs import AgentRun, OfferedTool
 
 
-def add_instructions(run: AgentRun, scope: Scope, main: list[Node]) -> None:
+def add_setup(run: AgentRun, scope: Scope, main: list[Node]) -> None:
     """The system prompt is the first main call's. The tools are those that any of the run's agents was offered."""
     for node in main[0].lineage() if main else scope.roots[:1]:
         if node.op.kind in ("model", "agent") and (text := system_prompt_of(node.op)):
