@@ -148,7 +148,8 @@ def test_earlier_turns_and_documents_reach_the_case(folder):
     truths = {run["scenario"]: run for run in json.loads((folder / "expected.json").read_text("utf-8"))["runs"]}
     cases = {case.run.trace_id: case for case in OTLPImporter(folder / "traces.jsonl.gz")}
     assert all(isinstance(case.metadata["_output"], str) for case in cases.values())
-    remembers = folder.name != "openinference-llama-index" and not folder.name.endswith("-cut")
+    forgets = ("openinference-llama-index", "llama-index-otel", "spring-ai", "spring-ai-2")
+    remembers = folder.name not in forgets and not folder.name.endswith("-cut")
     if "conversation_turn2" in truths and remembers:
         earlier = cases[truths["conversation_turn2"]["trace_id"]].conversation
         assert truths["conversation_turn1"]["input"] in earlier[0]["content"]

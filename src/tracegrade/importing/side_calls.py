@@ -65,7 +65,10 @@ def _is_plainly_aside(thread: Thread, threads: list[Thread]) -> bool:
 
 
 def _is_equipped(thread: Thread) -> bool:
+    """Whether it has tools, other than one through which it hands over a label."""
     op = thread.first.op
+    if thread.awaits_tools and not thread.used_tools and _is_label(thread.answer):
+        return False
     return thread.used_tools or bool(tools_recorded_on(op) or tools_requested_by(op))
 
 

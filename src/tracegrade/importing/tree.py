@@ -78,8 +78,9 @@ def _apply_summary(spans: dict[str, Span], settings: ImportSettings) -> None:
         spans[roots[0].span_id] = replace(roots[0], attributes=summary.attributes | roots[0].attributes)
         del spans[TRACE_SUMMARY_ID]
         return
-    for root in roots:
-        spans[root.span_id] = replace(root, parent_id=root.parent_id or TRACE_SUMMARY_ID)
+    siblings = len({root.parent_id for root in roots}) == 1
+    for root in (root for root in roots if siblings or not root.parent_id):
+        spans[root.span_id] = replace(root, parent_id=TRACE_SUMMARY_ID)
     spans[TRACE_SUMMARY_ID] = replace(summary, end_ns=max(span.end_ns for span in spans.values()))
 
 
