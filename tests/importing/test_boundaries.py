@@ -132,7 +132,7 @@ def test_within_one_use_of_an_agent_any_new_message_is_the_frameworks():
 class TestSeveralAgentsOnOneRequest:
     def test_a_swarm(self, root):
         trace = Builder(root).add(QUESTION, "Order 7 left the hub.", "You research.", name="finder", tools=True)
-        trace.add(f"User request: {QUESTION}\nSo far: finder", ANSWER, "You write.", name="writer")
+        trace.add(f"User request: {QUESTION}\nfinder: Order 7 left the hub.", ANSWER, "You write.", name="writer")
         assert trace.said() == [(QUESTION, ANSWER)]
 
     def test_a_plan_with_several_searches(self, root):

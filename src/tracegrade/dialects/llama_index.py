@@ -67,4 +67,6 @@ def _request(fields: Attributes) -> dict[str, Any]:
     return {"messages": _messages(fields.get("messages")), "tools": as_list(fields.get("additional_kwargs.tools"))}
 
 
-DIALECT = Dialect("LlamaIndex", prefixes=("llamaindex.",), scopes=("llamaindex.opentelemetry",), refine=_refine)
+DIALECT = Dialect(
+    "LlamaIndex", prefixes=("llamaindex.", "workflow.output"), scopes=("llamaindex.opentelemetry",), refine=_refine
+)

@@ -1,10 +1,11 @@
 """Which of the pieces of work under one span serve the same request, from who asked what."""
 
+from bisect import bisect_left
 from collections import Counter
 from typing import Literal, TypeAlias
 
 from tracegrade.importing.model_calls import CONCURRENT_CALLS, start_of
-from tracegrade.importing.threads import SHORTEST_QUOTE, Thread, states_side_task
+from tracegrade.importing.threads import SHORTEST_QUOTE, Thread
 from tracegrade.importing.turns import is_correction, this_turn
 
 CommonSpan: TypeAlias = Literal["request", "wrapper", "plain"]
@@ -12,20 +13,18 @@ CommonSpan: TypeAlias = Literal["request", "wrapper", "plain"]
 _Relation: TypeAlias = Literal["same", "next_turn", "quotes", "unrelated"]
 _SMALLEST_BATCH = 3
 """Fewer bare calls than this, with no system prompt to show that they are alike, may be the steps of one job."""
+_NEARBY = 16
 
 
 class Group:
-    """The threads of one request. Those below one child of the common span are never divided here."""
+    """The threads of one request."""
 
     def __init__(self, threads: list[Thread], turn_id: str | None) -> None:
-        self.threads = threads
+        self.threads = list(threads)
         self.turn_id = turn_id
         self.is_turn = turn_id is not None
         self.guessed = False
-
-    @property
-    def lead(self) -> Thread:
-        return next((thread for thread in self.threads if not thread.looks_aside), self.threads[0])
+        self.lead = next((thread for thread in threads if not thread.looks_aside), threads[0])
 
     def take(self, other: "Group") -> None:
         self.threads += other.threads
@@ -34,14 +33,36 @@ class Group:
 
 
 def group_requests(parts: list[Group], common: CommonSpan) -> list[Group]:
-    """`parts` are in order of starting."""
+    """`parts` are in order of starting. The conversation is divided first, then side calls find their place."""
+    leads = [part.lead for part in parts]
+    aside = {p for n, p in enumerate(parts) if p.lead.is_aside_to(leads[max(n - _NEARBY, 0) : n + _NEARBY])}
+    aside = set() if len(aside) == len(parts) else aside
+    groups = _by_relation([part for part in parts if part not in aside], common)
+    alone = _standing_alone(groups, common)
+    if len(alone) < 2:
+        whole = _merged([*groups, *(part for part in parts if part in aside)])
+        questions = {group.lead.question for group in groups} - {None}
+        whole.guessed = common == "plain" and len(questions) > 1
+        return [whole]
+    kept = set(alone)
+    if groups[-1] not in kept and not any(group.is_turn for group in alone):  # what ends a batch is the job's own
+        kept.add(groups[-1])
+        alone.append(groups[-1])
+    starts = [start_of(group.lead.first) for group in alone]
+    for stray in [group for group in groups if group not in kept] + [part for part in parts if part in aside]:
+        at = bisect_left(starts, start_of(stray.lead.first))
+        min(alone[max(at - _NEARBY, 0) : at + _NEARBY], key=lambda group: _distance(group, stray.lead)).take(stray)
+    return alone
+
+
+def _by_relation(parts: list[Group], common: CommonSpan) -> list[Group]:
     groups: list[Group] = []
     quoting = 0
     for part in parts:
         related, quotes = _related(part, groups, common)
         quoting += quotes
         if len(related) > 1 and not _gathers(related):
-            related = [] if part.lead.question not in (g.lead.question for g in related) else related[:1]
+            related = [group for group in related if group.lead.question == part.lead.question][:1]
         for group in related[:-1]:
             related[-1].take(group)
             groups.remove(group)
@@ -49,9 +70,8 @@ def group_requests(parts: list[Group], common: CommonSpan) -> list[Group]:
             related[-1].take(part)
         else:
             groups.append(part)
-    if quoting and quoting == len(groups) - 1:  # each is given the answer before it: the stages of one job
-        return [_merged(groups)]
-    return _without_strays(groups, one_request=common != "plain")
+    is_a_chain = quoting and quoting == len(groups) - 1  # each is given the answer before it: the stages of one job
+    return [_merged(groups)] if is_a_chain else groups
 
 
 def _related(part: Group, groups: list[Group], common: CommonSpan) -> tuple[list[Group], bool]:
@@ -64,15 +84,14 @@ def _related(part: Group, groups: list[Group], common: CommonSpan) -> tuple[list
             break
         if relation == "same":
             related.append(group)
-            if group.is_turn or part.lead.role in (thread.role for thread in group.threads[-CONCURRENT_CALLS:]):
+            if group.is_turn or any(thread.role == part.lead.role for thread in group.threads[-_NEARBY:]):
                 break
         quotes |= relation == "quotes"
     return related, quotes and not related
 
 
 def _relation(group: Group, part: Group, common: CommonSpan) -> _Relation:
-    new, lead = part.lead, group.lead
-    known = group.threads[-CONCURRENT_CALLS:]
+    new, known = part.lead, group.threads[-_NEARBY:]
     same_question = new.question is not None and any(new.question == thread.question for thread in known)
     if same_question and any(message.requests or message.replies for message in this_turn(new.prompt)):
         return "same"
@@ -81,34 +100,25 @@ def _relation(group: Group, part: Group, common: CommonSpan) -> _Relation:
     if group.turn_id and part.turn_id:
         return "same" if group.turn_id == part.turn_id else "next_turn"
     peers = [thread for thread in known if thread.role == new.role]
-    others = [thread for thread in known if thread.role != new.role]
-    handed = any(new.quotes_answer_of(thread) or _was_planned(new, thread) for thread in others)
     if any(map(new.follows_turn_of, known)):
-        if common == "request" and not peers:  # the application passed the conversation on, with a message of its own
-            return "same"
-        written_by_a_model = any(_says(new.question, thread.answer) for thread in known if not thread.looks_aside)
-        is_aside = (
-            new.looks_aside if peers else not new.used_tools and (new.looks_aside or states_side_task(new.question))
-        )
-        if (peers and new.looks_aside and not lead.looks_aside) or not (written_by_a_model or is_aside):
-            return "next_turn"
-        return "next_turn" if lead.looks_aside else "same"
-    if not peers or (states_side_task(new.question) != states_side_task(lead.question) and not new.system_prompt):
-        shares = any(new.quotes_question_of(t) or t.quotes_question_of(new) or new.quotes_answer_of(t) for t in known)
-        if shares or handed or (not peers and lead.looks_aside and new.question is None):
-            return "same"
+        passed_on = common == "request" and not peers  # by the application, with a message of its own
+        return "same" if passed_on or any(_says(new.question, thread.answer) for thread in known) else "next_turn"
+    others = [thread for thread in known if thread.role != new.role]
+    handed = [thread for thread in others if _was_handed(new, thread)]
     if not peers:
-        return "unrelated"
-    tried_again = same_question and all(thread.last.op.error or _has_failed(thread) for thread in peers)
-    corrected = bool(new.question and is_correction(new.question)) and new.quotes_question_of(lead)
-    planned = any(_was_planned(new, thread) for thread in others if start_of(thread.first) < start_of(peers[0].first))
-    quotes = handed or any(map(new.quotes_answer_of, peers))
-    reviewed = handed and (new.quotes_question_of(lead) or any(map(new.quotes_answer_of, peers)))
-    return "same" if tried_again or corrected or planned or reviewed else "quotes" if quotes else "unrelated"
+        shares = any(new.quotes_question_of(thread) or thread.quotes_question_of(new) for thread in known)
+        return "same" if shares or handed else "unrelated"
+    quotes_peer, has_question = any(map(new.quotes_answer_of, peers)), new.quotes_question_of(group.lead)
+    tried_again = same_question and all(map(_has_failed, peers))
+    corrected = has_question and (is_correction(new.question or "") or (same_question and bool(this_turn(new.prompt))))
+    planned = any(start_of(thread.first) < start_of(peers[0].first) for thread in handed)
+    if tried_again or corrected or planned or (handed and (has_question or quotes_peer or known[-1] in handed)):
+        return "same"
+    return "quotes" if handed or quotes_peer else "unrelated"
 
 
 def _has_failed(thread: Thread) -> bool:
-    return any(node.op.error or node.op.paused for node in thread.wrappers[:2])
+    return any(node.op.error or node.op.paused for node in (thread.last, *thread.wrappers[:2]))
 
 
 def _says(text: str | None, answer: str | None) -> bool:
@@ -116,9 +126,9 @@ def _says(text: str | None, answer: str | None) -> bool:
     return bool(text and answer and answer.strip() in text and len(text) < len(answer) + 60 and len(answer) > 5)
 
 
-def _was_planned(new: Thread, planner: Thread) -> bool:
+def _was_handed(new: Thread, earlier: Thread) -> bool:
     question = new.question or ""
-    return new.quotes_answer_of(planner) or (len(question) >= SHORTEST_QUOTE and question in (planner.answer or ""))
+    return new.quotes_answer_of(earlier) or (len(question) >= SHORTEST_QUOTE and question in (earlier.answer or ""))
 
 
 def _gathers(groups: list[Group]) -> bool:
@@ -134,41 +144,29 @@ def _merged(groups: list[Group]) -> Group:
     return groups[0]
 
 
-def _without_strays(groups: list[Group], *, one_request: bool) -> list[Group]:
-    """A group that cannot be a request by itself goes to the nearest that can. What ends a batch stays apart."""
+def _standing_alone(groups: list[Group], common: CommonSpan) -> list[Group]:
+    """Those that can be a request by themselves."""
     uses = Counter(group.lead.role for group in groups)
-    has_main = any(not group.lead.looks_aside for group in groups)
-    has_wrapped = any(group.lead.wrappers for group in groups)
+    wrapped = {g for g in groups if g.lead.wrappers and g.lead.wrappers[-1].op.kind != "step"}
+    question = groups[0].lead.question
+    asked_again = question is not None and all(group.lead.question == question for group in groups)
 
     def stands_alone(group: Group) -> bool:
         lead = group.lead
-        if has_main and lead.looks_aside:
-            return False
         if group.is_turn:
             return True
-        if lead.wrappers and lead.wrappers[-1].op.kind != "step":
-            return uses[lead.role] > 1 or not one_request
+        if group in wrapped:
+            return common == "plain" or (uses[lead.role] > 1 and not asked_again)
         enough = 2 if lead.system_prompt else _SMALLEST_BATCH
-        return bool(lead.question) and not has_wrapped and uses[lead.role] >= enough
+        return bool(lead.question) and not (wrapped or asked_again) and uses[lead.role] >= enough
 
-    alone = [group for group in groups if stands_alone(group)]
-    if len(alone) < 2:
-        unexplained = [g for g in groups if g.lead.question and not g.lead.looks_aside]
-        merged = _merged(groups)
-        merged.guessed = len(unexplained) > 1 and not one_request
-        return [merged]
-    is_batch = not any(group.is_turn for group in alone)
-    kept = set(alone)
-    for group in groups:
-        if group in kept:
-            continue
-        if is_batch and uses[group.lead.role] == 1 and group is groups[-1]:
-            alone.append(group)
-        else:
-            min(alone, key=lambda other: _distance(other, group)).take(group)
-    return alone
+    return list(filter(stands_alone, groups))
 
 
-def _distance(one: Group, other: Group) -> int:
-    first, second = sorted((one.lead, other.lead), key=lambda thread: start_of(thread.first))
-    return start_of(second.first) - first.last.op.span.end_ns
+def _distance(group: Group, stray: Thread) -> tuple[bool, bool, int]:
+    """Least for a request that it quotes, that has no such call yet, and that is near in time."""
+    lead = group.lead
+    quotes = stray.quotes_question_of(lead) or any(map(stray.quotes_answer_of, group.threads[:_NEARBY]))
+    first, second = sorted((lead, stray), key=lambda thread: start_of(thread.first))
+    taken = any(thread.role == stray.role for thread in group.threads[:_NEARBY])
+    return not quotes, taken, start_of(second.first) - first.last.op.span.end_ns

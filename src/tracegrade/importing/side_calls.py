@@ -5,12 +5,13 @@ import re
 from tracegrade.dialects.instructions import tools_recorded_on, tools_requested_by
 from tracegrade.dialects.values import decode
 from tracegrade.importing.scope import Scope
-from tracegrade.importing.threads import Thread, states_side_task
-from tracegrade.importing.turns import ends_a_sentence, final_text
+from tracegrade.importing.threads import Thread
+from tracegrade.importing.turns import ends_a_sentence, final_text, requests_in
 
 _MOST_THREADS = 200
 """In a larger run, only this many at each end are judged."""
 _REWRITES = re.compile(r"\b(polish|rewrit|rephras|translat|format|edit|improv|refin|shorten|final)", re.IGNORECASE)
+_HANDOFF = re.compile("hand_?(off|over)|transfer_to|delegate")
 _VERDICT_KEY = re.compile(
     r"^is[_A-Z]|safe|flag|allow|block|pass|verdict|score|violat|approv|categor|label|intent|route|title|suggest|follow"
     r"|questions|next|team"
@@ -27,7 +28,7 @@ def mark_side_calls(scope: Scope, threads: list[Thread]) -> None:
     giver = next((t for t in reversed(threads) if recorded and (t.answer or "").strip() == recorded), None)
     if giver and giver.looks_aside and _is_label(giver.answer):
         giver = None  # a verdict that was left at the end of the graph's messages
-    main = [t for t in threads if t is giver or not _is_plainly_aside(t, threads)] or threads[-1:]
+    main = [t for t in threads if t is giver or not t.is_aside_to(threads)] or threads[-1:]
     if giver:
         main = main[: main.index(giver) + 1]
     else:
@@ -51,17 +52,10 @@ def _is_label(text: str | None) -> bool:
     data = decode(text)
     if type(data) is dict:
         return any(map(_VERDICT_KEY.search, data))
+    if type(data) is list:
+        return bool(data) and all(type(item) is str and item.endswith("?") for item in data)
     words = len(text.split())
     return 0 < words <= 6 and len(text) < 60 and (not ends_a_sentence(text) or text.isupper())
-
-
-def _is_plainly_aside(thread: Thread, threads: list[Thread]) -> bool:
-    if thread.looks_aside or thread.used_tools:
-        return thread.looks_aside
-    others = (other for other in threads if other.question != thread.question)
-    return states_side_task(thread.question) and any(
-        thread.quotes_question_of(other) or thread.quotes_answer_of(other) for other in others
-    )
 
 
 def _is_equipped(thread: Thread) -> bool:
@@ -81,14 +75,22 @@ def _is_afterthought(thread: Thread, before: list[Thread], scope: Scope, recorde
     outranked = any(map(_is_equipped, answered)) or bool(previous.wrappers and not thread.wrappers)
     if thread.answer is None and not thread.last.op.error:  # content is off
         return bool(previous.agent and not thread.wrappers)
-    if _is_label(thread.answer) and ends_a_sentence(previous.answer or ""):
+    only_asks = all(line.rstrip().endswith("?") for line in (thread.answer or ".").splitlines() if line)
+    if (_is_label(thread.answer) or (only_asks and thread.quotes_answer_of(previous))) and ends_a_sentence(
+        previous.answer or ""
+    ):
         return outranked or thread.role != previous.role
-    builds_on = any(thread.quotes_answer_of(other) for other in answered)
+    builds_on = any(thread.quotes_answer_of(other) or _hands_over(other) for other in answered)
     if builds_on and (thread.wrappers or not previous.wrappers or _REWRITES.search(thread.text, 0, 300)):
         return False
-    if builds_on or not (outranked or thread.role == previous.role or thread.last.op.error):
+    could_be_a_stage = thread.role != previous.role and (bool(thread.wrappers) or not outranked)
+    if (builds_on or could_be_a_stage) and not thread.last.op.error:
         scope.answer_unsure = recorded is None and previous.answer is not None
     return outranked
+
+
+def _hands_over(thread: Thread) -> bool:
+    return any(_HANDOFF.match(request.name) for call in thread.calls for request in requests_in(call.op.reply()))
 
 
 def _only_steers(thread: Thread, later: list[Thread]) -> bool:

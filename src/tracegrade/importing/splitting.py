@@ -95,6 +95,8 @@ def _with_all_above(nodes: list[Node], found: set[Node] | None = None) -> set[No
 
 def _requests(threads: list[Thread], roots: list[Node], depth: int) -> list[Group]:
     """Divide threads among the children of the lowest span that holds them all, then each child's in turn."""
+    if not threads:
+        return []
     if len(threads) < 2 or not depth:
         return [Group(threads, None)]
     paths = [list(thread.first.lineage())[::-1] for thread in threads]
@@ -104,10 +106,12 @@ def _requests(threads: list[Thread], roots: list[Node], depth: int) -> list[Grou
     shared = paths[0][:level]
     if any(_states_one_request(node, threads) for node in shared) or _lost_its_agent(roots, paths, level):
         return [Group(threads, None)]
-    children: dict[Node, Group] = {}
+    below: dict[Node, list[Thread]] = {}
+    turn_ids: dict[Node, str | None] = {}
     for thread, path in zip(threads, paths, strict=True):
-        turn_id = next((node.op.turn_id for node in path[level:] if node.op.turn_id), None)
-        children.setdefault(path[level], Group([], turn_id)).threads.append(thread)
+        below.setdefault(path[level], []).append(thread)
+        turn_ids.setdefault(path[level], next((node.op.turn_id for node in path[level:] if node.op.turn_id), None))
+    children = {child: Group(its_threads, turn_ids[child]) for child, its_threads in below.items()}
     if len(children) == 1:
         return [Group(threads, None)]
     parts = [

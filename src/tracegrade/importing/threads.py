@@ -1,6 +1,7 @@
 """A run's model calls as threads: each is one question to one agent, with the calls that answer it."""
 
 import re
+from collections.abc import Iterable
 from functools import cached_property
 
 from tracegrade.dialects.instructions import system_prompt_of
@@ -116,6 +117,13 @@ class Thread:
         question = other.question
         return bool(question and (question == self.question or (len(question) > 3 and question in self.text)))
 
+    def is_aside_to(self, others: Iterable["Thread"]) -> bool:
+        """Whether it looks so by itself, or sets such a task about another's question or answer."""
+        if self.looks_aside or self.used_tools or not states_side_task(self.question):
+            return self.looks_aside
+        different = (other for other in others if other.question != self.question)
+        return any(self.quotes_question_of(other) or self.quotes_answer_of(other) for other in different)
+
     def follows_turn_of(self, other: "Thread") -> bool:
         """Whether it has the other's exchange as history, and then a new message that a person wrote."""
         if not self.question or is_correction(self.question) or requests_in(this_turn(self.prompt)):
@@ -165,7 +173,9 @@ def threads_of(starts: list[Node], tools: list[Node]) -> list[Thread]:
     for thread in threads:
         asked = requests_in(thread.last.op.reply())
         thread.used_tools |= any(request.name in ran for request in asked)
-        thread.used_tools |= (len(thread.calls) > 1 or not thread.last.op.reply()) and thread.agent in holders
+        thread.used_tools |= (
+            len(thread.calls) > 1 or not (thread.prompt or thread.last.op.reply())
+        ) and thread.agent in holders
         thread.used_tools |= any(message.replies for message in this_turn(thread.last.op.prompt()))
     return threads
 
@@ -186,8 +196,9 @@ def _continues(thread: Thread, new: Thread) -> bool:
         return is_reply and new.role == thread.role and (is_correction(new.question) or _under_one_request(thread, new))
     if not same_question or (new.role != thread.role and new.system_prompt and thread.system_prompt):
         return False
-    in_loop = any(message.requests or message.replies for message in this_turn(new.prompt))
-    return in_loop or bool(last.error) or (new.role == thread.role and not new.follows_turn_of(thread))
+    if last.error or not thread.answer or thread.awaits_tools:
+        return True
+    return any(message.requests or message.replies for message in this_turn(new.prompt))
 
 
 def _under_one_request(thread: Thread, new: Thread) -> bool:
