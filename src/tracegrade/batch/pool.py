@@ -13,7 +13,7 @@ from tracegrade.batch.partition import MIB
 from tracegrade.model.errors import InputError
 
 if TYPE_CHECKING:
-    from concurrent.futures import ProcessPoolExecutor
+    from concurrent.futures import Future, ProcessPoolExecutor
     from multiprocessing.context import BaseContext
 
 BYTES_PER_WORKER = 4 * MIB
@@ -31,17 +31,24 @@ class Pool(Generic[State]):
     """Each worker has a copy of `state`, and removes `folder` if its parent is killed."""
 
     def __init__(
-        self, state: State, folder: Path, workers: int | None, before_start: Callable[["BaseContext"], None]
+        self,
+        state: State,
+        folder: Path | None,
+        workers: int | None,
+        before_start: Callable[["BaseContext"], None],
+        *,
+        may_fork: bool = True,
     ) -> None:
         """With `workers` as None, every core is used that the input can keep busy."""
         if workers is not None and workers < 1:
             raise InputError(f"workers must be at least 1, not {workers}.")
         self.state, self._folder, self._workers, self._before_start = state, folder, workers, before_start
+        self._may_fork = may_fork and sys.platform == "linux"
         self._executor: ProcessPoolExecutor | None = None
 
     def map(self, task: Callable[[State, Item], Result], items: Sequence[Item], size: int) -> Iterator[Result]:
         """The results in the order of the items. `size` is the bytes of input that they stand for."""
-        workers = self._workers or min(_cores(), size // BYTES_PER_WORKER)
+        workers = self._workers or min(cores(), size // BYTES_PER_WORKER)
         if workers < 2 or len(items) < 2:
             yield from (task(self.state, item) for item in items)
             return
@@ -54,13 +61,17 @@ class Pool(Generic[State]):
                 "A worker process died, so nothing was written. If memory ran out, try fewer --workers."
             ) from None
 
+    def submit(self, task: Callable[[State, Item], Result], item: Item) -> "Future[Result]":
+        """Always in a worker. After a `BrokenExecutor`, call `close`, and the next task starts new ones."""
+        return self._start(self._workers or 1).submit(_call, task, item)
+
     def _start(self, workers: int) -> "ProcessPoolExecutor":
         if self._executor is None:
             from concurrent.futures import ProcessPoolExecutor
             from multiprocessing import get_context
 
             # Forking saves each worker its imports, but is safe only without threads.
-            method = "fork" if sys.platform == "linux" and threading.active_count() == 1 else "spawn"
+            method = "fork" if self._may_fork and threading.active_count() == 1 else "spawn"
             self._before_start(processes := get_context(method))
             self._executor = ProcessPoolExecutor(workers, processes, _begin, (self.state, self._folder))
         return self._executor
@@ -74,14 +85,14 @@ class Pool(Generic[State]):
             self._executor = None
 
 
-def _cores() -> int:
+def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 _state: Any
 
 
-def _begin(state: object, folder: Path) -> None:
+def _begin(state: object, folder: Path | None) -> None:
     global _state
     _state = state
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
@@ -89,12 +100,13 @@ def _begin(state: object, folder: Path) -> None:
     threading.Thread(target=_end_with_parent, args=(folder,), daemon=True).start()
 
 
-def _end_with_parent(folder: Path) -> None:
+def _end_with_parent(folder: Path | None) -> None:
     from multiprocessing import parent_process
 
     if parent := parent_process():
         parent.join()
-        shutil.rmtree(folder, ignore_errors=True)
+        if folder:
+            shutil.rmtree(folder, ignore_errors=True)
         os._exit(1)
 
 

@@ -1,16 +1,13 @@
 import os
 import re
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from tracegrade.cli.options import check_companions, config_option, emit_options, share
-
-if TYPE_CHECKING:
-    from tracegrade.server import Rules
+from tracegrade.cli.options import check_companions, config_option, emit_options
+from tracegrade.cli.store import FOLDER, judge_sample_option, rules_of
 
 _METRICS_ADDRESS = "127.0.0.1:9464"
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
@@ -42,7 +39,7 @@ def _option(*names: str, **settings: Any) -> Callable[[Any], Any]:
 
 @click.command("serve", short_help="Receive live traces over OTLP, and grade them.")
 @config_option
-@click.option("--data", required=True, type=click.Path(file_okay=False, path_type=Path), help="The store's folder.")
+@click.option("--data", required=True, type=FOLDER, help="The store's folder.")
 @click.option("--http", metavar="HOST:PORT", help="OTLP/HTTP, with /metrics and /health.")
 @click.option("--grpc", metavar="HOST:PORT", help="OTLP/gRPC.")
 @click.option("--metrics", metavar="HOST:PORT", help="Only /metrics and /health.")
@@ -53,7 +50,7 @@ def _option(*names: str, **settings: Any) -> Callable[[Any], Any]:
 @_option("--max-size", "max_store_bytes", type=size, default="10GiB", help="The store's limit. Old traces make room.")
 @_option("--max-body", "max_body_bytes", type=size, default="64MiB", help="The largest request, once decompressed.")
 @_option("--max-backlog", metavar="N", type=click.IntRange(0), default=100_000, help="The most traces due for grading.")
-@_option("--judge-sample", type=share, default="1", help="The share of traces that judges see.")
+@judge_sample_option
 @_option("--workers", metavar="N", type=click.IntRange(1), default=1, help="Processes that grade.")
 @emit_options
 def command(
@@ -66,6 +63,7 @@ def command(
     """
     import logging
 
+    from tracegrade.cli.config import load_config
     from tracegrade.server import Address, ServerSettings, serve
     from tracegrade.server.settings import TOKEN_VARIABLE
 
@@ -85,13 +83,5 @@ def command(
     log = logging.getLogger("tracegrade.server")
     log.setLevel(logging.INFO)
     log.addHandler(logging.StreamHandler())
-    serve(settings, partial(_load_rules, config))
+    serve(settings, rules_of(load_config(config)))
     return 0
-
-
-def _load_rules(path: Path | None) -> "Rules":
-    from tracegrade.cli.config import load_config
-    from tracegrade.server import Rules
-
-    config = load_config(path)
-    return Rules(config.name, config.evaluators, config.prices, config.importing, config.golden)

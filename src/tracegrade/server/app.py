@@ -4,53 +4,55 @@ import asyncio
 import logging
 import os
 import signal
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Coroutine, Iterator
 from contextlib import AsyncExitStack, closing, contextmanager
 from typing import Any
 
+from tracegrade.batch.claims import Rules
 from tracegrade.model.errors import InputError
+from tracegrade.server.counting import LiveGrading
 from tracegrade.server.forwarding import Forwarder
-from tracegrade.server.grading import Checks, Judges
 from tracegrade.server.grpc_receiver import start_grpc
 from tracegrade.server.http_receiver import start_http
 from tracegrade.server.intake import Intake
 from tracegrade.server.monitoring import Monitor
-from tracegrade.server.scheduler import Scheduler
-from tracegrade.server.settings import Address, Rules, ServerSettings
-from tracegrade.server.store.database import Database
-from tracegrade.server.worker import Worker
+from tracegrade.server.scheduler import Lane, Scheduler, StoreThread
+from tracegrade.server.settings import Address, ServerSettings
+from tracegrade.store.database import owning
 from tracegrade.telemetry.evaluation.environment import Exporters, new_resource
+from tracegrade.telemetry.evaluation.signals import Disclosure
 
 _GRACE_S = 5
 
 log = logging.getLogger(__name__)
 
 
-def run(settings: ServerSettings, load_rules: Callable[[], Rules]) -> None:
-    asyncio.run(_serve(settings, load_rules))
+def run(settings: ServerSettings, rules: Rules) -> None:
+    asyncio.run(_serve(settings, rules))
 
 
-async def _serve(settings: ServerSettings, load_rules: Callable[[], Rules]) -> None:
+async def _serve(settings: ServerSettings, rules: Rules) -> None:
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    rules, resource = load_rules(), new_resource()
-    suite = rules.name
+    suite, resource = rules.name, new_resource()
     exporters = Exporters(resource) if settings.emit_otlp else None
     async with AsyncExitStack() as stack:
-        database = stack.enter_context(closing(Database(settings.data)))
+        store = stack.enter_context(closing(StoreThread(stack.enter_context(owning(settings.data)))))
         monitor = stack.enter_context(closing(Monitor(suite, resource, exporters)))
         forwarder = (
             stack.enter_context(closing(Forwarder(exporters, suite, monitor.unforwarded))) if exporters else None
         )
-        checkers = [stack.enter_context(closing(Worker(Checks, load_rules, settings))) for _ in range(settings.workers)]
-        judge = stack.enter_context(closing(Worker(Judges, load_rules, settings)))
-        intake, scheduler = Intake(settings, database, monitor), Scheduler(settings, database, monitor, forwarder)
+        disclosure = Disclosure(reasons=settings.emit_reasons) if exporters else None
+        grading = LiveGrading(settings.data, rules, settings.judge_sample, disclosure=disclosure)
+        checkers = [stack.enter_context(closing(Lane(grading))) for _ in range(settings.workers)]
+        judge = stack.enter_context(closing(Lane(grading, for_judges=True)))
+        intake, scheduler = Intake(settings, store, monitor), Scheduler(settings, store, monitor, forwarder)
         needed = [*checkers, judge] if any(evaluator.remote for evaluator in rules.evaluators) else checkers
-        await asyncio.gather(scheduler.measure(), *(worker.grade([]) for worker in needed))
+        await asyncio.gather(scheduler.measure(), *(lane.start() for lane in needed))
 
         # Two loops feed each worker, so that it grades one batch while the other is being stored.
-        loops = [scheduler.keep_grading(worker) for worker in checkers * 2]
+        loops = [scheduler.keep_grading(lane) for lane in checkers * 2]
         loops += [scheduler.keep_judging(judge), scheduler.keep_trimming(), scheduler.keep_measuring()]
         tasks = _start([*loops, intake.keep_committing(), stop.wait()], stack)
         await _listen(settings, monitor, intake, stack)

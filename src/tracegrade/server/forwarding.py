@@ -6,9 +6,10 @@ from threading import Thread
 
 from opentelemetry.metrics import Counter
 
+from tracegrade.telemetry.evaluation.encoding import SuiteTrace
 from tracegrade.telemetry.evaluation.environment import Exporters
 from tracegrade.telemetry.evaluation.export import TIMEOUT_S
-from tracegrade.telemetry.evaluation.signals import Verdict
+from tracegrade.telemetry.evaluation.signals import TrialSignals
 
 _MAX_WAITING, _MAX_PER_TRACE = 20_000, 1000
 _LAST_EXPORT_S = 5
@@ -19,19 +20,19 @@ log = logging.getLogger(__name__)
 class Forwarder:
     def __init__(self, exporters: Exporters, suite: str, lost: Counter) -> None:
         self._exporters, self._suite, self._lost = exporters, suite, lost
-        self._waiting: SimpleQueue[Verdict | None] = SimpleQueue()
+        self._waiting: SimpleQueue[TrialSignals | None] = SimpleQueue()
         self._thread = Thread(target=self._forward, name="tracegrade-forward", daemon=True)
         self._thread.start()
 
-    def offer(self, verdicts: list[Verdict]) -> None:
-        for verdict in verdicts:
+    def offer(self, trials: list[TrialSignals]) -> None:
+        for trial in trials:
             if self._waiting.qsize() < _MAX_WAITING:
-                self._waiting.put(verdict)
+                self._waiting.put(trial)
                 continue
             if self._exporters.spans:
-                self._lost.add(1 + len(verdict.results), {"signal": "spans"})
+                self._lost.add(1 + len(trial.results), {"signal": "spans"})
             if self._exporters.events:
-                self._lost.add(len(verdict.results), {"signal": "events"})
+                self._lost.add(len(trial.results), {"signal": "events"})
 
     def close(self) -> None:
         self._waiting.put(None)
@@ -42,12 +43,12 @@ class Forwarder:
     def _forward(self) -> None:
         """Live traffic has no end, so the runs that are waiting at one moment make one suite trace."""
         failing = False
-        while verdict := self._waiting.get():
-            delivery = self._exporters.delivery(self._suite, TIMEOUT_S)
-            delivery.add(verdict)
+        while trial := self._waiting.get():
+            delivery = self._exporters.delivery(SuiteTrace(self._suite), TIMEOUT_S)
+            delivery.add(trial)
             for _ in range(min(self._waiting.qsize(), _MAX_PER_TRACE - 1)):
-                if verdict := self._waiting.get():
-                    delivery.add(verdict)
+                if trial := self._waiting.get():
+                    delivery.add(trial)
                 else:
                     self._waiting.put(None)
             delivery.finish()

@@ -1,4 +1,4 @@
-"""OTLP over HTTP, with /metrics and /health."""
+"""OTLP and feedback over HTTP, with /metrics and /health."""
 
 import asyncio
 import logging
@@ -51,6 +51,7 @@ async def start_http(
     if intake:
         app.router.add_post("/v1/traces", partial(_export, intake, "traces"))
         app.router.add_post("/v1/logs", partial(_export, intake, "logs"))
+        app.router.add_post("/v1/feedback", partial(_export, intake, "feedback"))
     runner = web.AppRunner(app, logger=log, access_log=None, auto_decompress=False, shutdown_timeout=5)
     await runner.setup()
     await web.TCPSite(runner, *address).start()
@@ -58,12 +59,14 @@ async def start_http(
 
 
 async def _export(intake: Intake, signal: Signal, request: web.Request) -> web.Response:
-    is_json = request.content_type == _JSON
+    # A page on another site cannot send either type without asking first.
+    types = (_JSON,) if signal == "feedback" else (_PROTOBUF, _JSON)
+    is_json = request.content_type == _JSON or signal == "feedback"
     encoding = request.headers.get("Content-Encoding", "").strip().lower() or "identity"
     try:
         with intake.admit(request.headers.get("Authorization", "")) as hold:
-            if request.content_type not in (_JSON, _PROTOBUF):
-                raise Refusal("unsupported", f"Content-Type must be {_PROTOBUF} or {_JSON}.")
+            if request.content_type not in types:
+                raise Refusal("unsupported", f"Content-Type must be {' or '.join(types)}.")
             if encoding not in _ENCODINGS:
                 raise Refusal("unsupported", f"Content-Encoding must be one of {', '.join(_ENCODINGS)}.")
             try:
@@ -99,4 +102,5 @@ async def _metrics(settings: ServerSettings, monitor: Monitor, request: web.Requ
 
 
 async def _health(monitor: Monitor, _request: web.Request) -> web.Response:
-    return web.Response(text="ok\n") if monitor.is_healthy else web.Response(status=503, text="the store is stuck\n")
+    trouble = monitor.trouble
+    return web.Response(status=503 if trouble else 200, text=f"{trouble or 'ok'}\n")

@@ -3,27 +3,30 @@
 import asyncio
 import logging
 import sqlite3
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from time import time
+from time import time, time_ns
 from typing import Literal, TypeAlias
 
+import msgspec
 from google.protobuf.message import Message
 from msgspec import Struct
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
-from tracegrade.model.spans import LogRecord, Record
+from tracegrade.model.spans import Record
 from tracegrade.otlp import Problem, TooLarge, decode_json, decode_protobuf, decompress
+from tracegrade.otlp.budget import refuse_crowding
 from tracegrade.otlp.problems import MIB, Unrecognised
 from tracegrade.server.monitoring import Monitor
+from tracegrade.server.scheduler import StoreThread
 from tracegrade.server.settings import ServerSettings
-from tracegrade.server.store.database import Database
-from tracegrade.server.store.inbox import Added, Inbox
-from tracegrade.server.store.upkeep import used_bytes
-from tracegrade.telemetry.evaluation.signals import EVENT_NAME
+from tracegrade.sources.exports.feedback import feedback_record
+from tracegrade.store.inbox import Added, Inbox
+from tracegrade.store.upkeep import used_bytes
 
-Signal: TypeAlias = Literal["traces", "logs"]
+Signal: TypeAlias = Literal["traces", "logs", "feedback"]
 Reason: TypeAlias = Literal["unauthenticated", "unsupported", "invalid", "too_large", "overloaded", "storage"]
 
 RETRY_AFTER_S = 1
@@ -59,9 +62,9 @@ class _Receipt(Struct):
 class Intake:
     """Requests that arrive during one commit share the next, and so its wait for the disk."""
 
-    def __init__(self, settings: ServerSettings, database: Database, monitor: Monitor) -> None:
+    def __init__(self, settings: ServerSettings, store: StoreThread, monitor: Monitor) -> None:
         self.max_body_bytes = settings.max_body_bytes
-        self._settings, self._database, self._monitor = settings, database, monitor
+        self._settings, self._thread, self._monitor = settings, store, monitor
         self._inbox = Inbox(settings.quiet_s, settings.deadline_s)
         self._waiting: asyncio.Queue[tuple[Request, asyncio.Future[_Receipt | Refusal]]] = asyncio.Queue()
         self._held_bytes = 0
@@ -111,7 +114,7 @@ class Intake:
         group = [await self._waiting.get()]
         group += [self._waiting.get_nowait() for _ in range(min(self._waiting.qsize(), _REQUESTS_PER_COMMIT - 1))]
         try:
-            receipts = await self._database.run(self._store, [request for request, _ in group])
+            receipts = await self._thread.run(self._store, [request for request, _ in group])
             self._is_failing = False
         except sqlite3.OperationalError as error:
             if not self._is_failing:
@@ -145,20 +148,28 @@ class Intake:
 
     def _decode(self, request: Request, problems: list[Problem]) -> list[Record]:
         body = decompress(request.body, request.encoding, self.max_body_bytes)
+        if request.signal == "feedback":
+            return _feedback_in(body)
         try:
             if request.is_json:
-                records = decode_json(body or b"{}", problems)
-            else:
-                records = decode_protobuf(body, request.signal, problems)
+                return decode_json(body or b"{}", problems)
+            return decode_protobuf(body, request.signal, problems)
         except Unrecognised:
             if body.lstrip()[:1] not in b"{":
                 raise
             return []  # OTLP has unknown fields ignored, which leaves an empty request
-        # Our own events name the graded trace. If a Collector sends them back, they must not reopen it.
-        return [record for record in records if not (isinstance(record, LogRecord) and record.event.name == EVENT_NAME)]
+
+
+def _feedback_in(body: bytes) -> list[Record]:
+    """One object or a list of them, which is taken whole or not at all."""
+    refuse_crowding(body)
+    given = msgspec.json.decode(body.removeprefix(BOM_UTF8))
+    return [feedback_record(each, received_ns=time_ns()) for each in (given if isinstance(given, list) else [given])]
 
 
 def _response(signal: Signal, receipt: _Receipt) -> Message:
+    if signal == "feedback" and receipt.added.over_limit:
+        raise Refusal("too_large", "The trace has reached the limit on its size.")
     rejected = len(receipt.problems) + receipt.added.over_limit
     response = ExportTraceServiceResponse() if signal == "traces" else ExportLogsServiceResponse()
     if rejected:

@@ -11,26 +11,29 @@ from opentelemetry.sdk.metrics.export import MetricReader, PeriodicExportingMetr
 from opentelemetry.sdk.resources import Resource
 from prometheus_client import CollectorRegistry, generate_latest
 
-from tracegrade.server.store.upkeep import Levels
-from tracegrade.telemetry.evaluation.environment import STARTED_KEY, Exporters
+from tracegrade.store.upkeep import Levels
+from tracegrade.telemetry.evaluation.environment import READER_OPTIONS, STARTED_KEY, Exporters
 from tracegrade.telemetry.evaluation.metrics import Instruments
 from tracegrade.telemetry.exporters import finish_within
 
-_UNRESPONSIVE_S = 60
+_UNRESPONSIVE_S, _STALLED_S = 60, 120
 _LAST_EXPORT_S = 5
 
 
 class Monitor:
     def __init__(self, suite: str, resource: Resource, exporters: Exporters | None) -> None:
-        self.levels = Levels()
+        self.levels, self.graded_at = Levels(), time()
         self._registry, self._scraping = CollectorRegistry(), Lock()
         readers: list[MetricReader] = [
             PrometheusMetricReader(
-                registry=self._registry, scope_info_enabled=False, resource_attribute_filter=STARTED_KEY.__eq__
+                registry=self._registry,
+                scope_info_enabled=False,
+                resource_attribute_filter=STARTED_KEY.__eq__,
+                **READER_OPTIONS,
             )
         ]
         if exporters and exporters.metrics:
-            readers.append(PeriodicExportingMetricReader(exporters.metrics))
+            readers.append(PeriodicExportingMetricReader(exporters.metrics, **READER_OPTIONS))
         self._provider = MeterProvider(readers, resource, shutdown_on_exit=False)
         self._meter = self._provider.get_meter("tracegrade.server")
         self.evaluation = Instruments(self._provider, suite, "live")
@@ -51,9 +54,11 @@ class Monitor:
         self._gauge("store", "By", "The part of the store that is in use.", lambda: self.levels.used_bytes)
 
     @property
-    def is_healthy(self) -> bool:
-        """Whether the store answers. A full disk is not cured by a restart, so it does not count."""
-        return time() - self.levels.measured_at < _UNRESPONSIVE_S
+    def trouble(self) -> str | None:
+        """What a restart might cure. A full disk is not that, nor is a judge that is down."""
+        if time() - self.levels.measured_at > _UNRESPONSIVE_S:
+            return "the store is stuck"
+        return "grading is stuck" if min(self.levels.lag_s, time() - self.graded_at) > _STALLED_S else None
 
     def scrape(self) -> bytes:
         with self._scraping:

@@ -1,4 +1,4 @@
-"""What the server is told: where to listen, when to grade, what to keep and what to grade with."""
+"""What the server is told: where to listen, when to grade and what to keep."""
 
 import hmac
 import ipaddress
@@ -7,11 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from tracegrade.evaluators import Evaluator
-from tracegrade.grading.golden import Golden
-from tracegrade.importing import ImportSettings
 from tracegrade.model.errors import InputError
-from tracegrade.pricing import PriceList
 
 TOKEN_VARIABLE = "TRACEGRADE_SERVER_TOKEN"
 
@@ -76,14 +72,3 @@ class ServerSettings:
         scheme, _, token = authorization.partition(" ")
         offered, expected = (text.strip().encode(errors="replace") for text in (token, self.token))
         return scheme.lower() == "bearer" and hmac.compare_digest(offered, expected)
-
-
-@dataclass(frozen=True)
-class Rules:
-    """The part of a config file that grading needs."""
-
-    name: str
-    evaluators: list[Evaluator]
-    prices: PriceList
-    importing: ImportSettings
-    golden: Golden | None

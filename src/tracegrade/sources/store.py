@@ -13,15 +13,15 @@ from tracegrade.model.errors import InputError
 from tracegrade.model.selection import Selection
 from tracegrade.model.spans import Record
 from tracegrade.otlp.problems import BATCH_BYTES, MIB, EmptySource, Problem
-from tracegrade.sources import local
 from tracegrade.sources.part import Part
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
 
 STORE_FILE = "tracegrade.sqlite"
-FORMAT_VERSION = 1
-"""Raise it when a table or the fields of a record change."""
+FORMAT_VERSION = 2
+"""Raise it with each migration. The traces and their chunks are read alike in every version so far."""
+BUSY_TIMEOUT_S = 30
 
 _PART_BYTES = 8 * MIB
 _LOOP_MARGIN_NS = 3600 * 10**9
@@ -49,15 +49,11 @@ class StorePart(Part, frozen=True, kw_only=True):
                     problems.append(Problem(self.name, f"traces {self.first} to {self.last}", f"damaged: {error}"))
 
 
-def find(source: str, selection: Selection) -> list[Part] | None:
-    named = Path(os.path.expanduser(source))  # noqa: PTH111
-    path = named if named.name == STORE_FILE else named / STORE_FILE
-    if not os.path.isfile(path):  # noqa: PTH113 (Path's methods raise for names that the next finder explains)
-        return None
-    files = [part for part in local.find(source, selection) if not Path(part.name).name.startswith(STORE_FILE)]
+def find(source: str, selection: Selection) -> list[Part]:
+    """`source` is a store's file."""
     since_ns = selection.since_ns - _LOOP_MARGIN_NS if selection.since_ns else 0
-    if not (parts := [*_parts(source, path.resolve(), since_ns), *files]):
-        raise EmptySource(f"{source} holds no traces{' from that time' if since_ns else ' yet'}.")
+    if not (parts := list(_parts(source, Path(source).resolve(), since_ns))):
+        raise EmptySource(f"{Path(source).parent} holds no traces{' from that time' if since_ns else ' yet'}.")
     return parts
 
 
@@ -76,18 +72,41 @@ def open_for_reading(path: Path) -> Iterator["Connection"]:
     import sqlite3
 
     try:
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, check_same_thread=False)) as db:
+        with closing(connect(path, _reading_mode(path))) as db:
+            db.execute("PRAGMA query_only = ON")
             check_format(db, path)
             yield db
     except sqlite3.Error as error:
         raise InputError(f"{path} cannot be read: {error}.") from None
 
 
+def _reading_mode(path: Path) -> str:
+    """So that a reader leaves the folder as it was. Only a connection that may write removes SQLite's side files."""
+    if Path(f"{path}-wal").exists():
+        return "mode=ro"
+    return "mode=rw" if os.access(path, os.W_OK) and os.access(path.parent, os.W_OK) else "immutable=1"
+
+
+def connect(path: Path, mode: str = "mode=rw") -> "Connection":
+    import sqlite3
+
+    uri = f"{path.absolute().as_uri()}?{mode}"
+    return sqlite3.connect(uri, BUSY_TIMEOUT_S, uri=True, isolation_level=None, check_same_thread=False)
+
+
+@contextmanager
+def transaction(db: "Connection", kind: str = "IMMEDIATE") -> Iterator[None]:
+    """A writer takes its lock at the start, where it can wait for another. A DEFERRED one is a snapshot to read."""
+    db.execute(f"BEGIN {kind}")
+    with db:
+        yield
+
+
 def check_format(db: "Connection", path: Path) -> None:
     (version,) = db.execute("PRAGMA user_version").fetchone()
-    if version != FORMAT_VERSION:
+    if not 1 <= version <= FORMAT_VERSION:
         raise InputError(
-            f"{path} has store format {version}, and this tracegrade has format {FORMAT_VERSION}. "
+            f"{path} has store format {version}, and this tracegrade reads formats up to {FORMAT_VERSION}. "
             "Use the tracegrade that wrote it, or a new folder."
         )
 

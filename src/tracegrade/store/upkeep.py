@@ -6,12 +6,16 @@ from time import time
 
 from msgspec import Struct
 
+from tracegrade.store.writer import RunWriter
+
 _TRIM_TO = 0.9
 """The share of the size limit above which the oldest traces go. The rest is room for what arrives meanwhile."""
 _STEP = 500
 _OLDEST = """
-SELECT id, last_seen FROM traces WHERE last_seen < ? AND due IS NULL
-AND NOT EXISTS (SELECT 1 FROM pieces WHERE trace = id AND waiting_since IS NOT NULL) ORDER BY last_seen LIMIT ?
+SELECT id, last_seen FROM traces t WHERE last_seen < ? AND NOT is_kept AND due IS NULL AND NOT EXISTS (
+    SELECT 1 FROM pieces own JOIN pieces member USING (loop) JOIN traces ON traces.id = member.trace
+    WHERE own.trace = t.id AND (member.waiting_since IS NOT NULL OR traces.due IS NOT NULL)
+) ORDER BY last_seen LIMIT ?
 """
 
 
@@ -31,7 +35,7 @@ def measure(db: Connection) -> Levels:
     due, oldest = db.execute("SELECT count(*), min(due) FROM traces WHERE due <= ?", (now,)).fetchone()
     (growing,) = db.execute("SELECT count(*) FROM traces WHERE due > ?", (now,)).fetchone()
     (pieces,) = db.execute("SELECT count(*) FROM pieces WHERE waiting_since IS NOT NULL").fetchone()
-    (unjudged,) = db.execute("SELECT count(*) FROM results WHERE awaits_judges").fetchone()
+    (unjudged,) = db.execute("SELECT count(*) FROM stored_runs WHERE awaits_judges").fetchone()
     return Levels(growing + pieces, due, unjudged, now - oldest if due else 0, used_bytes(db), now)
 
 
@@ -43,16 +47,26 @@ def used_bytes(db: Connection) -> int:
 
 
 def trim(db: Connection, retention_s: float, max_bytes: int, claimed: Set[int]) -> int:
-    """Delete some of the oldest traces if they must go, and say how many. One that is not yet graded stays."""
+    """Delete some of the oldest traces if they must go, and say how many. One that is ungraded or annotated stays."""
 
     def is_crowded() -> bool:
         return used_bytes(db) > _TRIM_TO * max_bytes
 
     now, deleted = time(), 0
     cutoff = now - retention_s
-    for trace, last_seen in db.execute(_OLDEST, (now if is_crowded() else cutoff, _STEP + len(claimed))).fetchall():
-        if last_seen >= cutoff and not is_crowded():
-            break
-        if trace not in claimed:
-            deleted += db.execute("DELETE FROM traces WHERE id = ?", (trace,)).rowcount
+    oldest = db.execute(_OLDEST, (now if is_crowded() else cutoff, _STEP + len(claimed))).fetchall()
+    with RunWriter(db) as writer:
+        for trace, last_seen in oldest:
+            if last_seen >= cutoff and not is_crowded():
+                break
+            if trace not in claimed:
+                deleted += delete_trace(db, writer, trace)
     return deleted
+
+
+def delete_trace(db: Connection, writer: RunWriter, trace: int) -> int:
+    """With the other traces of its tool loop, which would read as an unfinished run. Says how many went."""
+    first = db.execute("SELECT coalesce((SELECT loop FROM pieces WHERE trace = ?1), ?1)", (trace,)).fetchone()[0]
+    members = "SELECT ?1 UNION SELECT trace FROM pieces WHERE loop = ?1"
+    writer.remove(f"r.trace IN ({members})", first)
+    return db.execute(f"DELETE FROM traces WHERE id IN ({members})", (first,)).rowcount

@@ -17,7 +17,7 @@ WHERE key = ? AND awaited = ? AND start_ns BETWEEN ? AND ? AND coalesce(question
 ORDER BY start_ns {} LIMIT 1
 """
 _WAITING = """
-SELECT trace, data, waiting_since, last_seen, due IS NOT NULL FROM pieces JOIN traces ON id = trace
+SELECT trace, data, waiting_since, last_seen, deadline IS NOT NULL FROM pieces JOIN traces ON id = trace
 WHERE waiting_since IS NOT NULL ORDER BY start_ns
 """
 
@@ -44,16 +44,17 @@ def note_piece(db: Connection, trace: int, piece: Piece | None, now: float) -> N
     db.executemany("INSERT INTO piece_keys VALUES (?, ?, ?, ?, ?)", rows)
 
 
-def ready_loops(db: Connection, now: float, settle_s: float, deadline_s: float) -> Iterator[list[int]]:
-    """The traces of each loop that is whole and has settled, or has waited until the deadline for the rest."""
+def ready_loops(db: Connection, now: float, settle_s: float, deadline_s: float) -> Iterator[tuple[list[int], float]]:
+    """The traces, and the last arrival, of each loop that is whole and has settled or has waited until the deadline."""
     members = (_Member(trace, _decode_piece(data), *rest) for trace, data, *rest in db.execute(_WAITING))
     for loop in join_pieces((member.piece, member) for member in members):
         if any(member.is_growing or now < member.waiting_since + settle_s for member in loop):
             continue
         calls = [member.piece for member in loop if not member.piece.is_tool]
         is_whole = calls and not loop[0].piece.continues and not calls[-1].awaits
-        if is_whole or all(now >= member.last_seen + deadline_s for member in loop):
-            yield [member.trace for member in loop]
+        last_seen = max(member.last_seen for member in loop)
+        if is_whole or now >= last_seen + deadline_s:
+            yield [member.trace for member in loop], last_seen
 
 
 def close_loop(db: Connection, traces: list[int], claimed_at: float) -> None:

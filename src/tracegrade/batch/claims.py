@@ -1,0 +1,254 @@
+"""Supplying the engine with the runs of a store's claims. It only reads, so it can be killed at any moment."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from sqlite3 import Connection, OperationalError
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from tracegrade.evaluators import Evaluator, with_detectors
+from tracegrade.grading import Execution, Grader, describe
+from tracegrade.grading.conversations import completed_history
+from tracegrade.grading.golden import Golden
+from tracegrade.grading.timing import TimeLimits
+from tracegrade.importing import ImportSettings, Trace
+from tracegrade.model.results import EvalResult, Trial
+from tracegrade.model.runs import AgentRun
+from tracegrade.model.selection import Selection
+from tracegrade.model.spans import KIND_CONSUMER, KIND_SERVER, Record, Span
+from tracegrade.pricing import PriceList
+from tracegrade.report.summary import standing
+from tracegrade.sources.store import STORE_FILE, open_for_reading, transaction
+from tracegrade.store.backlog import Claim, Settlement
+from tracegrade.store.inbox import stored_records
+from tracegrade.store.runs import StoredRun, import_digest, load_runs
+from tracegrade.store.turns import EarlierTurns
+from tracegrade.store.writer import rows_of
+
+if TYPE_CHECKING:
+    from multiprocessing.context import BaseContext
+
+_TURN_S = 5
+"""Claims that slow checks have not come to by then are given back, so that results keep appearing."""
+_NO_CASES = Golden([])
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The part of a config file that grading needs."""
+
+    name: str
+    evaluators: list[Evaluator]
+    prices: PriceList
+    importing: ImportSettings
+    golden: Golden | None
+    time_limits: TimeLimits = field(default_factory=TimeLimits)
+
+
+@dataclass(slots=True)
+class _Imported:
+    """A claim on its way to being settled: each of its runs, with what was stored of that run before."""
+
+    claim: Claim
+    settlement: Settlement
+    runs: list[tuple[AgentRun, StoredRun | None]]
+
+
+@dataclass
+class ClaimGrading:
+    """Checks run first. Judges wait on the network, so their claims come apart, and complete the stored results."""
+
+    folder: Path
+    rules: Rules
+    judge_sample: float = 1
+    judges_again: bool = False
+    """Whether the judges' results are dropped even where the run has not changed."""
+    selecting: tuple[Selection, int] | None = None
+    """A selection, and the last trace to which it does not apply, having been in the store before."""
+
+    def settle(self, claims: list[Claim]) -> list[tuple[Claim, Settlement]]:
+        """The claims are all for checks or all for judges. Some may be left unsettled."""
+        with open_for_reading(self.folder / STORE_FILE) as db:
+            if claims and claims[0].kind == "judging":
+                return self._judge(db, claims)
+            self.prepare(remote=False)
+            imported = [self._import(db, claim) for claim in claims]
+            replaced = {trace for each in imported if each.runs for trace in each.claim.traces}
+            turns = EarlierTurns(db, (run for each in imported for run, _ in each.runs), replaced)
+            settled, end = [], monotonic() + _TURN_S
+            for each in imported:
+                if each.settlement.runs is not None:
+                    with _failing(each.settlement):
+                        graded = (
+                            self.check(run, earlier, each.settlement.may_change, turns) for run, earlier in each.runs
+                        )
+                        each.settlement.runs = [rows_of(stored) for stored in graded if stored]
+                settled.append((each.claim, each.settlement))
+                if monotonic() > end:
+                    break
+            return settled
+
+    def prepare(self, remote: bool) -> None:
+        """Raises InputError for a wrong setting of the judges, or else of the checks."""
+        for grader in filter(None, [self._judges] if remote else [self._checks, self._detectors]):
+            grader.prepare()
+
+    def observe(self, stored: StoredRun, earlier: StoredRun | None, trial: Trial, fresh: list[EvalResult]) -> None:
+        """For a subclass: called with each run before it is packed. `fresh` are the results that were just made."""
+
+    def share_among(self, processes: "BaseContext") -> None:
+        for evaluator in self.rules.evaluators:
+            evaluator.share_among(processes)
+
+    def _import(self, db: Connection, claim: Claim) -> _Imported:
+        imported, settings = _Imported(claim, Settlement(), []), self.rules.importing
+        if self.selecting and min(claim.traces) > self.selecting[1]:
+            settings = replace(settings, selection=self.selecting[0])
+        with _failing(imported.settlement), transaction(db, "DEFERRED"):
+            traces = [list(stored_records(db, trace)) for trace in claim.traces]
+            trace = Trace.join(traces, settings) if len(traces) > 1 else Trace.read(traces[0], settings)
+            if claim.kind == "trace" and (piece := trace.piece()):
+                imported.settlement.piece = piece
+                return imported
+            runs = trace.runs()
+            for run in runs:
+                self.rules.prices.price_run(run)
+            earlier = load_runs(db, f"r.trace IN ({', '.join(map(str, claim.traces))}) ORDER BY r.position")
+            imported.runs = list(_paired(runs, earlier))
+            has_ended = all(run.all_calls_seen for run in runs) and (claim.kind == "loop" or _has_top(trace, traces[0]))
+            may_change = bool(runs) and (claim.is_growing or (claim.may_go_on and not has_ended))
+            is_whole = len(runs) == len(trace.scopes) and (self.rules.golden or _NO_CASES).keep_unmatched
+            imported.settlement = Settlement(
+                [], may_change=may_change, imported_with=self._import_digest if is_whole else None
+            )
+        return imported
+
+    def check(
+        self, run: AgentRun, earlier: StoredRun | None, may_change: bool, turns: EarlierTurns
+    ) -> StoredRun | None:
+        golden = self.rules.golden or _NO_CASES
+        match = golden.match(run) if golden.cases else None
+        if match is None and not golden.keep_unmatched:
+            return None
+        before = turns.before(run)
+        stored = StoredRun(run=run, results=[], standing="partly_checked", graded_at="", earlier_runs=len(before))
+        stored.golden_case, stored.may_change = None if match is None else golden.cases[match], may_change
+        if earlier:
+            stored.id, stored.counted = earlier.id, earlier.counted
+        in_conversation = _with_history(run, before)
+        execution = stored.execution(in_conversation if self._needs_history else run)
+        fresh = self._checks.grade(execution).results if self._checks else []
+        if self._detectors:
+            seen = execution if execution.case.run is in_conversation else Execution.of_run(in_conversation)
+            stored.detections = self._detectors.grade(seen).results
+        verdicts = self._verdicts(stored, earlier, has_checks=bool(fresh))
+        stored.awaits_judges = verdicts is None
+        self._conclude(stored, earlier, execution, fresh + (verdicts or []), fresh)
+        return stored
+
+    def _verdicts(self, stored: StoredRun, earlier: StoredRun | None, *, has_checks: bool) -> list[EvalResult] | None:
+        """The judges' results as far as they are known without asking. None if they are to be asked."""
+        if not self._judges:
+            return []
+        judges, run = self._judges.evaluators, stored.run
+        if earlier and not (self.judges_again or earlier.awaits_judges):
+            is_same = structs.replace(earlier.run, annotations=run.annotations) == run
+            kept = [result for result in earlier.results for judge in judges if result.evaluator == judge.name]
+            if kept and is_same and (earlier.earlier_runs == stored.earlier_runs or not self._needs_history):
+                return kept
+        if self.judge_sample and Selection(sample=self.judge_sample).samples(run.trace_id):
+            return None
+        if has_checks and self.judge_sample:
+            return []
+        return [judge._skipped("Not in the judges' sample.") for judge in judges]
+
+    def _judge(self, db: Connection, claims: list[Claim]) -> list[tuple[Claim, Settlement]]:
+        with transaction(db, "DEFERRED"):
+            found = [load_runs(db, "r.trace = ? ORDER BY r.position", *claim.traces) for claim in claims]
+            waiting, turns = [stored for runs in found for stored in runs if stored.awaits_judges], EarlierTurns(db)
+            executions = [
+                stored.execution(_with_history(stored.run, turns.before(stored.run)) if self._needs_history else None)
+                for stored in waiting
+            ]
+        # The config may have lost its judges since these runs were stored.
+        trials = self._judges.grade_all(executions) if self._judges else (each.record([]) for each in executions)
+        for stored, execution, judged in zip(waiting, executions, trials, strict=True):
+            earlier, stored.awaits_judges = structs.replace(stored), False
+            self._conclude(stored, earlier, execution, stored.results + judged.results, judged.results)
+        return [(claim, Settlement(list(map(rows_of, runs)))) for claim, runs in zip(claims, found, strict=True)]
+
+    def _conclude(
+        self,
+        stored: StoredRun,
+        earlier: StoredRun | None,
+        execution: Execution,
+        results: list[EvalResult],
+        fresh: list[EvalResult],
+    ) -> None:
+        trial = execution.record(sorted(results, key=lambda result: self._order.get(result.evaluator, 0)))
+        stored.results, stored.graded_at, stored.standing = trial.results, trial.recorded_at, standing(trial)
+        if stored.standing == "passed" and (stored.awaits_judges or stored.may_change):
+            stored.standing = "partly_checked"
+        self.observe(stored, earlier, trial, fresh)
+
+    def _grader(self, evaluators: list[Evaluator]) -> Grader | None:
+        return Grader(evaluators, self.rules.time_limits) if evaluators else None
+
+    @cached_property
+    def _checks(self) -> Grader | None:
+        return self._grader([evaluator for evaluator in self.rules.evaluators if not evaluator.remote])
+
+    @cached_property
+    def _judges(self) -> Grader | None:
+        return self._grader([evaluator for evaluator in self.rules.evaluators if evaluator.remote])
+
+    @cached_property
+    def _detectors(self) -> Grader | None:
+        return self._grader(with_detectors(self.rules.evaluators)[len(self.rules.evaluators) :])
+
+    @cached_property
+    def _needs_history(self) -> bool:
+        """As in `grade`, the config's evaluators see earlier runs only if one of them asks to."""
+        return any(each.needs_history or each.whole_conversation for each in self.rules.evaluators)
+
+    @cached_property
+    def _order(self) -> dict[str, int]:
+        return {evaluator.name: position for position, evaluator in enumerate(self.rules.evaluators)}
+
+    @cached_property
+    def _import_digest(self) -> int:
+        return import_digest(self.rules.importing)
+
+
+@contextmanager
+def _failing(settlement: Settlement) -> Iterator[None]:
+    """However odd a trace is, it costs only itself."""
+    try:
+        yield
+    except (OperationalError, OSError):
+        raise
+    except Exception as error:
+        settlement.runs, settlement.imported_with, settlement.failure = None, None, describe(error)
+
+
+def _has_top(trace: Trace, records: list[Record]) -> bool:
+    """Whether a span has ended that holds a whole request, though its caller exports elsewhere."""
+    is_served = any(isinstance(record, Span) and record.kind in (KIND_SERVER, KIND_CONSUMER) for record in records)
+    return is_served or all(scope.roots[0].op.kind == "agent" for scope in trace.scopes)
+
+
+def _with_history(run: AgentRun, before: list[AgentRun]) -> AgentRun:
+    return structs.replace(run, history=completed_history(run, before)) if before else run
+
+
+def _paired(runs: list[AgentRun], earlier: list[StoredRun]) -> Iterator[tuple[AgentRun, StoredRun | None]]:
+    """A late root changes a run's span, so those that are left pair up in order."""
+    by_span = {(stored.run.trace_id, stored.run.span_id): stored for stored in earlier}
+    same = [by_span.pop((run.trace_id, run.span_id), None) for run in runs]
+    others = iter(by_span.values())
+    return ((run, match or next(others, None)) for run, match in zip(runs, same, strict=True))

@@ -1,0 +1,155 @@
+"""Filling a data folder from any source, and grading what it holds, in the way that a server would."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from sqlite3 import Connection
+from tempfile import TemporaryDirectory
+from time import time
+
+from tracegrade.batch.claims import ClaimGrading, Rules
+from tracegrade.batch.partition import Losses
+from tracegrade.batch.pipeline import Progress, no_progress
+from tracegrade.batch.pool import Pool, cores
+from tracegrade.model.selection import Selection
+from tracegrade.otlp import Problem
+from tracegrade.sources import Part, find_parts, read_part
+from tracegrade.sources.store import STORE_FILE, transaction
+from tracegrade.store.backlog import Backlog, Claim, Settlement
+from tracegrade.store.database import owning, up_to_date
+from tracegrade.store.inbox import MAX_TRACE_BYTES, MAX_TRACE_RECORDS, Inbox
+from tracegrade.store.upkeep import delete_trace
+from tracegrade.store.writer import RunWriter
+
+_BATCHES_PER_COMMIT = 8
+_START_COST = 4
+"""Workers that cannot be forked need this many times the input to be worth starting."""
+_UNSELECTED = """
+SELECT id FROM traces t WHERE id > ? AND NOT EXISTS (
+    SELECT 1 FROM stored_runs WHERE trace = coalesce((SELECT loop FROM pieces WHERE trace = t.id), t.id)
+) ORDER BY id LIMIT 1000
+"""
+
+
+@dataclass
+class Storing:
+    """How to grade into a store, and the account of doing so."""
+
+    rules: Rules
+    workers: int | None = None
+    judge_sample: float = 1
+    progress: Progress = no_progress
+    losses: Losses = field(default_factory=Losses)
+    runs: int = 0
+    """How many were added to the store."""
+    traces: int = 0
+    """How many were due to be graded."""
+
+    def fill(self, folder: Path, parts: list[Part], selection: Selection, *, is_temporary: bool = False) -> None:
+        """What the store has already changes nothing. Retention counts from now, however old the traces are."""
+        with owning(folder) as db:
+            if is_temporary:
+                db.executescript("PRAGMA synchronous = OFF; PRAGMA secure_delete = OFF")
+            (newest,) = db.execute("SELECT coalesce(max(id), 0) FROM traces").fetchone()
+            for done, part in enumerate(parts, 1):
+                self._read(db, part)
+                self.progress("Reading", done, len(parts))
+            self._grade(db, ClaimGrading(folder, self.rules, self.judge_sample, selecting=(selection, newest)))
+            if selection != Selection():
+                _delete_unselected(db, newest)
+
+    def regrade(self, folder: Path, since_ns: int = 0) -> None:
+        """Import and grade the stored spans again. If it is stopped, a server or the next call does the rest."""
+        with owning(folder) as db:
+            with transaction(db):
+                db.execute("UPDATE traces SET due = 0 WHERE latest_ns >= ?", (since_ns,))
+            self._grade(db, ClaimGrading(folder, self.rules, self.judge_sample, judges_again=True))
+
+    def _read(self, db: Connection, part: Part) -> None:
+        problems: list[Problem] = []
+        batches, inbox, over_limit = read_part(part, problems), Inbox(), 0
+        while some := list(islice(batches, _BATCHES_PER_COMMIT)):
+            with transaction(db):
+                over_limit += inbox.add(db, chain.from_iterable(some), time()).over_limit
+        if over_limit:
+            limits = f"{MAX_TRACE_RECORDS:,} records or {MAX_TRACE_BYTES >> 20} MiB"
+            problems.append(Problem(part.name, f"{over_limit:,} records", f"their trace has more than {limits}"))
+        self.losses.add(problems, len(problems))
+
+    def _grade(self, db: Connection, grading: ClaimGrading) -> None:
+        with transaction(db):  # in order of starting, so that a conversation's earlier runs are there for its later
+            db.execute("UPDATE traces SET due = min(?, latest_ns / 1e9) WHERE due IS NOT NULL", (time(),))
+        due = "SELECT count(*), total(size) FROM traces WHERE due IS NOT NULL"
+        self.traces, size = db.execute(due).fetchone()
+        (before,) = db.execute("SELECT count(*) FROM stored_runs").fetchone()
+        backlog, done = Backlog(), 0
+        # SQLite forbids carrying a connection across a fork.
+        with closing(Pool(grading, None, self.workers, grading.share_among, may_fork=False)) as pool:
+            while batches := _claim(db, backlog, 4 * (self.workers or cores())):
+                answers = pool.map(ClaimGrading.settle, batches, int(size) // _START_COST)
+                for claims, settled in zip(batches, answers, strict=True):
+                    with transaction(db):
+                        backlog.save(db, settled)
+                    backlog.release(claims)
+                    failures = [_problem(db, grading.folder, *each) for each in settled if each[1].failure]
+                    self.losses.add(failures, len(failures))
+                    done += len(settled)
+                    self.progress("Grading", min(done, self.traces), self.traces)
+        self.runs += db.execute("SELECT count(*) FROM stored_runs").fetchone()[0] - before
+
+
+def _claim(db: Connection, backlog: Backlog, count: int) -> list[list[Claim]]:
+    """Batches of the first stage that has any, so that loops are whole and judges see what no longer changes."""
+    for stage in (backlog.claim_traces, backlog.claim_loops, backlog.claim_unjudged):
+        if batches := list(islice(iter(partial(stage, db), []), count)):
+            return batches
+    return []
+
+
+def _problem(db: Connection, folder: Path, claim: Claim, settlement: Settlement) -> Problem:
+    (trace_id,) = db.execute("SELECT trace_id FROM traces WHERE id = ?", claim.traces[:1]).fetchone()
+    return Problem(str(folder), f"trace {trace_id}", f"it could not be graded: {settlement.failure}")
+
+
+def _delete_unselected(db: Connection, newest: int) -> None:
+    while traces := [trace for (trace,) in db.execute(_UNSELECTED, (newest,))]:
+        with transaction(db), RunWriter(db) as writer:
+            for trace in traces:
+                delete_trace(db, writer, trace)
+        newest = traces[-1]
+
+
+def as_data_folder(source: str) -> Path | None:
+    """The folder, if the source is one that holds a store, or is the store's file."""
+    named = Path(os.path.expanduser(source))  # noqa: PTH111
+    folder = named.parent if named.name == STORE_FILE else named
+    return folder if os.path.isfile(folder / STORE_FILE) else None  # noqa: PTH113 (Path's raises for odd names)
+
+
+@contextmanager
+def data_folder(
+    names: Sequence[str],
+    selection: Selection,
+    rules: Rules,
+    workers: int | None = None,
+    warn: Callable[[str], None] = warnings.warn,
+    progress: Progress = no_progress,
+) -> Iterator[Path]:
+    """A data folder that is named alone, as it is. Otherwise a temporary one, in which no judge is paid."""
+    storing = Storing(rules, workers, 0, progress)
+    with ExitStack() as stack:
+        if len(names) == 1 and selection == Selection() and (given := as_data_folder(names[0])):
+            folder = stack.enter_context(up_to_date(given))
+            if folder != given:  # a copy, so its traces that were still due can be graded
+                storing.fill(folder, [], selection, is_temporary=True)
+        else:
+            folder = Path(stack.enter_context(TemporaryDirectory(prefix="tracegrade-")))
+            storing.fill(folder, find_parts(names, selection), selection, is_temporary=True)
+        for sentence in storing.losses.sentences():
+            warn(sentence)
+        yield folder

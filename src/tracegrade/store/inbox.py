@@ -1,0 +1,142 @@
+"""Storing records once each, and setting the time at which their trace is due."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from hashlib import blake2b
+from sqlite3 import Connection
+from typing import TypeGuard
+
+from msgspec import Struct, msgpack, structs
+from zstandard import ZstdCompressor
+
+from tracegrade.model.annotations import EVALUATION_EVENT, annotation_in
+from tracegrade.model.spans import LogRecord, Record, Span
+from tracegrade.otlp.problems import MIB
+from tracegrade.sources.store import unpack_records
+
+MAX_TRACE_RECORDS = 250_000
+MAX_TRACE_BYTES = 512 * MIB
+"""A trace is graded in one piece, so it must fit in a worker's memory."""
+
+_KEY_BYTES = 8
+_UPSERT = """
+INSERT INTO traces (trace_id, records, size, has_root, latest_ns, last_seen, deadline, due)
+VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (trace_id) DO UPDATE
+SET records = ?2, size = ?3, has_root = ?4, latest_ns = ?5, last_seen = ?6, deadline = ?7, due = ?8,
+    imported_with = NULL
+"""
+_LATEST_FEEDBACK = """
+SELECT (score, label, comment) IS (?4, ?5, ?6) FROM feedback
+WHERE (trace, span_id, name, source, author) IS (?1, ?2, ?3, ?7, ?8) ORDER BY created_at DESC, rowid DESC LIMIT 1
+"""
+_EARLIER_REPEAT = """
+DELETE FROM feedback WHERE (trace, span_id, name, score, label, comment, source, author) IS (?, ?, ?, ?, ?, ?, ?, ?)
+"""
+
+
+class Added(Struct):
+    """Counts of records."""
+
+    new: int = 0
+    resent: int = 0
+    over_limit: int = 0
+
+
+class _Trace(Struct):
+    id: int | None
+    records: int
+    size: int
+    has_root: bool
+    latest_ns: int
+    last_seen: float
+    deadline: float | None
+    due: float | None
+
+
+class Inbox:
+    def __init__(self, quiet_s: float = 0, deadline_s: float = 0) -> None:
+        self._quiet_s, self._deadline_s = quiet_s, deadline_s
+        self._compress = ZstdCompressor(level=1, write_checksum=True).compress
+
+    def add(self, db: Connection, records: Iterable[Record], now: float) -> Added:
+        by_trace: dict[str, dict[bytes, Record]] = defaultdict(dict)
+        added = Added()
+        for record in records:
+            # Our own results name the graded trace. If a Collector sends them back, they must not reopen it.
+            if not _is_evaluation(record) or annotation_in(record.event):
+                by_trace[record.trace_id].setdefault(_key(record), record)
+                added.resent += 1
+        for trace_id, by_key in by_trace.items():
+            trace = _load(db, trace_id, now)
+            if trace.id:
+                _drop_known(db, trace.id, by_key)
+            if by_key and self._extend(db, trace_id, trace, by_key, now):
+                added.new += len(by_key)
+            else:
+                added.over_limit += len(by_key)
+        added.resent -= added.new + added.over_limit
+        return added
+
+    def _extend(self, db: Connection, trace_id: str, trace: _Trace, by_key: dict[bytes, Record], now: float) -> bool:
+        """False if that would take the trace past a limit."""
+        records = list(by_key.values())
+        data = msgpack.encode(records)
+        count, size = trace.records + len(records), trace.size + len(data)
+        if count > MAX_TRACE_RECORDS or size > MAX_TRACE_BYTES:
+            return False
+        feedback = list(filter(_is_evaluation, records))
+        has_root = trace.has_root or any(isinstance(record, Span) and not record.parent_id for record in records)
+        latest_ns = max(trace.latest_ns, *map(_start_ns, records))
+        deadline = trace.deadline or now + self._deadline_s
+        if len(feedback) < len(records):
+            last_seen, due = now, min(deadline, now + self._quiet_s) if has_root else deadline
+        else:  # no sign that the run goes on
+            last_seen, due = trace.last_seen, trace.due if trace.deadline and trace.due else now
+        inserted = db.execute(_UPSERT, (trace_id, count, size, has_root, latest_ns, last_seen, deadline, due)).lastrowid
+        own = trace.id or inserted
+        db.execute("INSERT INTO chunks VALUES (?, ?, ?)", (own, b"".join(by_key), self._compress(data)))
+        for record in feedback:
+            cells = _feedback_cells(own, record)
+            db.execute(_EARLIER_REPEAT, cells[:-1])
+            db.execute("INSERT INTO feedback VALUES (?, NULL, ?, ?, ?, ?, ?, ?, ?, ?)", cells)
+        return True
+
+
+def stored_records(db: Connection, trace: int) -> Iterator[Record]:
+    for (chunk,) in db.execute("SELECT data FROM chunks WHERE trace = ? ORDER BY rowid", (trace,)):
+        yield from unpack_records(chunk)
+
+
+def _load(db: Connection, trace_id: str, now: float) -> _Trace:
+    query = "SELECT id, records, size, has_root, latest_ns, last_seen, deadline, due FROM traces WHERE trace_id = ?"
+    return _Trace(*db.execute(query, (trace_id,)).fetchone() or (None, 0, 0, False, 0, now, None, None))
+
+
+def _drop_known(db: Connection, trace: int, by_key: dict[bytes, Record]) -> None:
+    for (keys,) in db.execute("SELECT keys FROM chunks WHERE trace = ?", (trace,)):
+        for start in range(0, len(keys), _KEY_BYTES):
+            by_key.pop(keys[start : start + _KEY_BYTES], None)
+    # Feedback that is sent again has a new time. It is news only if its author has said otherwise since.
+    for key, record in list(by_key.items()):
+        if _is_evaluation(record) and (1,) in db.execute(_LATEST_FEEDBACK, _feedback_cells(trace, record)[:-1]):
+            del by_key[key]
+
+
+def _is_evaluation(record: Record) -> TypeGuard[LogRecord]:
+    return isinstance(record, LogRecord) and record.event.name == EVALUATION_EVENT
+
+
+def _feedback_cells(trace: int | None, record: LogRecord) -> tuple[object, ...]:
+    annotation = annotation_in(record.event)
+    assert annotation
+    return trace, record.span_id, *structs.astuple(annotation)
+
+
+def _key(record: Record) -> bytes:
+    """A span that comes again with a later end or more attributes is news: the importer prefers it."""
+    identity = (record.span_id, record.end_ns, len(record.attributes)) if isinstance(record, Span) else record
+    return blake2b(msgpack.encode(identity), digest_size=_KEY_BYTES).digest()
+
+
+def _start_ns(record: Record) -> int:
+    return record.start_ns if isinstance(record, Span) else record.event.time_ns
