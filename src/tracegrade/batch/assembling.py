@@ -27,6 +27,7 @@ class ImportCounts(Struct):
     unread_names: set[str] = set()
     """Some attributes of those traces that look like an agent's."""
     waiting_traces: int = 0
+    waiting_failures: int = 0
     routes: Routes = field(default_factory=Routes)
     unselected_runs: int = 0
     saw_run_span: bool = False
@@ -40,6 +41,7 @@ class ImportCounts(Struct):
         self.ignored_traces += other.ignored_traces
         self.unread_names = set(sorted(self.unread_names | other.unread_names)[:MOST_NAMES])
         self.waiting_traces += other.waiting_traces
+        self.waiting_failures += other.waiting_failures
         self.routes.merge(other.routes)
         self.unselected_runs += other.unselected_runs
         self.saw_run_span |= other.saw_run_span
@@ -110,7 +112,7 @@ def _goes_on(
     if not trace.scopes:
         if failed := trace.failed_routes():
             waiting.append((trace_id.encode(), _encode(_Held(None, group, failed))))
-            counts.waiting_traces += 1
+            counts.waiting_failures += 1
         elif trace.tree.nodes or not trace.tree.feedback:
             counts.ignored_traces += 1
             if len(counts.unread_names) < MOST_NAMES:
@@ -124,13 +126,11 @@ def _goes_on(
 
 def joined_entries(files: list[Path], counts: ImportCounts) -> Iterator[Entry]:
     """The records of the traces that waited, under a key for each group that they form."""
-    if not counts.waiting_traces:
-        return
-    fragments = ((held.fit, held.records) for held in _held_in(files) if held.fit)
+    fragments = ((held.fit, held.records) for held in _held_in(files if counts.waiting_traces else []) if held.fit)
     for number, members in enumerate(join_fragments(fragments)):
         if members[0]:
             yield from ((str(number), record) for records in members for record in records)
-    for number, held in enumerate(held for held in _held_in(files) if held.failed):
+    for number, held in enumerate(held for held in _held_in(files if counts.waiting_failures else []) if held.failed):
         verdict = counts.routes.judge(held.failed)
         if verdict == "no run":
             counts.ignored_traces += 1

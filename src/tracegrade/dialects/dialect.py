@@ -1,9 +1,9 @@
 """The shape of a dialect, and how a list of them reads a span."""
 
+import fnmatch
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -88,16 +88,17 @@ class _Plan(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def _plan(dialects: tuple[Dialect, ...], keys: tuple[str, ...], bare_name: str, scope: str, version: str) -> _Plan:
-    present = set(keys)
-    spoken = [
-        d
-        for d in dialects
-        if bare_name.startswith(d.span_names)
-        or any(key.startswith(tuple(d.prefixes)) for key in keys)
-        or not present.isdisjoint(d.names)
-        or any(_in_scope(scope, version, wanted) for wanted in d.scopes)
+    present, listed = set(keys), "\n" + "\n".join(keys)
+    spoken = [d for d in dialects if _speaks(d, present, listed, bare_name, scope, version)]
+    found = [
+        (key, name)
+        for d in spoken
+        for name, names in d.fields.items()
+        for wanted in names
+        if wanted in present or "*" in wanted
+        for key in (_matching(keys, listed, wanted) if "*" in wanted else (wanted,))
     ]
-    found = [(key, name) for d in spoken for name, names in d.fields.items() for key in _among(keys, names)]
+    named = dict(found)
     return _Plan(
         [(key, _lowered(kinds)) for d in spoken for key, kinds in d.kinds.items() if key in present],
         [(key, name) for key, name in reversed(found) if name in TEXT_FIELDS],
@@ -108,8 +109,18 @@ def _plan(dialects: tuple[Dialect, ...], keys: tuple[str, ...], bare_name: str, 
         next((d.capture_hint for d in spoken if d.capture_hint), None),
         any(d.cache_apart for d in spoken),
         _layout(spoken, keys, found),
-        [key for key in keys if _SPARE_USAGE.search(key) and key not in dict(found)],
+        [key for key in keys if "usage" in key and key not in named and _SPARE_USAGE.search(key)],
     )
+
+
+def _speaks(dialect: Dialect, keys: set[str], listed: str, bare_name: str, scope: str, version: str) -> bool:
+    for prefix in dialect.prefixes:
+        if f"\n{prefix}" in listed:
+            return True
+    for wanted in dialect.scopes:
+        if _in_scope(scope, version, wanted):
+            return True
+    return bare_name.startswith(dialect.span_names) or not keys.isdisjoint(dialect.names)
 
 
 def _in_scope(scope: str, version: str, wanted: str) -> bool:
@@ -121,12 +132,8 @@ def _numbers(version: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d{1,9}", version)]
 
 
-def _among(keys: tuple[str, ...], names: Sequence[str]) -> Iterator[str]:
-    for name in names:
-        if "*" in name:
-            yield from (key for key in keys if fnmatchcase(key, name))
-        elif name in keys:
-            yield name
+def _matching(keys: tuple[str, ...], listed: str, pattern: str) -> list[str]:
+    return fnmatch.filter(keys, pattern) if all(piece in listed for piece in pattern.split("*")) else []
 
 
 def _layout(spoken: list[Dialect], keys: tuple[str, ...], found: list[tuple[str, str]]) -> Layout:
@@ -137,7 +144,7 @@ def _layout(spoken: list[Dialect], keys: tuple[str, ...], found: list[tuple[str,
     read.update(key for d in spoken for key in d.kinds)
     producers = [d for d in spoken if d.kinds or d.refine]
     spaces = tuple("".join(prefix.partition(".")[:2]) for d in producers for prefix in d.prefixes)
-    own = (key for key in keys if key not in read and (is_passed_on(key) or not key.startswith(spaces)))
+    own = (key for key in keys if key not in read and (not key.startswith(spaces) or is_passed_on(key)))
     return Layout(tuple(d.name for d in spoken), fields, tuple(filter(is_own_name, own)))
 
 
@@ -145,17 +152,25 @@ def _lowered(kinds: Mapping[str, Kind]) -> dict[str, Kind]:
     return {value.lower(): kind for value, kind in kinds.items()}
 
 
+def stated_kind(span: Span, dialects: tuple[Dialect, ...]) -> Kind | None:
+    """What the tables alone say, which is quicker than reading the span."""
+    return _kind_in(span, _plan(dialects, tuple(span.attributes), "", span.scope, span.scope_version).kinds)
+
+
+def _kind_in(span: Span, kinds: list[tuple[str, Mapping[str, Kind]]]) -> Kind | None:
+    for key, table in kinds:
+        word = str(span.attributes[key])
+        if kind := table.get(word) or table.get(word.strip('"').lower()):
+            return kind
+    return None
+
+
 def read_span(span: Span, dialects: tuple[Dialect, ...]) -> Operation:
     attributes = span.attributes
     bare_name = span.name if attributes.keys() <= _BARE else ""
     plan = _plan(dialects, tuple(attributes), bare_name, span.scope, span.scope_version)
     kinds, texts, counts, inputs, outputs, refiners, capture_hint, cache_apart, layout, spare_usage = plan
-    op = Operation(span, capture_hint, layout)
-    for key, table in kinds:
-        word = str(attributes[key])
-        op.kind = table.get(word) or table.get(word.strip('"').lower())
-        if op.kind:
-            break
+    op = Operation(span, capture_hint, layout, _kind_in(span, kinds) if kinds else None)
     for key, name in texts:  # worst first, so that the best is written last
         value = attributes[key]
         if value and (type(value) is str or (value := as_text(value))):

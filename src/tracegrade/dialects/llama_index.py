@@ -13,6 +13,11 @@ from tracegrade.model.spans import Attributes, Span
 _QUOTED = r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 # Summaries of workflow events are cut short, so only a text that still has its closing quote is whole.
 _ANSWER = re.compile(rf"StopEvent\(result=AgentOutput\(.*?blocks=\[TextBlock\(block_type='text', text={_QUOTED}")
+_CONTENT_EVENTS = (
+    *("workflow.output", "LLMChat", "LLMCompletion", "LLMPredict", "LLMStructured", "QueryStart", "QueryEnd"),
+    *("RetrievalStart", "RetrievalEnd", "Synthesize", "GetResponse", "EmbeddingEnd", "SpanDropEvent"),
+)
+"""Listed among its prefixes, because the tracer screens spans with such events as it does spans with such keys."""
 _TOOL_NAME = re.compile(r"ToolCall\(tool_name='([^']*)'")
 
 
@@ -68,5 +73,5 @@ def _request(fields: Attributes) -> dict[str, Any]:
 
 
 DIALECT = Dialect(
-    "LlamaIndex", prefixes=("llamaindex.", "workflow.output"), scopes=("llamaindex.opentelemetry",), refine=_refine
+    "LlamaIndex", prefixes=("llamaindex.", *_CONTENT_EVENTS), scopes=("llamaindex.opentelemetry",), refine=_refine
 )

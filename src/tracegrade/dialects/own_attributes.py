@@ -54,6 +54,7 @@ def is_own_name(key: str) -> bool:
     return not any(map(_PRIVATE_WORD.fullmatch, _WORD.findall(name)))
 
 
+@lru_cache(maxsize=4096)
 def is_passed_on(key: str) -> bool:
     return _PASSED_ON.fullmatch(key) is not None
 

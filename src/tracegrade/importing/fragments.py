@@ -13,6 +13,7 @@ from typing import Generic, TypeVar
 from msgspec import Struct
 
 from tracegrade.dialects import Dialect, Operation, read_span
+from tracegrade.dialects.dialect import stated_kind
 from tracegrade.dialects.shapes.model import ToolRequest
 from tracegrade.importing.scope import Scope
 from tracegrade.importing.tool_calls import bare_name, request_signature, span_signature
@@ -46,6 +47,8 @@ class Fragment(Struct, array_like=True, gc=False):
 
 def stray_tool_name(span: Span, dialects: tuple[Dialect, ...]) -> str | None:
     """Asked of root and server spans as they are first read, so that only runs that want such a tool need wait."""
+    if not span.attributes or stated_kind(span, dialects) in ("agent", "workflow"):
+        return None
     op = read_span(span, dialects)
     if span.links and op.kind in ("tool", "model") and not span.parent_id:
         return ANY_LINKED
