@@ -83,7 +83,7 @@ SHEET = f'trace_id,name,score,label,comment\n{A},correct,0.5,partly,"Zürich, no
         SHEET.replace("\n", "\r").encode(),
         f"Review of Monday,,,,\n\n{SHEET},,,,\n,,,,\n{'c' * 32},correct,,,\n".encode(),
         f"sep=;\nTrace ID;Name;Score;Label;Notes\n{A};correct;0,5;partly;Zürich, not Bern\n{B};correct;TRUE".encode(),
-        f"trace\tname\tscore\tlabel\tcomment\n {A} \tcorrect\t50%\tpartly\tZürich, not Bern\n{B}\tcorrect\t1\n".encode(
+        f"traceId\tname\tscore\tlabel\tnote\n {A} \tcorrect\t50%\tpartly\tZürich, not Bern\n{B}\tcorrect\t1\n".encode(
             "utf-16"
         ),
     ],

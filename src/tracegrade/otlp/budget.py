@@ -28,9 +28,11 @@ def allowed_values(size: int) -> int:
 
 def sparse_length(data: bytes | bytearray | memoryview) -> int:
     """How much of this JSON can be decoded at once: all of it, unless it holds too many values."""
+    if len(data) <= SPARSE_BYTES:
+        return len(data)
     room = allowed_values(len(data))
     starts = range(0, len(data), _STEP)
-    if len(data) <= SPARSE_BYTES or sum(_marks(bytes(data[start : start + _STEP])) for start in starts) <= room:
+    if sum(_marks(bytes(data[start : start + _STEP])) for start in starts) <= room:
         return len(data)
     in_text, escape = False, b""
     for start in starts:  # Again and more slowly, as marks in text do not count.

@@ -1,6 +1,6 @@
-"""OTLP protobuf to records, parsed one span at a time. Importing this module loads protobuf."""
+"""OTLP protobuf to records. Importing this module loads protobuf."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -31,6 +31,11 @@ from tracegrade.otlp.values import (
 
 # Every signal nests alike: a request holds batches, a batch a resource and scopes, and a scope its name and items.
 _BATCHES, _DESCRIPTION, _CONTENTS = 1, 1, 2
+_WHOLE_BYTES = 1 << 18
+"""A batch up to this size is parsed at once, which is quicker, and a larger one a span at a time."""
+
+_Scope = tuple[Callable[[Any], Record | None], Iterable[Any]]
+"""How to convert a scope's messages, and those messages."""
 
 
 def read_signal(data: bytes, signal: str, report: Report) -> list[Record]:
@@ -39,20 +44,22 @@ def read_signal(data: bytes, signal: str, report: Report) -> list[Record]:
 
 def read_any_signal(data: bytes, report: Report) -> list[Record]:
     """Stored batches do not name their signal, and one signal often parses as another."""
-    batches = partial(members, memoryview(data), _BATCHES)
-    every = (item for batch in batches() for scope in members(batch, _CONTENTS) for item in members(scope, _CONTENTS))
-    items = list(islice(every, MAX_FAILURES_IN_A_ROW))
     for signal, fits in (("traces", _is_span), ("logs", _is_log), ("metrics", _is_metric)):
-        if _any_fits(items, fits):
+        if _any_fits(data, fits):
             return [] if signal == "metrics" else read_signal(data, signal, report)
-    if not items and any(map(len, batches())):
+    if next(_items(data), None) is None and any(map(len, members(memoryview(data), _BATCHES))):
         return read_signal(data, "traces", report)
     raise NotProtobuf
 
 
-def _any_fits(items: list[memoryview], fits: Callable[[memoryview], object]) -> bool:
+def _items(data: bytes) -> Iterator[memoryview]:
+    batches = members(memoryview(data), _BATCHES)
+    return (item for batch in batches for scope in members(batch, _CONTENTS) for item in members(scope, _CONTENTS))
+
+
+def _any_fits(data: bytes, fits: Callable[[memoryview], object]) -> bool:
     with suppress(NotProtobuf):
-        return any(map(fits, items))
+        return any(map(fits, islice(_items(data), MAX_FAILURES_IN_A_ROW)))
     return False
 
 
@@ -74,18 +81,36 @@ def _is_metric(item: memoryview) -> object:
 
 
 def _records(data: memoryview, are_spans: bool, report: Report) -> Iterator[Record]:
-    kind: Any = trace_pb2.Span if are_spans else logs_pb2.LogRecord
     for batch in members(data, _BATCHES):
-        resource = _resource(_description(batch))
-        for scope in members(batch, _CONTENTS):
-            convert: Any = partial(_span, resource, *_scope(_description(scope))) if are_spans else _log
-            for item in members(scope, _CONTENTS):
-                message = parse(kind, item)
+        for convert, messages in (_span_scopes if are_spans else _log_scopes)(batch):
+            for message in messages:
                 try:
                     if record := convert(message):
                         yield record
                 except Damage as damage:
                     report(f"{'a span' if are_spans else 'a log record'} was left out: {damage}")
+
+
+def _span_scopes(batch: memoryview) -> Iterator[_Scope]:
+    if len(batch) <= _WHOLE_BYTES:
+        whole = parse(trace_pb2.ResourceSpans, batch)
+        resource = _resource(whole.resource.SerializeToString())
+        yield from (
+            (partial(_span, resource, one.scope.name, one.scope.version), one.spans) for one in whole.scope_spans
+        )
+        return
+    resource = _resource(_description(batch))
+    for scoped in members(batch, _CONTENTS):
+        scope = parse(common_pb2.InstrumentationScope, _description(scoped))
+        yield (
+            partial(_span, resource, scope.name, scope.version),
+            map(partial(parse, trace_pb2.Span), members(scoped, _CONTENTS)),
+        )
+
+
+def _log_scopes(batch: memoryview) -> Iterator[_Scope]:
+    for scoped in members(batch, _CONTENTS):
+        yield _log, map(partial(parse, logs_pb2.LogRecord), members(scoped, _CONTENTS))
 
 
 def _description(message: memoryview) -> bytes:
@@ -95,12 +120,6 @@ def _description(message: memoryview) -> bytes:
 @cached_when_small
 def _resource(data: bytes) -> Attributes:
     return _attributes(parse(resource_pb2.Resource, data).attributes)
-
-
-@cached_when_small
-def _scope(data: bytes) -> tuple[str, str]:
-    scope = parse(common_pb2.InstrumentationScope, data)
-    return scope.name, scope.version
 
 
 def _span(resource: Attributes, scope: str, version: str, span: trace_pb2.Span) -> Span:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import BinaryIO
 
 from tracegrade.model.spans import Record
-from tracegrade.otlp.budget import gather, sparse_length
+from tracegrade.otlp.budget import SPARSE_BYTES, gather, sparse_length
 from tracegrade.otlp.containers.json_scanner import Scanner
 from tracegrade.otlp.containers.json_splitter import split
 from tracegrade.otlp.cursor import Cursor, Findings
@@ -85,6 +85,8 @@ def read(cursor: Cursor, findings: Findings, shapes: Sequence[Shape] = SHAPES) -
 def _sparse_line_end(scanner: Scanner) -> int | None:
     """Where this line ends, if it can be decoded at once."""
     end, cursor = scanner.line_end(_WHOLE_BYTES), scanner.cursor
+    if end and end - cursor.position <= SPARSE_BYTES:
+        return end
     return (
         end if end and sparse_length(memoryview(cursor.data)[cursor.position : end]) == end - cursor.position else None
     )

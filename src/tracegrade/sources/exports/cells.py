@@ -48,6 +48,8 @@ def nested(cell: Any) -> Any:
     """The list or object that a cell spells in JSON, Python, NumPy or ClickHouse's way. Other cells as they are."""
     if type(cell) is not str or not cell.startswith(("[", "{")):
         return cell
+    if cell == "[]":
+        return []
     data = cell.encode()
     for spell in (bytes, as_json) if cell.find("'", 0, 4) < 0 else (as_json,):
         refuse_crowding(data := spell(data))
@@ -71,6 +73,14 @@ def _holding(cell: Any, kind: type[T]) -> T:
     return data or kind()
 
 
+def unquoted(cell: Any) -> Any:
+    """The text, number or truth value that JSON text spells. Lists, objects and other cells stay as they are."""
+    if type(cell) is str and not cell.startswith(("[", "{")):
+        with suppress(ValueError):
+            return _ANY.decode(cell)
+    return cell
+
+
 def cell_text(cell: Any) -> str | None:
     """Content as instrumentations record it: text as it is, and anything else as JSON."""
     return cell if cell is None or type(cell) is str else encode(cell).decode()
@@ -84,6 +94,8 @@ def present(attributes: Row) -> Attributes:
 
 def flattened(tree: Row, prefix: str = "", depth: int = 0) -> Attributes:
     """Attributes that a backend nested at their dots. A list of objects gives numbered names."""
+    if not prefix and set(map(type, tree.values())) <= {str}:
+        return tree
     flat: Attributes = {}
     for key, value in tree.items():
         if type(value) is list and any(type(item) is dict for item in value):
@@ -101,7 +113,8 @@ def time_ns(cell: Any) -> int:
         return 0
     if type(cell) is str:
         if found := _TIME.fullmatch(cell.strip()):
-            return _iso_time(*found.groups(""))
+            seconds, fraction, hours, minutes = found.groups("")
+            return checked_time(_whole_seconds(seconds, hours, minutes) + int(fraction[:9].ljust(9, "0")))
         if _NUMBER.fullmatch(cell):
             cell = float(cell) if "." in cell else int(cell)
     if type(cell) is list and type(cell[0]) is str:  # pandas' Timestamp, with its zone
@@ -115,12 +128,13 @@ def time_ns(cell: Any) -> int:
     )
 
 
-def _iso_time(seconds: str, fraction: str, hours: str, minutes: str) -> int:
+@lru_cache(maxsize=1024)
+def _whole_seconds(seconds: str, hours: str, minutes: str) -> int:
     try:
         moment = datetime.fromisoformat(f"{seconds}{hours}:{minutes or '00'}" if hours else seconds)
     except ValueError:
         raise Damage(f"{seconds!r} is not a time") from None
-    return checked_time(_since_epoch(moment) + int(fraction[:9].ljust(9, "0")))
+    return _since_epoch(moment)
 
 
 def _since_epoch(moment: datetime) -> int:

@@ -22,12 +22,12 @@ _VALUES = ("score", "label", "comment")
 _HEADINGS = {
     fold(heading): field
     for field, others in {
-        "trace_id": ["trace"],
+        "trace_id": [],
         "span_id": [],
         "name": ["annotation name"],
         "score": [],
         "label": [],
-        "comment": ["comments", "note", "notes", "explanation"],
+        "comment": ["comments", "note", "notes", "remarks", "explanation"],
         "author": ["reviewer", "annotator", "labeller", "labeler"],
         "source": [],
         "created_at": [],

@@ -6,7 +6,6 @@ from typing import Any
 
 from msgspec import Struct
 
-from tracegrade.dialects.values import decode
 from tracegrade.model.annotations import Annotation, annotation_record
 from tracegrade.model.spans import STATUS_ERROR, STATUS_UNSET, Attributes, Record, Span
 from tracegrade.otlp.problems import Damage, Report, Unrecognised
@@ -23,6 +22,7 @@ from tracegrade.sources.exports.cells import (
     present,
     time_ns,
     typed,
+    unquoted,
 )
 
 CUT_LENGTH = 200
@@ -213,7 +213,7 @@ def _metadata(entry: _Entry) -> Attributes:
 
 def _content(cell: Any) -> str | None:
     """Some exports encode text as JSON a second time."""
-    return cell_text(decode(cell) if type(cell) is str and cell.startswith('"') else cell)
+    return cell_text(unquoted(cell) if type(cell) is str and cell.startswith('"') else cell)
 
 
 def _usage(given: _Entry) -> Row:

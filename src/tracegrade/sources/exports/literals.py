@@ -26,13 +26,14 @@ def as_json(literal: bytes) -> bytes:
     if len(parts) > 2 * MAX_VALUES:
         raise Crowded
     parts[::2] = _structure(_TEXT.join(parts[::2])).split(_TEXT)
-    parts[1::2] = map(_text, parts[1::2])
-    return b"".join(parts)
+    if len(parts) > 1:
+        parts[1::2] = _escaped(_TEXT.join([quoted[1:-1] for quoted in parts[1::2]])).split(_TEXT)
+    return b'"'.join(parts)
 
 
-def _text(quoted: bytes) -> bytes:
-    text = _OTHER_CHARACTER.sub(_character, quoted[1:-1]).replace(b'"', b'\\"')
-    return b'"%b"' % text.replace(_BACKSLASH, b"\\\\").replace(_APOSTROPHE, b"'").replace(_QUOTE, b'\\"')
+def _escaped(texts: bytes) -> bytes:
+    texts = _OTHER_CHARACTER.sub(_character, texts).replace(b'"', b'\\"')
+    return texts.replace(_BACKSLASH, b"\\\\").replace(_APOSTROPHE, b"'").replace(_QUOTE, b'\\"')
 
 
 def _character(found: re.Match[bytes]) -> bytes:
@@ -43,5 +44,7 @@ def _character(found: re.Match[bytes]) -> bytes:
 def _structure(outside: bytes) -> bytes:
     """A datetime becomes the list of its numbers, and a Timestamp the list of its texts."""
     refuse_crowding(outside)
+    if not outside.translate(None, b"{}[]:," + _TEXT):
+        return outside
     outside = _WORD.sub(lambda word: _WORDS.get(word[0], b""), outside)
     return _MISSING_COMMA.sub(b",", outside).translate(_BRACKETS)

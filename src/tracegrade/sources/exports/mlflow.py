@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct
-from msgspec.json import decode as from_json
 
 from tracegrade.model.annotations import annotation_record
 from tracegrade.model.spans import Attributes, Event, Record, Span
@@ -20,6 +19,7 @@ from tracegrade.sources.exports.cells import (
     present,
     time_ns,
     typed,
+    unquoted,
 )
 
 _TRACE_FACTS = {"mlflow.trace.session": "session.id", "mlflow.trace.user": "user.id"}
@@ -128,17 +128,7 @@ def _attributes(given: Attributes) -> Attributes:
     """As they were sent. The server adds attributes of its own to other producers' spans, which say less."""
     if any(key in given for key in _OTHER_PRODUCERS):
         given = {key: value for key, value in given.items() if not key.startswith("mlflow.")}
-    return present({key: value if key.startswith("mlflow.") else _scalar(value) for key, value in given.items()})
-
-
-def _scalar(value: Any) -> Any:
-    """A list or object stays text, which is how most were sent."""
-    if type(value) is not str or value.startswith(("[", "{")):
-        return value
-    try:
-        return from_json(value)
-    except ValueError:
-        return value
+    return present({key: value if key.startswith("mlflow.") else unquoted(value) for key, value in given.items()})
 
 
 def _annotations(info: _Info, trace_id: str) -> Iterator[Record]:
