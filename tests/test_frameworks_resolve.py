@@ -14,11 +14,13 @@ TABLE_ROW = re.compile(r"^\|[^|]+\| `([\w-]+)` \| ([\d.]+) \|$", re.MULTILINE)
 FRAMEWORKS = dict(TABLE_ROW.findall((ROOT / "docs/tracing.md").read_text("utf-8")))
 
 
-def resolved_version(package, requirements):
+def resolved_version(package, requirements, cache_first=False):
     command = [sys.executable, "-m", "uv", "pip", "compile", "-", "--quiet", "--python-version", "3.12"]
-    done = subprocess.run(command, input="\n".join(requirements), capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return Version(re.search(rf"^{package}==(\S+)", done.stdout, re.MULTILINE)[1])
+    for options in (["--offline"], []) if cache_first else ([],):
+        done = subprocess.run(command + options, input="\n".join(requirements), capture_output=True, text=True)
+        if done.returncode == 0:
+            return Version(re.search(rf"^{package}==(\S+)", done.stdout, re.MULTILINE)[1])
+    pytest.fail(done.stderr)
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +32,8 @@ def resolutions():
 
     def beside_ours(package):
         # Pinned to what it gets alone, because in a conflict a resolver silently falls back to an old release.
-        return resolved_version(package, [*ours, f"{package}=={resolved_version(package, [package])}"])
+        alone = resolved_version(package, [package])
+        return resolved_version(package, [*ours, f"{package}=={alone}"], cache_first=True)
 
     with ThreadPoolExecutor(8) as pool:
         yield {package: pool.submit(beside_ours, package) for package in FRAMEWORKS}
