@@ -28,9 +28,7 @@ def test_the_user_prompt_tools_and_billing_details_reach_the_run_but_only_names_
     [call] = run.llm_calls
     assert (run.user_id, run.system_prompt) == ("41", "Be MARKER.")
     assert [tool.name for tool in run.tools_offered] == ["find", "refund", "escalate"]
-    assert (call.finish_reason, call.audio_input_tokens) == ("length", 5)
-    billed = app.spans["chat gpt-audio"].attributes
-    assert (billed["tracegrade.usage.web_searches"], billed["tracegrade.request.speed"]) == (2, "fast")
+    assert (call.finish_reason, call.audio_input_tokens, call.web_searches, call.speed) == ("length", 5, 2, "fast")
     assert b"MARKER" not in app.exported_bytes
 
 

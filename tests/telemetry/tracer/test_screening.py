@@ -5,6 +5,7 @@ import json
 import pytest
 from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import INVALID_SPAN_CONTEXT, Link
 
 from tests.otlp.reading import read
@@ -89,7 +90,8 @@ def test_what_a_request_or_query_carries_is_content(name, attributes, kept):
     span = ReadableSpan(name, attributes=attributes, events=[Event("retry", attributes)], links=[link])
     [exported] = screened([span])
     assert "SECRET" not in exported.name
-    assert [dict(each.attributes) for each in (exported, *exported.events, *exported.links)] == [kept] * 3
+    assert [dict(each.attributes) for each in (exported, *exported.links)] == [kept] * 2
+    assert "SECRET" not in str(dict(exported.events[0].attributes))
 
     [redacted] = screened([span], ContentPolicy(True, lambda text: text.replace("SECRET", "x"), 1000))
     assert redacted.name == name.replace("SECRET", "x")
@@ -100,3 +102,9 @@ def test_what_a_request_or_query_carries_is_content(name, attributes, kept):
 def test_with_content_on_a_request_is_exported_as_it_is():
     given = {"url.full": "https://a.test/?q=1", "http.request.header.accept": ("*/*",), "db.query.parameter.1": 7}
     assert screened([ReadableSpan("GET", attributes=given)], ContentPolicy(True, None, 1000))[0].attributes == given
+
+
+@pytest.mark.parametrize(("scope", "attributes"), [("livekit-agents", {"said": "Hi"}), ("app", {"input": "Hi"})])
+def test_a_span_that_a_dialect_knows_by_its_scope_or_an_exact_name_is_screened(scope, attributes):
+    span = ReadableSpan("s", attributes=attributes, instrumentation_scope=InstrumentationScope(scope))
+    assert screened([span])[0].attributes == {}

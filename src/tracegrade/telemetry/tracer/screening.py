@@ -1,8 +1,8 @@
 """The content policy, applied to other instrumentations' spans on their way out.
 
 Several of them record prompts by default, each under its own names. So on a span of theirs, every text counts
-as content unless its key is known to name or count something. The same goes, on any span, for the namespaces of
-requests and queries, since a tool passes what the user said on to those.
+as content unless its key is known to name or count something. The same goes, on any span, for events and for the
+namespaces of requests and queries, since a tool passes what the user said on to those.
 """
 
 import re
@@ -20,15 +20,15 @@ from tracegrade.telemetry.tracer.conventions import AGENT, RETRIEVAL, SYSTEM_PRO
 from tracegrade.telemetry.tracer.emitter import INSTRUMENTATION
 from tracegrade.telemetry.tracer.values import Snapshot, to_text
 
+# The other dialects fit any span.
+_THEIRS = [dialect for dialect in DIALECTS if dialect is not own.DIALECT and (dialect.refine or dialect.kinds)]
 _FAMILIES = (
     *("input.value", "output.value"),
-    *(
-        "".join(prefix.partition(".")[:2])  # the whole namespace, not only the names that the dialect reads
-        for dialect in DIALECTS
-        if dialect is not own.DIALECT and (dialect.refine or dialect.kinds)  # the others fit any span
-        for prefix in dialect.prefixes
-    ),
+    # The whole namespace, not only the names that the dialect reads.
+    *("".join(prefix.partition(".")[:2]) for dialect in _THEIRS for prefix in dialect.prefixes),
 )
+_NAMES = frozenset(name for dialect in _THEIRS for name in dialect.names)
+_SCOPES = tuple(scope.partition("<")[0] for dialect in _THEIRS for scope in dialect.scopes if scope)
 _CONTENT = {"exception.message", "exception.stacktrace", "error.message", SYSTEM_PROMPT.key, TOOLS_OFFERED.key} | {
     content.key for kind in (AGENT, TOOL, RETRIEVAL) for content in (kind.input, kind.output)
 }
@@ -79,11 +79,14 @@ class ScreenedExporter(SpanExporter):
         self._exporter.shutdown()
 
     def _screened(self, span: ReadableSpan) -> ReadableSpan:
-        ours = span.instrumentation_scope is not None and span.instrumentation_scope.name == INSTRUMENTATION
+        scope = span.instrumentation_scope.name if span.instrumentation_scope else ""
+        ours = scope == INSTRUMENTATION
         if ours and self._policy.exported:
             return span
         keys = [*span.attributes, *(event.name for event in span.events)]
-        strict = not ours and any(key.startswith(_FAMILIES) for key in keys)
+        strict = not ours and (
+            scope.startswith(_SCOPES) or any(key.startswith(_FAMILIES) or key in _NAMES for key in keys)
+        )
         description = self._policy.release({"": to_text(span.status.description)}) if span.status.description else {}
         return ReadableSpan(
             self._name(span, strict),
@@ -91,7 +94,10 @@ class ScreenedExporter(SpanExporter):
             span.parent,
             span.resource,
             self._attributes(span.attributes, strict, span.dropped_attributes + span.dropped_events),
-            [Event(each.name, self._attributes(each.attributes or {}, strict), each.timestamp) for each in span.events],
+            [
+                Event(each.name, self._attributes(each.attributes or {}, not ours), each.timestamp)
+                for each in span.events
+            ],
             [Link(each.context, self._attributes(each.attributes or {}, strict)) for each in span.links],
             span.kind,
             status=Status(span.status.status_code, description.get("")),
