@@ -1,0 +1,188 @@
+"""From traffic to the list of what changed."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, get_args
+
+from tracegrade.analysis.changes.answer import Change, Explanation, Period, What
+from tracegrade.analysis.changes.cost_parts import cost_parts
+from tracegrade.analysis.changes.edits import Passage, edit_in, passages_of
+from tracegrade.analysis.changes.finding import Search, Shift, mix_shifts
+from tracegrade.analysis.changes.measures import Measure, measures_of
+from tracegrade.analysis.changes.periods import LOOKS, largest_change, newest_releases
+from tracegrade.analysis.changes.sides import AFTER, BEFORE, FEWEST_CONVERSATIONS, Cells, Contrasts, Sides, describes_traffic, names_a_machine
+from tracegrade.analysis.changes.traffic import Column, Traffic
+from tracegrade.analysis.changes.wording import (
+    change_of,
+    cost_split,
+    edit_change,
+    key_name,
+    listed,
+    model_change,
+    sentence,
+    show,
+)
+from tracegrade.model.errors import InputError
+from tracegrade.model.words import count
+from tracegrade.pricing import PriceList
+
+_ORDER = get_args(What)
+_TOO_FEW = 6 * FEWEST_CONVERSATIONS
+
+
+def explain_changes(
+    traffic: Traffic, *, baseline_runs: int | None = None, at: str | None = None, prices: PriceList | None = None
+) -> Explanation:
+    """The sides are the first `baseline_runs` and the rest, or the runs before and from `at`, a time as in
+    `started_at`. With neither they are the two newest releases, or else lie around the largest change."""
+    basis: Any
+    cut, releases = baseline_runs, None
+    if cut is not None:
+        basis, labels, why = "baseline", ("the baseline", "the sources"), ""
+    elif at is None and (releases := newest_releases(traffic)):
+        basis, labels, why = "releases", (f"release {releases.old}", f"release {releases.new}"), ", the two newest"
+    else:
+        basis, why = ("time", "") if at else ("largest_change", ", when the traffic changed most")
+        cut = bisect_left(traffic.times, at) if at else largest_change(traffic)
+        if at and not 0 < cut < len(traffic):
+            first, last = _moment(traffic.times[0]), _moment(traffic.times[-1])
+            side = "from" if cut else "before"
+            raise InputError(f"There is no run {side} {_moment(at)}. Choose a time between {first} and {last}.")
+        labels = f"before {_moment(at or traffic.times[cut])}", "since"
+    sides = Sides(traffic, *(releases[2:] if releases else (range(cut or 0), range(cut or 0, len(traffic)))))
+    before, after = map(Period, labels, map(len, sides.runs), sides.conversations)
+    chosen = f"Comparing {before.label} ({count(before.runs, 'run')}) with {after.label} ({after.runs:,}){why}."
+    if basis in ("time", "largest_change"):
+        chosen = f"Comparing {count(before.runs, 'run')} {before.label} with {after.runs:,} since{why}."
+    changes = changes_between(sides, prices, LOOKS if basis == "largest_change" else 1)
+    return Explanation(basis=basis, chosen=chosen, before=before, after=after, changes=changes, notes=[*_notes(sides)])
+
+
+def _moment(time: str) -> str:
+    return f"{time[:19].replace('T', ' ')} UTC"
+
+
+def changes_between(sides: Sides, prices: PriceList | None = None, looks: float = 1) -> list[Change]:
+    if min(sides.conversations) < FEWEST_CONVERSATIONS:
+        return []
+    mix = mix_shifts(sides, looks)
+    mix_keys = [shift.measure.name or "" for shift, _ in mix]
+    strata = sides.strata([key for key in sides.keys if key in ("service", "agent", *mix_keys)])
+    measures = list(measures_of(sides.traffic))
+    search = Search(sides, [*passages_of(sides), *measures], strata, looks)
+    shifts = list(search.shifts())
+    changed = {shift.measure for shift in shifts}
+    carried = []
+    for measure in measures if mix else ():
+        contrasts = Contrasts(sides, measure, sides.strata([]))
+        if measure not in changed and (contrast := contrasts.within(sides.everywhere)) and search.is_real(contrast):
+            carried.append(Shift(contrasts, {}, sides.everywhere, contrast))
+    changes = list(_worded(shifts, mix_shifted=bool(mix)))
+    costs = [shift for shift in (*shifts, *carried) if shift.measure.what == "cost"]
+    only_mix = not shifts
+    changes += [_mix_change(shift, value, carried if shift is mix[0][0] else [], only_mix) for shift, value in mix]
+    for shift in costs:
+        changes.append(_cost_change(shift, cost_parts(sides, shift.cells, strata, prices or PriceList()), only_mix))
+    return _in_causal_order(changes)
+
+
+def _worded(shifts: Sequence[Shift], *, mix_shifted: bool) -> Iterator[Change]:
+    """Shifts that are one event make one change."""
+    events: defaultdict[object, list[Shift]] = defaultdict(list)
+    firsts: dict[object, Measure] = {}
+    for shift in shifts:
+        measure, is_edit = shift.measure, isinstance(shift.measure, Passage)
+        if is_edit or firsts.setdefault((measure.what, measure.name), measure) is measure:
+            events[measure.what, measure.what != "model" and measure.name, is_edit, shift.cells].append(shift)
+    for together in sorted(events.values(), key=lambda its: (its[0].contrast.change < 0, -its[0].contrast.z)):
+        shift = together[0]
+        if isinstance(shift.measure, Passage):
+            if (edit := edit_in(together)).diff:
+                yield edit_change(together, edit)
+        elif shift.measure.what == "model":
+            yield model_change(together)
+        elif shift.measure.what == "cache_share":
+            yield _cache_change(shift, change_of(shift, mix_shifted=mix_shifted))
+        elif shift.measure.what != "cost":
+            yield change_of(shift, mix_shifted=mix_shifted)
+
+
+def _observed(sides: Sides, cells: Cells, column: Column) -> list[int]:
+    """How many runs of the slice the column has, on each side."""
+    sums = sides.sums(Column(column.runs))
+    return [int(sum(sums[cell] for cell in cells if sides.side_of[cell] == side)) for side in (BEFORE, AFTER)]
+
+
+def _cache_change(shift: Shift, change: Change) -> Change:
+    """Some producers leave out a count of 0, so none is billed as none. But it is not stated as a fact."""
+    sides = shift.contrasts.sides
+    before, after = _observed(sides, shift.cells, sides.traffic.column("records_cache"))
+    if not after:
+        text = f"no cache reads are recorded any more. They were {show(change.before, 'share')} of input tokens."
+        change.after, change.summary = None, sentence(change.where, text)
+    elif not before:
+        text = f"{show(change.after, 'share')} of input tokens are now read from the cache. None were recorded before."
+        change.before, change.summary = None, sentence(change.where, text)
+    return change
+
+
+def _mix_change(shift: Shift, value: str, carried: list[Shift], only_mix: bool) -> Change:
+    change, key = change_of(shift), key_name(shift.measure.name or "")
+    direction = "up" if shift.contrast.change > 0 else "down"
+    change.summary = (
+        f"{'Only the' if only_mix else 'The'} traffic mix shifted: {key} {value} is now {show(change.after, 'share')} "
+        f"of runs, {direction} from {show(change.before, 'share')}."
+    )
+    if moved := [*dict.fromkeys(each.measure.what.replace("_", " ") for each in carried)]:
+        change.summary += f" Overall {listed(moved)} moved with it, but show no change within each {key}."
+    return change
+
+
+def _cost_change(shift: Shift, parts: dict[str, float], only_mix: bool) -> Change:
+    change, sides = change_of(shift), shift.contrasts.sides
+    change.parts = parts
+    lead = ", only because the mix shifted" if only_mix else ""
+    change.summary = f"{change.summary[:-1]}{lead}: {cost_split(parts)}."
+    runs, priced = (sum(_observed(sides, shift.cells, sides.traffic.column(name))) for name in ("runs", "cost"))
+    if runs > priced:
+        change.summary += f" This leaves out {count(runs - priced, 'unpriced run')}."
+    return change
+
+
+def _in_causal_order(changes: list[Change]) -> list[Change]:
+    kinds = {change.what for change in changes}
+    places: dict[str, float] = {what: place for place, what in enumerate(_ORDER)}
+    if kinds & {"system_prompt", "tools_offered"}:  # they are input themselves
+        places["input_tokens"] = places["cache_share"] - 0.5
+
+    def place(change: Change) -> float:
+        return places["cost"] + 0.5 if change.name == "no_user_frustration" else places[change.what]
+
+    repeats = {"no_tool_errors"} if "tool_errors" in kinds else set()
+    return sorted((change for change in changes if change.what != "check" or change.name not in repeats), key=place)
+
+
+def _notes(sides: Sides) -> Iterator[str]:
+    fewest = min(sides.conversations)
+    if fewest < FEWEST_CONVERSATIONS:
+        yield f"One side has {count(fewest, 'conversation')}, too few to tell a change from chance."
+        return
+    if fewest < _TOO_FEW:
+        yield f"One side has only {fewest} conversations, so that only large changes show."
+    for key, shares in sides.shares.items():
+        old, new = (max(side, key=side.__getitem__) for side in shares)
+        if old != new and min(shares[BEFORE][old], shares[AFTER][new]) > 0.5 and key not in ("release", "model"):
+            if (key not in sides.keys or not describes_traffic(key)) and not names_a_machine(key):
+                yield f"The sides also differ in {key}: {old or 'none'}, then {new or 'none'}."
+    traffic = sides.traffic
+    recorded = {
+        "system prompt": Column(traffic.prompts.of_run),
+        "tools offered": Column(traffic.toolsets.of_run),
+        "tool calls": traffic.column("lists_tools"),
+        "tokens": traffic.column("counted_calls"),
+        "cost": traffic.column("cost"),
+    }
+    for subject, column in recorded.items():
+        if len(known := {side for side, number in enumerate(_observed(sides, sides.everywhere, column)) if number}) == 1:
+            yield f"Not compared, as only the {'later' if AFTER in known else 'earlier'} runs have it: {subject}."

@@ -1,0 +1,141 @@
+"""Choosing the two sides: the newest releases, or the moment at which the traffic changed most."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from math import log
+from statistics import median
+from typing import NamedTuple
+
+from tracegrade.analysis.changes.edits import texts_of, to_read
+from tracegrade.analysis.changes.measures import Measure, measures_of
+from tracegrade.analysis.changes.sides import FEWEST_CONVERSATIONS, names_a_machine, slicing_keys
+from tracegrade.analysis.changes.templates import passages
+from tracegrade.analysis.changes.traffic import Traffic
+
+LOOKS = 30
+"""Trying every moment finds chance differences about as often as this many separate tries would."""
+
+_RUNS_SCANNED = 3000
+_COARSE_CUTS = 24
+_SERIES_REFINED = 12
+_VALUES_SCANNED = 12
+
+
+class Releases(NamedTuple):
+    old: str
+    new: str
+    before: list[int]
+    after: list[int]
+
+
+def newest_releases(traffic: Traffic) -> Releases | None:
+    """Services have their own versions, so these are of the service that was released last, and of any like it."""
+    services = traffic.values.get("service") or [None] * len(traffic)
+    runs: defaultdict[str | None, defaultdict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for run, (service, release) in enumerate(zip(services, traffic.values.get("release", ()), strict=False)):
+        if release is not None:
+            runs[service][release].append(run)
+    pairs = {service: _newest(releases) for service, releases in runs.items() if len(releases) > 1}
+    if not pairs:
+        return None
+    old, new = pair = pairs[max(pairs, key=lambda service: runs[service][pairs[service][1]][0])]
+    alike = [runs[service] for service in pairs if pairs[service] == pair]
+    return Releases(old, new, *(sorted(run for releases in alike for run in releases[release]) for release in pair))
+
+
+def _newest(releases: dict[str, list[int]]) -> tuple[str, str]:
+    """By first appearance. Of two that run side by side from the start, the higher number is the newer."""
+    *_, old, new = releases
+    together = releases[new][0] < releases[old][len(releases[old]) // 4]
+    return (new, old) if together and _numbers(new) < _numbers(old) else (old, new)
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(digits) for digits in re.findall(r"\d{1,18}", version)]
+
+
+class _Series(NamedTuple):
+    """A yes or no for some of the runs scanned, as a bit for each."""
+
+    known: int
+    yes: int
+
+
+def largest_change(traffic: Traffic) -> int:
+    """The first run after the change. A large input is scanned in a sample, and then again around that moment."""
+    runs, measures = range(len(traffic)), list(measures_of(traffic))
+    while True:
+        stride = -(-len(runs) // _RUNS_SCANNED)
+        cut = _best_cut(traffic, measures, runs[::stride])
+        if cut is None or stride == 1:
+            return runs[len(runs) // 2 if cut is None else cut]
+        runs = runs[max(0, (cut - 30) * stride) : (cut + 30) * stride]
+
+
+def _best_cut(traffic: Traffic, measures: list[Measure], runs: range) -> int | None:
+    everyone = (1 << len(runs)) - 1
+    keys = [key for key in slicing_keys(traffic) if not names_a_machine(key)]
+    slices = [
+        _bits([traffic.values[key][run] == value for run in runs])
+        for key in keys
+        for value, _ in Counter(traffic.values[key][run] for run in runs).most_common(_VALUES_SCANNED)
+    ]
+    whole = [*filter(None, (_above_usual(measure, runs) for measure in measures)), *_passages(traffic, runs)]
+    every = [_Series(known & part, yes & part) for known, yes in whole for part in (everyone, *slices)]
+    every = [each for each in {*every, *(_Series(everyone, part) for part in slices)} if 0 < each.yes != each.known]
+    edge = max(2 * FEWEST_CONVERSATIONS, len(runs) // 100)
+    cuts = range(edge, len(runs) - edge + 1)
+    if not (cuts and every):
+        return None
+    coarse = [*cuts[:: max(1, len(cuts) // _COARSE_CUTS)], cuts[-1]]
+    promising = sorted(every, key=lambda each: (max(_evidence(each, cut) for cut in coarse), each))[-_SERIES_REFINED:]
+    best = max(promising, key=lambda each: max(_evidence(each, cut) for cut in cuts))
+    # Between two of its own runs the best series cannot tell, and the others may.
+    return max(cuts, key=lambda cut: _evidence(best, cut) + sum(_evidence(it, cut) for it in promising) / 20)
+
+
+def _bits(flags: Sequence[bool]) -> int:
+    return int("".join("1" if flag else "0" for flag in reversed(flags)) or "0", 2)
+
+
+def _above_usual(measure: Measure, runs: range) -> _Series | None:
+    """None when the higher and the lower runs are too alike for any change between them to matter."""
+    amounts: defaultdict[int, float] = defaultdict(float)
+    weights: defaultdict[int, float] = defaultdict(float)
+    for sums, column in ((amounts, measure.amounts), (weights, measure.weights)):
+        for run, amount in column:
+            if run in runs:
+                sums[run] += amount
+    ratios = {run: amounts[run] / weight for run, weight in weights.items() if weight}
+    if len(set(ratios.values())) < 2:
+        return None
+    limit = sum(ratios.values()) / len(ratios)
+    low, high = ([ratio for ratio in ratios.values() if (ratio > limit) == above] for above in (False, True))
+    if not (low and high and measure.matters(median(low), median(high))):
+        return None
+    return _Series(_bits([run in ratios for run in runs]), _bits([ratios.get(run, limit) > limit for run in runs]))
+
+
+def _passages(traffic: Traffic, runs: range) -> Iterator[_Series]:
+    for _, _, texts in texts_of(traffic):
+        if len({texts.get(run) for run in runs} - {None}) < 2:
+            continue
+        read = to_read(runs, texts, range(len(traffic)))
+        found = passages([texts[run] for run in read], 2 * FEWEST_CONVERSATIONS)
+        all_read, cuts = (1 << len(read)) - 1, range(1, len(read), max(1, len(read) // 8))
+        ranked = sorted(found, key=lambda bits: max(_evidence(_Series(all_read, bits), cut) for cut in cuts))
+        places = [1 << runs.index(run) for run in read]
+        for bits in ranked[-5:]:
+            yield _Series(sum(places), sum(place for position, place in enumerate(places) if bits >> position & 1))
+
+
+def _evidence(series: _Series, cut: int) -> float:
+    """The log likelihood ratio of a different rate of yes on each side of the cut."""
+    known, yes = series.known.bit_count(), series.yes.bit_count()
+    known_after, yes_after = (series.known >> cut).bit_count(), (series.yes >> cut).bit_count()
+    return _fit(yes_after, known_after) + _fit(yes - yes_after, known - known_after) - _fit(yes, known)
+
+
+def _fit(yes: int, known: int) -> float:
+    return yes * log(yes / known) + (known - yes) * log(1 - yes / known) if 0 < yes < known else 0.0

@@ -1,0 +1,220 @@
+"""Runs on two sides, the slices into which their keys cut them, and one measure's contrast in any slice."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from math import ceil, sqrt
+from typing import NamedTuple, TypeAlias
+
+from tracegrade.analysis.changes.chance import surprise
+from tracegrade.analysis.changes.measures import Measure
+from tracegrade.analysis.changes.traffic import Column, Traffic
+
+Cells: TypeAlias = frozenset[int]
+"""A set of runs, as the cells that they fill. A cell's runs are on one side, and alike in every key."""
+
+BEFORE, AFTER = 0, 1
+FEWEST_CONVERSATIONS = 5
+"""On each side, for anything to be said."""
+
+_MOST_VALUES = 30
+_OUTCOME = re.compile(r"status|outcome|error|result|success|fail|finish|resolved|escalated|cache|retr(y|ies)", re.I)
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d|1\d{9}").match
+_MACHINE = re.compile(r"instance|host|pod|container|process|node|replica|worker|thread|\bpid\b", re.I)
+_SETTING = re.compile(
+    r"version|release|revision|variant|flag|experiment|prompt|model|canary|build|commit|deploy(?!ment\.env)"
+    r"|(?<![a-z])(sha|git|vcs|arm|ab|image)(?![a-z])",
+    re.I,
+)
+_PREFERENCE = {"agent": 0, "service": 1, "user": 3, "model": 4, "release": 5}
+
+
+def slicing_keys(traffic: Traffic) -> list[str]:
+    """The better name for a slice first. What a run led to would only find the runs that went wrong."""
+    found = []
+    for key, values in traffic.values.items():
+        if not _OUTCOME.search(key) and not _MOMENT(next(filter(None, values), "")) and len(set(values)) > 1:
+            found.append(key)
+    return sorted(found, key=lambda key: _PREFERENCE.get(key, 2.5 if key.startswith("metadata.") else 2))
+
+
+def names_a_machine(key: str) -> bool:
+    return _MACHINE.search(key) is not None
+
+
+def describes_traffic(key: str) -> bool:
+    """Whether the key says who asked or for what, and not what served them."""
+    return not (names_a_machine(key) or _SETTING.search(key))
+
+
+class Contrast(NamedTuple):
+    before: float
+    """At the later side's mix of the strata."""
+    after: float
+    weight: float
+    z: float = 0.0
+    p: float = 1.0
+    """Stays 1 for a change that is too small to matter."""
+
+    @property
+    def change(self) -> float:
+        return self.after - self.before
+
+
+class Sides:
+    def __init__(self, traffic: Traffic, before: Iterable[int], after: Iterable[int]) -> None:
+        self.traffic, self.runs = traffic, (list(before), list(after))
+        self.conversations = [len({traffic.conversations[run] for run in runs}) for runs in self.runs]
+        self.shares: dict[str, list[dict[str | None, float]]] = {}
+        """By key and side, each value's share of the runs."""
+        kept = {key: values for key in slicing_keys(traffic) if (values := self._common_values(key))}
+        self.keys = [key for key in kept if self.overlap(key) >= 0.1]
+        columns = [[value if value in kept[key] else None for value in traffic.values[key]] for key in self.keys]
+        profiles = list(zip(*columns, strict=True)) or [()] * len(traffic)
+        cells: defaultdict[tuple[int, tuple[str | None, ...]], list[int]] = defaultdict(list)
+        for side, runs in enumerate(self.runs):
+            for run in runs:
+                cells[side, profiles[run]].append(run)
+        self.side_of = [side for side, _ in cells]
+        self.runs_of = list(cells.values())
+        self.everywhere: Cells = frozenset(range(len(cells)))
+        self._profiles = [dict(zip(self.keys, profile, strict=True)) for _, profile in cells]
+        self.cell_of = [len(cells)] * len(traffic)
+        """Runs on neither side are in a cell of their own, which no slice holds."""
+        for cell, runs in enumerate(self.runs_of):
+            for run in runs:
+                self.cell_of[run] = cell
+        self.slices = {key: self._cells_by_value(key) for key in self.keys}
+
+    def _common_values(self, key: str) -> set[str]:
+        """None of a key that has too many for these to hold most runs."""
+        values, conversations = self.traffic.values[key], self.traffic.conversations
+        self.shares[key] = [
+            {value: count / len(runs) for value, count in Counter(values[run] for run in runs).items()}
+            for runs in self.runs
+        ]
+        pairs = {(values[run], conversations[run]) for runs in self.runs for run in runs}
+        counts = Counter(value for value, _ in pairs)
+        ranked = sorted((-count, value) for value, count in counts.items() if value is not None)
+        return {value for count, value in ranked[:_MOST_VALUES] if -count >= 2 * FEWEST_CONVERSATIONS}
+
+    def overlap(self, key: str) -> float:
+        """Near 0 for a key that only tells the sides apart, such as a commit."""
+        before, after = self.shares[key]
+        return sum(min(share, after.get(value, 0)) for value, share in before.items())
+
+    def _cells_by_value(self, key: str) -> dict[str, Cells]:
+        found = defaultdict(list)
+        for cell, profile in enumerate(self._profiles):
+            if (value := profile[key]) is not None:
+                found[value].append(cell)
+        return {value: frozenset(found[value]) for value in sorted(found)}
+
+    def strata(self, keys: Sequence[str]) -> list[int]:
+        """For each cell, a number that it shares with the cells that are alike in these keys."""
+        numbers: dict[tuple[str | None, ...], int] = {}
+        return [numbers.setdefault(tuple(each[key] for key in keys), len(numbers)) for each in self._profiles]
+
+    def sums(self, column: Column) -> list[float]:
+        """By cell."""
+        sums, cell_of = [0.0] * (len(self.runs_of) + 1), self.cell_of
+        for run, amount in column:
+            sums[cell_of[run]] += amount
+        return sums
+
+    def runs_in(self, cells: Cells, side: int) -> list[int]:
+        return sorted(run for cell in cells if self.side_of[cell] == side for run in self.runs_of[cell])
+
+
+class Contrasts:
+    """One measure across the sides. Like is compared with like: runs only with those of their own stratum."""
+
+    def __init__(self, sides: Sides, measure: Measure, strata: list[int]) -> None:
+        self.sides, self.measure, self._strata = sides, measure, strata
+        self._amounts, self._weights = sides.sums(measure.amounts), sides.sums(measure.weights)
+        self._by_cell: dict[int, list[tuple[int, float, float]]] = {}
+
+    def within(self, cells: Cells, *, always_test: bool = False) -> Contrast | None:
+        """None when no stratum was measured on both sides."""
+        sums: dict[int, list[float]] = {}
+        strata, side_of = self._strata, self.sides.side_of
+        for cell in (live := [cell for cell in cells if self._weights[cell]]):
+            its = sums.setdefault(strata[cell], [0.0] * 4)
+            its[side_of[cell]] += self._amounts[cell]
+            its[2 + side_of[cell]] += self._weights[cell]
+        sums = {stratum: its for stratum, its in sums.items() if its[2] and its[3]}
+        if not sums:
+            return None
+        weight = sum(its[3] for its in sums.values())
+        before = sum(old * new_weight / old_weight for old, _, old_weight, new_weight in sums.values()) / weight
+        after = sum(its[1] for its in sums.values()) / weight
+        found = Contrast(before, after, sum(its[2] * its[3] / (its[2] + its[3]) for its in sums.values()))
+        if before == after or not (always_test or self.measure.matters(min(before, after), max(before, after))):
+            return found
+        return Contrast(*found[:3], *self._test([cell for cell in live if strata[cell] in sums], sums, found.change))
+
+    def _test(self, cells: list[int], sums: dict[int, list[float]], change: float) -> tuple[float, float]:
+        """A conversation is one sample: its runs' residuals are added up."""
+        residuals: tuple[defaultdict[int, float], ...] = defaultdict(float), defaultdict(float)
+        homes: tuple[dict[int, int], ...] = {}, {}
+        for cell in sorted(cells):
+            stratum, side = self._strata[cell], self.sides.side_of[cell]
+            old, new, old_weight, new_weight = sums[stratum]
+            ratio, its, home = (old + new) / (old_weight + new_weight), residuals[side], homes[side]
+            for conversation, amount, weight in self._conversations_in(cell):
+                its[conversation] += amount - ratio * weight
+                home[conversation] = stratum
+        excess = sum(residuals[AFTER].values())
+        if min(map(len, residuals)) < FEWEST_CONVERSATIONS or excess * change <= 0:
+            return 0.0, 1.0
+        stratum_of = [*homes[BEFORE].values(), *homes[AFTER].values()]
+        # Residuals about a stratum's own mean are too small, by much when it has few conversations.
+        widening = {stratum: sqrt(size / max(1, size - 1)) for stratum, size in Counter(stratum_of).items()}
+        chance = {s: min(max(round(its[3] / (its[2] + its[3]), 4), 1e-4), 1 - 1e-4) for s, its in sums.items()}
+        every = (*residuals[BEFORE].values(), *residuals[AFTER].values())
+        widened = [residual * widening[stratum] for residual, stratum in zip(every, stratum_of, strict=True)]
+        return surprise(excess, widened, [chance[stratum] for stratum in stratum_of])
+
+    def _conversations_in(self, cell: int) -> list[tuple[int, float, float]]:
+        if not self._by_cell:
+            totals: defaultdict[int, dict[int, list[float]]] = defaultdict(dict)
+            cell_of, conversations = self.sides.cell_of, self.sides.traffic.conversations
+            for position, column in enumerate((self.measure.amounts, self.measure.weights)):
+                for run, amount in column:
+                    totals[cell_of[run]].setdefault(conversations[run], [0.0, 0.0])[position] += amount
+            self._by_cell = {cell: [(number, a, w) for number, (a, w) in its.items()] for cell, its in totals.items()}
+        return self._by_cell[cell]
+
+    def forget(self) -> None:
+        """Free what only tests need."""
+        self._by_cell = {}
+
+    def by_run(self, cells: Cells, side: int) -> Iterator[tuple[int, float, float]]:
+        """Each measured run with its amount and weight, in order."""
+        amounts: defaultdict[int, float] = defaultdict(float)
+        weights: defaultdict[int, float] = defaultdict(float)
+        for sums, column in ((amounts, self.measure.amounts), (weights, self.measure.weights)):
+            for run, amount in self._entries(column, cells, side):
+                sums[run] += amount
+        return ((run, amounts[run], weights[run]) for run in sorted(weights) if weights[run])
+
+    def shown(self, cells: Cells, side: int, stretches: int = 1) -> list[float]:
+        """The value that people are shown, in up to so many successive stretches of the runs."""
+        if times := self.measure.times:
+            ordered = [ms for _, ms in self._entries(times, cells, side)]
+            parts = [sorted(ordered[part]) for part in _stretches(len(ordered), stretches)]
+            return [part[ceil(self.measure.quantile * len(part)) - 1] for part in parts]
+        runs = list(self.by_run(cells, side))
+        return [
+            sum(amount for _, amount, _ in runs[part]) / sum(weight for _, _, weight in runs[part])
+            for part in _stretches(len(runs), stretches)
+        ]
+
+    def _entries(self, column: Column, cells: Cells, side: int) -> Iterator[tuple[int, float]]:
+        wanted, cell_of = {cell for cell in cells if self.sides.side_of[cell] == side}, self.sides.cell_of
+        return (entry for entry in column if cell_of[entry[0]] in wanted)
+
+
+def _stretches(length: int, most: int) -> list[slice]:
+    count = min(most, ceil(length / 10))
+    return [slice(length * part // count, length * (part + 1) // count) for part in range(count)]

@@ -1,0 +1,145 @@
+"""Texts as templates: the phrases that runs share, whatever dates, names and documents each run fills in."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from difflib import SequenceMatcher
+from functools import lru_cache
+from itertools import groupby
+from typing import NamedTuple, TypeAlias
+
+Phrase: TypeAlias = tuple[str, str, str]
+"""A word between its neighbours."""
+
+SLOT = "{…}"
+
+_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}\.?"
+_WEEKDAY = r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)(?:[a-z]{0,3}day)?\b"
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?(?:Z| ?[-+]\d\d:?\d\d| [A-Z]{1,3}T\b| UTC)?"
+_DAY = (
+    rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d|{_MONTH} \d{{4}}"
+    rf"|{_MONTH} +\d\d?(?:st|nd|rd|th)?\b(?:,? \d{{4}})?|\d\d?(?:st|nd|rd|th)? (?:of )?{_MONTH}(?:,? \d{{4}})?"
+)
+# A weekday or a time of day alone is a date only after words such as "today is": opening hours are a rule.
+_DATE = re.compile(
+    rf"\b(?:{_WEEKDAY},? )?(?:{_DAY})(?:(?:T|,? | at ){_CLOCK})?(?:,? \(?{_WEEKDAY}\)?)?|\b1\d{{9}}(?:\d{{3}}|\.\d+)?\b"
+    rf"|(?P<lead>(?i:\b(?:today|it|time|now|day)(?: is|:|'s)) )(?:{_WEEKDAY}(?!,? (?:{_DAY}))|{_CLOCK})"
+)
+_ID = re.compile(r"\b[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\b")
+_MAY_VARY = re.compile(r"\d|day").search
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")  # noqa: RUF001
+_WORD = re.compile(r"\w+|[^\w\s]")
+_COMPARED = 40
+
+
+def undated(text: str) -> str:
+    return "\n".join(map(_undated_line, text.split("\n")))
+
+
+@lru_cache(2048)
+def _undated_line(line: str) -> str:
+    if not _MAY_VARY(line):
+        return line
+    return _DATE.sub(lambda found: (found["lead"] or "") + "{date}", _ID.sub("{id}", line))
+
+
+class _Sentence(NamedTuple):
+    """With the words on either side, so that a sentence which moves makes new phrases."""
+
+    previous: str
+    text: str
+    following: str
+
+    def phrases(self) -> Iterator[Phrase]:
+        words = [self.previous, *_WORD.findall(self.text), self.following]
+        return zip(words, words[1:], words[2:], strict=False)
+
+
+@lru_cache(64)
+def _sentences(text: str) -> list[_Sentence]:
+    texts = [*filter(None, map(str.strip, _SENTENCE_END.split(text)))]
+    lasts = ["", *(_WORD.findall(each[-40:])[-1] for each in texts)]
+    firsts = [*(_WORD.findall(each[:40])[0] for each in texts[1:]), ""]
+    return list(map(_Sentence, lasts, texts, firsts))
+
+
+def _holders(texts: Sequence[str]) -> dict[Phrase, int]:
+    """For each phrase, a bit for each text that has it."""
+    by_text: defaultdict[str, int] = defaultdict(int)
+    for position, text in enumerate(texts):
+        by_text[text] |= 1 << position
+    by_sentence: defaultdict[_Sentence, int] = defaultdict(int)
+    for text, bits in by_text.items():
+        for sentence in _sentences(text):
+            by_sentence[sentence] |= bits
+    by_phrase: defaultdict[Phrase, int] = defaultdict(int)
+    for sentence, bits in by_sentence.items():
+        for phrase in sentence.phrases():
+            by_phrase[phrase] |= bits
+    return by_phrase
+
+
+def passages(texts: Sequence[str], fewest: int) -> dict[int, list[Phrase]]:
+    """Phrases that come and go together, by the bits of the texts that have them: at least `fewest`, but not all."""
+    found: defaultdict[int, list[Phrase]] = defaultdict(list)
+    for phrase, bits in _holders(texts).items() if len(set(texts)) > 1 else ():
+        if fewest <= bits.bit_count() < len(texts):
+            found[bits].append(phrase)
+    return found
+
+
+class Edit(NamedTuple):
+    removed: list[str]
+    added: list[str]
+    """Sentences, with `SLOT` for what varies by run. The same on both sides when they only moved."""
+    growth: int
+    """In characters."""
+
+    @property
+    def diff(self) -> list[str]:
+        return [f"- {each}" for each in self.removed] + [f"+ {each}" for each in self.added]
+
+
+def edit_between(before: Sequence[str], after: Sequence[str], lost: set[Phrase], gained: set[Phrase]) -> Edit:
+    """The sentences behind these phrases, from a pair of texts that have them and are otherwise most alike."""
+    new = max(_commonest(after), key=lambda text: len(_phrases(text) & gained) - len(_phrases(text) & lost))
+    wanted = _phrases(new) - gained | lost
+    old = max(_commonest(before), key=lambda text: len(_phrases(text) & wanted) - len(_phrases(text) & gained))
+    olds, news = _template(old, before, lost), _template(new, after, gained)
+    old_texts, new_texts = [text for text, _ in olds], [text for text, _ in news]
+    removed = [text for text, touched in olds if touched and text not in new_texts]
+    added = [text for text, touched in news if touched and text not in old_texts]
+    if not (removed or added):
+        steps = SequenceMatcher(None, old_texts, new_texts, autojunk=False).get_opcodes()
+        moved = [text for tag, _, _, start, end in steps if tag != "equal" for text in new_texts[start:end]]
+        removed = added = [text for text in moved if text in old_texts and text != SLOT]
+    return Edit(list(dict.fromkeys(removed)), list(dict.fromkeys(added)), len(new) - len(old))
+
+
+def _commonest(texts: Iterable[str]) -> list[str]:
+    return [text for text, _ in Counter(texts).most_common(_COMPARED)]
+
+
+def _phrases(text: str) -> set[Phrase]:
+    return {phrase for sentence in set(_sentences(text)) for phrase in sentence.phrases()}
+
+
+def _template(text: str, others: Sequence[str], changed: set[Phrase]) -> list[tuple[str, bool]]:
+    """Each sentence with what few of the others share left out, and whether it holds a changed phrase."""
+    holders = _holders(others)
+    usual = 0.75 * min((holders[phrase].bit_count() for phrase in changed & _phrases(text)), default=len(others))
+    found = []
+    for sentence in _sentences(text):
+        phrases = list(sentence.phrases())
+        shared = [False, *(holders[phrase].bit_count() >= usual for phrase in phrases), False]
+        words = enumerate(_WORD.finditer(sentence.text))
+        shown, end = "", 0
+        for fixed, stretch in groupby(words, key=lambda word: any(shared[word[0] : word[0] + 3])):
+            matches = [match for _, match in stretch]
+            shown += sentence.text[end : matches[-1].end()] if fixed else sentence.text[end : matches[0].start()] + SLOT
+            end = matches[-1].end()
+        if not re.search(r"\w", shown) and SLOT in shown:
+            found.append((SLOT, False))
+        else:
+            found.append((shown, not changed.isdisjoint(phrases)))
+    return found

@@ -1,0 +1,264 @@
+"""The little that is kept of each run, and many such runs in columns."""
+
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import TypeAlias
+from zlib import crc32
+
+import msgspec
+from msgspec import Struct
+
+from tracegrade.analysis.changes.templates import undated
+from tracegrade.analysis.keys import keys_of
+from tracegrade.analysis.totals import Totals
+from tracegrade.model.feedback import is_correction, ratings
+from tracegrade.model.results import CaseResult, EvalResult
+from tracegrade.model.runs import AgentRun, ModelCall
+
+Observation: TypeAlias = tuple[str, str, float]
+"""A quantity, the tool, model, check or feedback that it is of, and an amount."""
+
+_TEXT_BUDGET = 48_000_000
+_MOST_VALUES = 5000
+_MOST_KEYS = 200
+_REMARK_LENGTH = 120
+
+
+class RunFacts(Struct, array_like=True, gc=False):
+    trace_id: str
+    started_at: str | None
+    keys: dict[str, str]
+    observations: list[Observation]
+    """What was not recorded has none."""
+    remarks: list[tuple[str, str, str]]
+    """Why something failed, under the quantity and subject of its observation."""
+    system_prompt: str | None
+    """Without its dates and the documents that were retrieved for it."""
+    tools_offered: str | None
+    """A JSON object of each tool's definition by its name."""
+
+
+def facts_of(run: AgentRun, results: Iterable[EvalResult] = ()) -> RunFacts:
+    observations = [*_of_run(run), *_of_models(run), *_of_tools(run), *_of_feedback(run)]
+    remarks = [("tool_failed", call.name, call.error) for call in run.tool_calls or () if call.error]
+    if run.error:
+        remarks.append(("failed", "", run.error))
+    for result in results:
+        if result.measured:
+            observations.append(("check_failed", result.name, not result.passed))
+            if isinstance(summary := result.metadata.get("summary"), str) and not result.passed:
+                remarks.append(("check_failed", result.name, summary))
+    prompt, tools = run.system_prompt, None
+    if prompt is not None:
+        for document in run.documents:
+            prompt = prompt.replace(document, "") if " " in document else prompt
+        prompt = undated(prompt)
+    if run.tools_offered is not None:
+        definitions = {
+            tool.name: f"{undated(tool.description or '')}\n{_json(tool.parameters) if tool.parameters else ''}"
+            for tool in run.tools_offered
+        }
+        tools = _json(definitions)
+    return RunFacts(
+        run.trace_id,
+        run.started_at,
+        keys_of(run),
+        [(quantity, subject, float(amount)) for quantity, subject, amount in observations],
+        [(quantity, subject, text.strip().partition("\n")[0][:_REMARK_LENGTH]) for quantity, subject, text in remarks],
+        prompt,
+        tools,
+    )
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value, order="sorted").decode()
+
+
+def _of_run(run: AgentRun) -> Iterator[Observation]:
+    yield "runs", "", 1
+    if run.error is not None or "unfinished" not in run.gaps:
+        yield "failed", "", run.error is not None
+    if run.latency_ms is not None and "unfinished" not in run.gaps:
+        yield "latency", "", run.latency_ms
+
+
+def _of_models(run: AgentRun) -> Iterator[Observation]:
+    calls = [call for call in run.llm_calls if not call.embedding]
+    if calls and run.all_calls_seen:
+        yield "model_calls", "", len(calls)
+    if models := {call.model for call in run.llm_calls if call.model and not call.refused}:
+        yield "names_models", "", 1
+        yield from (("calls_model", model, 1) for model in sorted(models))
+    if counted := [call for call in calls if call.input_tokens is not None and call.output_tokens is not None]:
+        yield "counted_calls", "", len(counted)
+        yield from _usage("", "", counted)
+        if any(call.cache_read_tokens is not None for call in counted):
+            yield "records_cache", "", 1
+    if (cost := Totals.of(run).cost_usd) is not None:
+        yield "cost", "", cost
+        answered = [call for call in run.llm_calls if not call.refused]
+        yield "priced_calls", "", len(answered)
+        for model in {_price_name(call) for call in answered}:
+            yield from _usage("priced_", model, [call for call in answered if _price_name(call) == model])
+
+
+def _price_name(call: ModelCall) -> str:
+    return f"{call.provider or ''}\n{call.model or ''}\n{call.request_model or ''}"
+
+
+def _usage(prefix: str, model: str, calls: list[ModelCall]) -> Iterator[Observation]:
+    for field in ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"):
+        if tokens := sum(max(0, getattr(call, field) or 0) for call in calls):
+            yield prefix + field, model, tokens
+
+
+def _of_tools(run: AgentRun) -> Iterator[Observation]:
+    if run.tool_calls is None:
+        return
+    if run.all_calls_seen:
+        yield "lists_tools", "", 1
+        yield from (("calls_tool", name, 1) for name in sorted({call.name for call in run.tool_calls}))
+    for call in run.tool_calls:
+        if call.succeeded is not None:
+            yield "tool_failed", call.name, not call.succeeded
+        if call.latency_ms is not None:
+            yield "tool_latency", call.name, call.latency_ms
+
+
+def _of_feedback(run: AgentRun) -> Iterator[Observation]:
+    yield from (("rated_bad", name, not good) for name, good in ratings(run.annotations).items())
+    for annotation in run.annotations:
+        if annotation.score is not None and not is_correction(annotation):
+            yield "score", annotation.name, annotation.score
+
+
+class FactRows:
+    """The sink of graded runs that keeps their facts. All that it has is in its rows."""
+
+    def add(self, result: CaseResult) -> bytes | None:
+        run = result.trials[0].run
+        return msgspec.msgpack.encode(facts_of(run, result.results)) if run else None
+
+    def merge(self, other: "FactRows") -> None:
+        pass
+
+    @staticmethod
+    def finish(rows: Iterable[bytes]) -> Iterator[RunFacts]:
+        return map(msgspec.msgpack.Decoder(RunFacts).decode, rows)
+
+
+class Column:
+    """Amounts, each of a run. A run may have several, or none."""
+
+    __slots__ = ("amounts", "runs")
+
+    def __init__(self, runs: Iterable[int] = (), amounts: Iterable[float] | None = None) -> None:
+        self.runs = array("I", runs)
+        self.amounts = array("d", [1.0]) * len(self.runs) if amounts is None else array("d", amounts)
+
+    def __iter__(self) -> Iterator[tuple[int, float]]:
+        return zip(self.runs, self.amounts, strict=True)
+
+    def __len__(self) -> int:
+        return len(self.runs)
+
+
+class Texts:
+    """A text for each run, with equal ones kept once.
+
+    When they vary too much to keep, the group with the most text loses half its conversations, so that a young
+    release stays whole beside an old one.
+    """
+
+    def __init__(self) -> None:
+        self.of_run: dict[int, str] = {}
+        self._distinct: dict[str, str] = {}
+        self._draws: defaultdict[object, list[tuple[int, int]]] = defaultdict(list)
+        self._sizes: Counter[object] = Counter()
+        self._halvings: Counter[object] = Counter()
+        self._size = 0
+
+    def add(self, run: int, text: str | None, group: object, draw: int) -> None:
+        if text is None or draw % (1 << self._halvings[group]):
+            return
+        self._draws[group].append((run, draw))
+        if text not in self._distinct:
+            self._sizes[group] += len(text)
+            self._size += len(text)
+        self.of_run[run] = self._distinct.setdefault(text, text)
+        if self._size > _TEXT_BUDGET:
+            self._thin()
+
+    def _thin(self) -> None:
+        while self._sizes.total() > _TEXT_BUDGET * 3 // 4:
+            [(group, _)] = self._sizes.most_common(1)
+            self._halvings[group] += 1
+            every = 1 << self._halvings[group]
+            for run, draw in self._draws[group]:
+                if draw % every:
+                    del self.of_run[run]
+            self._draws[group] = kept = [(run, draw) for run, draw in self._draws[group] if not draw % every]
+            self._sizes[group] = sum(map(len, {self.of_run[run] for run, _ in kept}))
+        self._distinct = {text: text for text in self.of_run.values()}
+        self._size = self._sizes.total()
+
+
+class Traffic:
+    """Runs by their position. Give them in order of starting."""
+
+    def __init__(self, facts: Iterable[RunFacts] = ()) -> None:
+        self.trace_ids: list[str] = []
+        self.times: list[str] = []
+        self.conversations = array("I")
+        """Numbered from 0. A run outside any has its own."""
+        self.values: dict[str, list[str | None]] = {}
+        """By key, for the keys that do not have a value of their own for nearly every run."""
+        self.columns: defaultdict[tuple[str, str], Column] = defaultdict(Column)
+        self.remarks: defaultdict[tuple[str, str], dict[int, str]] = defaultdict(dict)
+        self.prompts, self.toolsets = Texts(), Texts()
+        self._numbers: dict[object, int] = {}
+        self._distinct: dict[str, dict[str, str]] = {}
+        self.extend(facts)
+
+    def __len__(self) -> int:
+        return len(self.trace_ids)
+
+    def extend(self, facts: Iterable[RunFacts]) -> None:
+        columns = self.columns
+        for run, each in enumerate(facts, len(self)):
+            keys = each.keys
+            self.trace_ids.append(each.trace_id)
+            self.times.append(each.started_at or "")
+            conversation = keys.get("conversation")
+            self.conversations.append(self._numbers.setdefault(conversation or run, len(self._numbers)))
+            self._add_keys(run, keys)
+            for quantity, subject, amount in each.observations:
+                column = columns[quantity, subject]
+                column.runs.append(run)
+                column.amounts.append(amount)
+            for quantity, subject, text in each.remarks:
+                self.remarks[quantity, subject][run] = text
+            group = keys.get("service"), keys.get("agent"), keys.get("release")
+            draw = crc32(f"{conversation} {run // 1000}".encode() if conversation else b"%d" % run) | 1 << 32
+            self.prompts.add(run, each.system_prompt, group, draw)
+            self.toolsets.add(run, each.tools_offered, group, draw)
+
+    def _add_keys(self, run: int, keys: dict[str, str]) -> None:
+        for key in keys:
+            if key not in self._distinct and key != "conversation" and len(self.values) < _MOST_KEYS:
+                self._distinct[key], self.values[key] = {}, [None] * run
+        for key, values in list(self.values.items()):
+            value, distinct = keys.get(key), self._distinct[key]
+            values.append(value if value is None else distinct.setdefault(value, value))
+            if len(distinct) > _MOST_VALUES:
+                del self.values[key]
+                distinct.clear()
+
+    def column(self, quantity: str, subject: str = "") -> Column:
+        return self.columns.get((quantity, subject)) or Column()
+
+    def subjects(self, quantity: str) -> list[str]:
+        """The most often observed first."""
+        found = [(-len(column), subject) for (name, subject), column in self.columns.items() if name == quantity]
+        return [subject for _, subject in sorted(found)]

@@ -1,0 +1,1 @@
+"""Sources to what changed in them."""
