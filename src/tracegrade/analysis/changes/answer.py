@@ -4,6 +4,8 @@ from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct
 
+from tracegrade.model.words import dollars, duration
+
 What: TypeAlias = Literal[
     "system_prompt",
     "tools_offered",
@@ -24,7 +26,17 @@ What: TypeAlias = Literal[
 ]
 """In the order in which one can cause another."""
 
-Unit: TypeAlias = Literal["share", "usd", "ms", "number", "text"]
+Unit: TypeAlias = Literal["share", "usd", "ms", "number"]
+
+
+def show(value: float | str | None, unit: Unit) -> str:
+    if not isinstance(value, float | int):
+        return value or "none"
+    if unit == "share":
+        return f"{value:.{0 if 0.095 <= value <= 0.99 else 1}%}".replace(".0%", "%")
+    if unit == "number":
+        return f"{value:,.{0 if abs(value) >= 20 else 2}f}"
+    return dollars(value) if unit == "usd" else duration(value)
 
 
 class Change(Struct, kw_only=True):
@@ -45,6 +57,9 @@ class Change(Struct, kw_only=True):
     """Of a change in cost: the dollars a run that are due to each cause. They add up to `after - before`."""
     series: tuple[list[float], list[float]] = ([], [])
     """For a chart: the value in successive stretches of the runs before, and of those after."""
+
+    def show(self, value: float | str | None) -> str:
+        return show(value, self.unit)
 
     def to_dict(self) -> dict[str, Any]:
         names = ("what", "name", "where", "before", "after", "summary", "examples")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, get_args
 
-from tracegrade.analysis.changes.answer import Change, Explanation, Period, What
+from tracegrade.analysis.changes.answer import Change, Explanation, Period, What, show
 from tracegrade.analysis.changes.cost_parts import cost_parts
 from tracegrade.analysis.changes.edits import Passage, edit_in, passages_of
 from tracegrade.analysis.changes.finding import Search, Shift, mix_shifts
@@ -21,8 +21,8 @@ from tracegrade.analysis.changes.wording import (
     listed,
     model_change,
     sentence,
-    show,
 )
+from tracegrade.model.annotations import timestamp
 from tracegrade.model.errors import InputError
 from tracegrade.model.words import count
 from tracegrade.pricing import PriceList
@@ -32,11 +32,13 @@ _TOO_FEW = 6 * FEWEST_CONVERSATIONS
 
 
 def explain_changes(
-    traffic: Traffic, *, baseline_runs: int | None = None, at: str | None = None, prices: PriceList | None = None
+    traffic: Traffic, *, baseline_runs: int | None = None, at_ns: int | None = None, prices: PriceList | None = None
 ) -> Explanation:
-    """The sides are the first `baseline_runs` and the rest, or the runs before and from `at`, a time as in
-    `started_at`. With neither they are the two newest releases, or else lie around the largest change."""
+    """The sides are the first `baseline_runs` and the rest, or the runs before and from `at_ns`.
+
+    With neither they are the two newest releases, or else lie around the largest change."""
     basis: Any
+    at = None if at_ns is None else timestamp(at_ns)
     cut, releases = baseline_runs, None
     if cut is not None:
         basis, labels, why = "baseline", ("the baseline", "the sources"), ""

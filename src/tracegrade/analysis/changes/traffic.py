@@ -167,22 +167,22 @@ class Column:
 class Texts:
     """A text for each run, with equal ones kept once.
 
-    When they vary too much to keep, the group with the most text loses half its conversations, so that a young
+    When they vary too much to keep, the group with the most text loses half its runs, so that a young
     release stays whole beside an old one.
     """
 
     def __init__(self) -> None:
         self.of_run: dict[int, str] = {}
         self._distinct: dict[str, str] = {}
-        self._draws: defaultdict[object, list[tuple[int, int]]] = defaultdict(list)
+        self._runs: defaultdict[object, list[int]] = defaultdict(list)
         self._sizes: Counter[object] = Counter()
         self._halvings: Counter[object] = Counter()
         self._size = 0
 
-    def add(self, run: int, text: str | None, group: object, draw: int) -> None:
-        if text is None or draw % (1 << self._halvings[group]):
+    def add(self, run: int, text: str | None, group: object) -> None:
+        if text is None or not self._is_kept(run, group):
             return
-        self._draws[group].append((run, draw))
+        self._runs[group].append(run)
         if text not in self._distinct:
             self._sizes[group] += len(text)
             self._size += len(text)
@@ -190,16 +190,18 @@ class Texts:
         if self._size > _TEXT_BUDGET:
             self._thin()
 
+    def _is_kept(self, run: int, group: object) -> bool:
+        return crc32(b"%d" % run) < 1 << 32 >> self._halvings[group]
+
     def _thin(self) -> None:
         while self._sizes.total() > _TEXT_BUDGET * 3 // 4:
             [(group, _)] = self._sizes.most_common(1)
             self._halvings[group] += 1
-            every = 1 << self._halvings[group]
-            for run, draw in self._draws[group]:
-                if draw % every:
+            for run in self._runs[group]:
+                if not self._is_kept(run, group):
                     del self.of_run[run]
-            self._draws[group] = kept = [(run, draw) for run, draw in self._draws[group] if not draw % every]
-            self._sizes[group] = sum(map(len, {self.of_run[run] for run, _ in kept}))
+            self._runs[group] = [run for run in self._runs[group] if run in self.of_run]
+            self._sizes[group] = sum(map(len, {self.of_run[run] for run in self._runs[group]}))
         self._distinct = {text: text for text in self.of_run.values()}
         self._size = self._sizes.total()
 
@@ -240,9 +242,8 @@ class Traffic:
             for quantity, subject, text in each.remarks:
                 self.remarks[quantity, subject][run] = text
             group = keys.get("service"), keys.get("agent"), keys.get("release")
-            draw = crc32(f"{conversation} {run // 1000}".encode() if conversation else b"%d" % run) | 1 << 32
-            self.prompts.add(run, each.system_prompt, group, draw)
-            self.toolsets.add(run, each.tools_offered, group, draw)
+            self.prompts.add(run, each.system_prompt, group)
+            self.toolsets.add(run, each.tools_offered, group)
 
     def _add_keys(self, run: int, keys: dict[str, str]) -> None:
         for key in keys:

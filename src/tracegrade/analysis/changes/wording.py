@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 from os.path import commonprefix
 
-from tracegrade.analysis.changes.answer import Change, Unit
+from tracegrade.analysis.changes.answer import Change, show
 from tracegrade.analysis.changes.finding import Shift
 from tracegrade.analysis.changes.sides import AFTER, BEFORE
 from tracegrade.analysis.changes.templates import Edit
-from tracegrade.model.words import clip, count, dollars, duration
+from tracegrade.model.words import clip, count, dollars
 
 _EXAMPLES = 3
 _STRETCHES = 12
@@ -30,16 +30,6 @@ _SHARES = {
     "check": "{1} of runs now fail {0}",
     "feedback": "{1} of {0} ratings are now bad",
 }
-
-
-def show(value: float | str | None, unit: Unit) -> str:
-    if not isinstance(value, float | int):
-        return value or "none"
-    if unit == "share":
-        return f"{value:.{0 if 0.095 <= value <= 0.99 else 1}%}".replace(".0%", "%")
-    if unit == "number":
-        return f"{value:,.{0 if abs(value) >= 20 else 2}f}"
-    return dollars(value) if unit == "usd" else duration(value)
 
 
 def key_name(key: str) -> str:
