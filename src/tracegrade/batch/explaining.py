@@ -53,7 +53,7 @@ def explain(
     baseline_runs = read(earlier, for_baseline(selection)) if earlier else None
     read(list(sources), selection)
     moment = None if at is None else at if at.tzinfo else at.replace(tzinfo=timezone.utc)
-    at_ns = moment and round(moment.timestamp() * 1e6) * 1000
+    at_ns = None if moment is None else round(moment.timestamp() * 1e6) * 1000
     return explain_changes(traffic, baseline_runs=baseline_runs, at_ns=at_ns, prices=price_list)
 
 

@@ -89,9 +89,10 @@ def edit_in(shifts: Sequence[Shift]) -> Edit:
     for shift in shifts:
         passage = shift.measure
         assert isinstance(passage, Passage)
+        texts = passage.texts
         (gained if shift.contrast.change > 0 else lost).update(passage.phrases)
     sides, cells = shifts[0].contrasts.sides, shifts[0].cells
     before, after = (
-        [passage.texts[run] for run in sides.runs_in(cells, side) if run in passage.texts] for side in (BEFORE, AFTER)
+        [texts[run] for run in sides.runs_in(cells, side) if run in texts] for side in (BEFORE, AFTER)
     )
     return edit_between(before, after, lost, gained)

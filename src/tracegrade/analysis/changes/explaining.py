@@ -11,7 +11,16 @@ from tracegrade.analysis.changes.edits import Passage, edit_in, passages_of
 from tracegrade.analysis.changes.finding import Search, Shift, mix_shifts
 from tracegrade.analysis.changes.measures import Measure, measures_of
 from tracegrade.analysis.changes.periods import LOOKS, largest_change, newest_releases
-from tracegrade.analysis.changes.sides import AFTER, BEFORE, FEWEST_CONVERSATIONS, Cells, Contrasts, Sides, describes_traffic, names_a_machine
+from tracegrade.analysis.changes.sides import (
+    AFTER,
+    BEFORE,
+    FEWEST_CONVERSATIONS,
+    Cells,
+    Contrasts,
+    Sides,
+    describes_traffic,
+    names_a_machine,
+)
 from tracegrade.analysis.changes.traffic import Column, Traffic
 from tracegrade.analysis.changes.wording import (
     change_of,
@@ -58,7 +67,8 @@ def explain_changes(
     if basis in ("time", "largest_change"):
         chosen = f"Comparing {count(before.runs, 'run')} {before.label} with {after.runs:,} since{why}."
     changes = changes_between(sides, prices, LOOKS if basis == "largest_change" else 1)
-    return Explanation(basis=basis, chosen=chosen, before=before, after=after, changes=changes, notes=[*_notes(sides)])
+    notes = list(_notes(sides, told=("model", "release") if releases else ("model",)))
+    return Explanation(basis=basis, chosen=chosen, before=before, after=after, changes=changes, notes=notes)
 
 
 def _moment(time: str) -> str:
@@ -137,7 +147,7 @@ def _mix_change(shift: Shift, value: str, carried: list[Shift], only_mix: bool) 
         f"of runs, {direction} from {show(change.before, 'share')}."
     )
     if moved := [*dict.fromkeys(each.measure.what.replace("_", " ") for each in carried)]:
-        change.summary += f" Overall {listed(moved)} moved with it, but show no change within each {key}."
+        change.summary += f" The overall change in {listed(moved)} does not show within each {key}."
     return change
 
 
@@ -165,7 +175,7 @@ def _in_causal_order(changes: list[Change]) -> list[Change]:
     return sorted((change for change in changes if change.what != "check" or change.name not in repeats), key=place)
 
 
-def _notes(sides: Sides) -> Iterator[str]:
+def _notes(sides: Sides, told: Sequence[str]) -> Iterator[str]:
     fewest = min(sides.conversations)
     if fewest < FEWEST_CONVERSATIONS:
         yield f"One side has {count(fewest, 'conversation')}, too few to tell a change from chance."
@@ -174,9 +184,9 @@ def _notes(sides: Sides) -> Iterator[str]:
         yield f"One side has only {fewest} conversations, so that only large changes show."
     for key, shares in sides.shares.items():
         old, new = (max(side, key=side.__getitem__) for side in shares)
-        if old != new and min(shares[BEFORE][old], shares[AFTER][new]) > 0.5 and key not in ("release", "model"):
-            if (key not in sides.keys or not describes_traffic(key)) and not names_a_machine(key):
-                yield f"The sides also differ in {key}: {old or 'none'}, then {new or 'none'}."
+        is_label = (key not in sides.keys or not describes_traffic(key)) and not names_a_machine(key)
+        if is_label and old != new and min(shares[BEFORE][old], shares[AFTER][new]) > 0.5 and key not in told:
+            yield f"The sides also differ in {key}: {old or 'none'}, then {new or 'none'}."
     traffic = sides.traffic
     recorded = {
         "system prompt": Column(traffic.prompts.of_run),
@@ -186,5 +196,8 @@ def _notes(sides: Sides) -> Iterator[str]:
         "cost": traffic.column("cost"),
     }
     for subject, column in recorded.items():
-        if len(known := {side for side, number in enumerate(_observed(sides, sides.everywhere, column)) if number}) == 1:
+        if (
+            len(known := {side for side, number in enumerate(_observed(sides, sides.everywhere, column)) if number})
+            == 1
+        ):
             yield f"Not compared, as only the {'later' if AFTER in known else 'earlier'} runs have it: {subject}."

@@ -123,7 +123,7 @@ class Search:
                 if contrast and contrast.z > best.contrast.z + 1e-6 and contrast.change * shift.contrast.change > 0:
                     narrower = Shift(shift.contrasts, {} if cells == both else dict(shift.where), both, contrast)
                     narrower.where[key] = value
-                    if _is_confined([narrower], shift.cells, z=4, leak=1 / 5):
+                    if _is_confined([narrower], shift.cells, z=3.2, leak=1 / 5):
                         best = narrower
         return best
 

@@ -61,6 +61,9 @@ class _Series(NamedTuple):
     known: int
     yes: int
 
+    def among(self, runs: int) -> "_Series":
+        return _Series(self.known & runs, self.yes & runs)
+
 
 def largest_change(traffic: Traffic) -> int:
     """The first run after the change. A large input is scanned in a sample, and then again around that moment."""
@@ -82,17 +85,34 @@ def _best_cut(traffic: Traffic, measures: list[Measure], runs: range) -> int | N
         for value, _ in Counter(traffic.values[key][run] for run in runs).most_common(_VALUES_SCANNED)
     ]
     whole = [*filter(None, (_above_usual(measure, runs) for measure in measures)), *_passages(traffic, runs)]
-    every = [_Series(known & part, yes & part) for known, yes in whole for part in (everyone, *slices)]
-    every = [each for each in {*every, *(_Series(everyone, part) for part in slices)} if 0 < each.yes != each.known]
+    # A conversation is one sample in choosing among the series. All of its runs help to place the cut.
+    independent, conversations = {}, [traffic.conversations[run] for run in runs]
+    for series in (*whole, *(_Series(everyone, part) for part in slices)):
+        firsts = _firsts(series.known, conversations)
+        for part in (everyone, *slices) if series in whole else (everyone,):
+            if 0 < series.yes & part != series.known & part:
+                independent[series.among(part)] = series.among(part & firsts)
     edge = max(2 * FEWEST_CONVERSATIONS, len(runs) // 100)
     cuts = range(edge, len(runs) - edge + 1)
-    if not (cuts and every):
+    if not (cuts and independent):
         return None
     coarse = [*cuts[:: max(1, len(cuts) // _COARSE_CUTS)], cuts[-1]]
-    promising = sorted(every, key=lambda each: (max(_evidence(each, cut) for cut in coarse), each))[-_SERIES_REFINED:]
-    best = max(promising, key=lambda each: max(_evidence(each, cut) for cut in cuts))
+
+    def strength(series: _Series, tried: Sequence[int]) -> float:
+        return max(_evidence(independent[series], cut) for cut in tried)
+
+    promising = sorted(independent, key=lambda each: strength(each, coarse))[-_SERIES_REFINED:]
+    best = max(promising, key=lambda each: strength(each, cuts))
     # Between two of its own runs the best series cannot tell, and the others may.
-    return max(cuts, key=lambda cut: _evidence(best, cut) + sum(_evidence(it, cut) for it in promising) / 20)
+    return max(cuts, key=lambda cut: _evidence(best, cut) + sum(_evidence(it, cut) for it in promising) / 50)
+
+
+def _firsts(known: int, conversations: list[int]) -> int:
+    firsts: dict[int, int] = {}
+    for position, bit in enumerate(reversed(f"{known:b}")):
+        if bit == "1":
+            firsts.setdefault(conversations[position], position)
+    return sum(1 << position for position in firsts.values())
 
 
 def _bits(flags: Sequence[bool]) -> int:

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from os.path import commonprefix
 
 from tracegrade.analysis.changes.answer import Change, show
 from tracegrade.analysis.changes.finding import Shift
@@ -51,10 +50,10 @@ def change_of(shift: Shift, *, mix_shifted: bool = False) -> Change:
     measure, contrasts, cells = shift.measure, shift.contrasts, shift.cells
     [before], [after] = contrasts.shown(cells, BEFORE), contrasts.shown(cells, AFTER)
     like_for_like = ""
-    if not measure.times and abs(after - before - shift.contrast.change) > abs(shift.contrast.change) / 4:
-        if measure.what not in ("cost", "traffic_mix"):  # the sides' own figures would mislead
-            before, after = shift.contrast[:2]
-            like_for_like = ", at the same mix of traffic" if mix_shifted else ", comparing like runs"
+    misleading = abs(after - before - shift.contrast.change) > abs(shift.contrast.change) / 4
+    if misleading and not measure.times and measure.what not in ("cost", "traffic_mix"):
+        before, after = shift.contrast[:2]
+        like_for_like = ", at the same mix of traffic" if mix_shifted else ", comparing like runs"
     text = _described(shift, before, after) + like_for_like
     showing = examples(shift)
     if after > before and (remarks := Counter(measure.remarks[run] for run in showing if run in measure.remarks)):
@@ -113,7 +112,9 @@ def model_change(shifts: Sequence[Shift]) -> Change:
     lost, gained = ranked[0] if ranked[0].contrast.change < 0 else None, ranked[-1]
     change = change_of(gained if gained.contrast.change > 0 else ranked[0])
     old, new = show(change.before, "share"), show(change.after, "share")
-    text = f"{new} of runs now call the model {change.name}, {'up' if gained.contrast.change > 0 else 'down'} from {old}"
+    text = (
+        f"{new} of runs now call the model {change.name}, {'up' if gained.contrast.change > 0 else 'down'} from {old}"
+    )
     if lost and gained.contrast.change > 0:
         extent = "" if (old, new) == ("0%", "100%") else f", which {new} of runs now call, up from {old}"
         text = f"the model changed from {lost.measure.name} to {change.name}{extent}"
@@ -132,13 +133,15 @@ def edit_change(shifts: Sequence[Shift], edit: Edit) -> Change:
     elif len(edit.removed) == len(edit.added) == 1:
         text += ' was edited: "{}" became "{}"'.format(*_differing(*edit.removed, *edit.added))
     else:
-        text += " " + ", and ".join(f"{verb} {_quoted(its)}" for verb, its in zip(("lost", "gained"), edit[:2], strict=True) if its)
+        text += " " + ", and ".join(
+            f"{verb} {_quoted(its)}" for verb, its in zip(("lost", "gained"), edit[:2], strict=True) if its
+        )
     if abs(edit.growth) >= 500:
         text += f" ({abs(edit.growth):,} characters {'longer' if edit.growth > 0 else 'shorter'})"
     if (reach := abs(plainest.contrast.change)) < 0.9:
         text += f", in {show(reach, 'share')} of runs"
     change.before, change.after = ("\n".join(sentences) or None for sentences in edit[:2])
-    change.summary, change.diff = sentence(change.where, text + "."), edit.diff
+    change.summary, change.diff = sentence(change.where, text if text.endswith('."') else text + "."), edit.diff
     return change
 
 
@@ -149,7 +152,8 @@ def _quoted(sentences: list[str]) -> str:
 
 def _differing(old: str, new: str) -> tuple[str, str]:
     """Both from shortly before where they part."""
-    start = old.rfind(" ", 0, max(0, len(commonprefix([old, new])) - 30)) + 1 if max(len(old), len(new)) > 90 else 0
+    alike = next((at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
+    start = old.rfind(" ", 0, max(0, alike - 30)) + 1 if max(len(old), len(new)) > 90 else 0
     lead = "..." if start else ""
     return clip(lead + old[start:], 90), clip(lead + new[start:], 90)
 
