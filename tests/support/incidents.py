@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from math import exp
 from random import Random
+from typing import NamedTuple
 
 from tracegrade.analysis.changes import Traffic, facts_of
 from tracegrade.model.annotations import Annotation
@@ -152,6 +153,52 @@ def rewriting(old, new):
 
 def only(where, change):
     return lambda plan: change(plan) if where.items() <= plan.keys.items() else None
+
+
+def adding(rule):
+    return lambda plan: plan.rules.insert(3, rule)
+
+
+class Incident(NamedTuple):
+    what: str
+    name: str | None
+    where: dict
+    change: object = None
+    mix: dict | None = None
+
+
+def _incident(what, name, where, change):
+    return Incident(what, name, where, only(where, change))
+
+
+_EU, _ORDERS, _HOOLI = {"cloud.region": "eu-west"}, {"agent": "orders"}, {"tenant.id": "hooli"}
+INCIDENTS = {
+    "model swap": _incident("model", None, {}, setting(model="large", model_ms=1200, check_failure=0.2)),
+    "model swap for a tenant": _incident("model", None, _HOOLI, setting(model="large", model_ms=1200)),
+    "slow tool": _incident("tool_latency", "search", _EU, setting(tool_slowness={"search": 8})),
+    "hanging tool": _incident("tool_latency", "lookup", {}, setting(tool_hangs={"lookup": 0.3})),
+    "failing tool": _incident("tool_errors", "search", _EU, setting(tool_failure={"search": 0.8}, thumbs_down=0.6)),
+    "tool taken away": _incident("tools_offered", "refund", {}, lambda plan: plan.tools.pop("refund")),
+    "tool added for an agent": _incident("tools_offered", "browse", _ORDERS, lambda plan: plan.tools.update(browse=0.5)),
+    "tool described anew": _incident("tools_offered", "search", {}, setting(descriptions={"search": "A last resort."})),
+    "tool favoured": _incident("tool_use", "escalate", _ORDERS, lambda plan: plan.tools.update(escalate=0.95)),
+    "cache lost": _incident("cache_share", None, {}, setting(cached=0)),
+    "cache lost in a region": _incident("cache_share", None, _EU, setting(cached=0)),
+    "date moved to the front": _incident("system_prompt", None, {}, setting(date_first=True, cached=0)),
+    "limit edited for an agent": _incident("system_prompt", None, _ORDERS, rewriting("$50", "$500")),
+    "rule added for a tenant": _incident("system_prompt", None, _HOOLI, adding("Offer a voucher first.")),
+    "rule dropped": _incident("system_prompt", None, {}, lambda plan: plan.rules.remove(RULES[2])),
+    "outage": _incident("run_errors", None, _EU, setting(run_failure=0.6)),
+    "outage of one agent": _incident("run_errors", None, _ORDERS | _EU, setting(run_failure=0.95)),
+    "longer context": _incident("input_tokens", None, {}, scaling("input_tokens", 2.5)),
+    "wordier answers": _incident("output_tokens", None, _ORDERS, scaling("output_tokens", 2)),
+    "extra call": _incident("model_calls", None, {}, setting(extra_call=1)),
+    "slow provider": _incident("latency", None, {}, scaling("model_ms", 2)),
+    "worse answers": _incident("check", "grounded", {}, setting(check_failure=0.35)),
+    "unhappy users": _incident("feedback", "thumbs", {}, setting(thumbs_down=0.6)),
+    "heavy tenant grows": Incident("traffic_mix", "tenant.id", {}, mix={"tenant.id": {"acme": 1, "globex": 1, "hooli": 1, "initech": 1, "wayne": 8}}),
+    "new tenant": Incident("traffic_mix", "tenant.id", {}, mix={"tenant.id": {"acme": 1, "globex": 1, "hooli": 1, "initech": 1, "wayne": 1, "stark": 3}}),
+}
 
 
 def write_traces(path, runs):

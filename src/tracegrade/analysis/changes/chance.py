@@ -51,7 +51,15 @@ def _rate(excess: float, terms: list[tuple[float, float, int]]) -> float:
     return max(0.0, low * excess - tilted(low)[0])
 
 
-def discovery_threshold(probabilities: Sequence[float], rate: float) -> float:
-    """Benjamini and Hochberg's: of the findings at or below it, `rate` at most are expected to be false."""
-    ranked, step = sorted(probabilities), rate / max(1, len(probabilities))
-    return step * max((rank for rank, p in enumerate(ranked, 1) if p <= rank * step), default=1)
+def discovery_threshold(probabilities: Sequence[float], first_rate: float, rate: float) -> float:
+    """Benjamini and Hochberg's, in two stages. Where nothing changed, anything is at or below it with a chance of
+    `first_rate`. Once something did, `rate` of the findings are expected to be false, among what is left to find."""
+    ranked = sorted(probabilities)
+
+    def discoveries(step: float) -> int:
+        return max((rank for rank, p in enumerate(ranked, 1) if p <= rank * step), default=0)
+
+    if not (found := discoveries(step := first_rate / max(1, len(ranked)))):
+        return step
+    step = rate / max(1, len(ranked) - found)
+    return min(rate, step * discoveries(step))

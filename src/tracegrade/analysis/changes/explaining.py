@@ -80,9 +80,9 @@ def changes_between(sides: Sides, prices: PriceList | None = None, looks: float 
         return []
     mix = mix_shifts(sides, looks)
     mix_keys = [shift.measure.name or "" for shift, _ in mix]
-    strata = sides.strata([key for key in sides.keys if key in ("service", "agent", *mix_keys)])
+    alike_in = [key for key in sides.keys if key in ("service", "agent", *mix_keys)]
     measures = list(measures_of(sides.traffic))
-    search = Search(sides, [*passages_of(sides), *measures], strata, looks)
+    search = Search(sides, [*passages_of(sides), *measures], alike_in, looks)
     shifts = list(search.shifts())
     changed = {shift.measure for shift in shifts}
     carried = []
@@ -94,6 +94,9 @@ def changes_between(sides: Sides, prices: PriceList | None = None, looks: float 
     costs = [shift for shift in (*shifts, *carried) if shift.measure.what == "cost"]
     only_mix = not shifts
     changes += [_mix_change(shift, value, carried if shift is mix[0][0] else [], only_mix) for shift, value in mix]
+    # Where no model was changed, it is the traffic that decides which one answers.
+    by_model = "model" in sides.keys and not any(change.what == "model" for change in changes)
+    strata = sides.strata([*alike_in, "model"] if by_model else alike_in)
     for shift in costs:
         changes.append(_cost_change(shift, cost_parts(sides, shift.cells, strata, prices or PriceList()), only_mix))
     return _in_causal_order(changes)

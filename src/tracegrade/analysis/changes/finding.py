@@ -9,11 +9,17 @@ from tracegrade.analysis.changes.measures import Measure, share_differs
 from tracegrade.analysis.changes.sides import Cells, Contrast, Contrasts, Sides, describes_traffic
 from tracegrade.analysis.changes.traffic import Column
 
-FALSE_DISCOVERY_RATE = 0.03
-FALSE_MIX_RATE = 0.01
+_FALSE_ALARM_RATE = 0.03
+_FALSE_MIX_RATE = 0.01
 """Together they bound how often anything is said of two samples that differ by chance alone."""
 
-_SPENT_ON_SLICES = 0.4
+_FALSE_DISCOVERY_RATE = 0.05
+_SPENT_ON_SLICES = 0.3
+_LIKELY_PLACE = 0.002
+_ALSO_ELSEWHERE = 0.01
+_APART = 3.1
+"""Standard errors between a slice's change and that of the rest."""
+
 _MOST_SLICES = 3
 _MOST_MIX_KEYS = 3
 
@@ -25,6 +31,8 @@ class Shift(NamedTuple):
     where: dict[str, str]
     cells: Cells
     contrast: Contrast
+    elsewhere: Cells = frozenset()
+    """The runs outside the slice, when they changed too, by far less."""
 
     @property
     def measure(self) -> Measure:
@@ -46,7 +54,7 @@ def mix_shifts(sides: Sides, looks: float) -> list[tuple[Shift, str]]:
                 contrasts = Contrasts(sides, Measure("traffic_mix", key, runs, everyone, share_differs(0.05)), strata)
                 if contrast := contrasts.within(sides.everywhere):
                     shifts.append((Shift(contrasts, {}, sides.everywhere, contrast), value))
-        real = [shift for shift, _ in shifts if shift.contrast.p * tests * looks <= FALSE_MIX_RATE]
+        real = [shift for shift, _ in shifts if shift.contrast.p * tests * looks <= _FALSE_MIX_RATE]
         if not real:
             break
         keys.remove(key := max(real, key=lambda shift: round(shift.contrast.z, 6)).measure.name or "")
@@ -64,22 +72,23 @@ class Search:
     `looks` is the number of ways of choosing the sides among which these were the most striking.
     """
 
-    def __init__(self, sides: Sides, measures: Sequence[Measure], strata: list[int], looks: float) -> None:
-        self._sides, self._strata, self._looks = sides, strata, looks
+    def __init__(self, sides: Sides, measures: Sequence[Measure], alike_in: list[str], looks: float) -> None:
+        self._sides, self._strata, self._looks = sides, sides.strata(alike_in), looks
+        self._finer = [sides.strata([*alike_in, key]) for key in sides.keys if describes_traffic(key)]
         self._keys = list(sides.keys)
-        tested = [(measure, shifts) for measure in measures if (shifts := self._test(measure)) is not None]
-        least = [min((p for p, _ in shifts), default=1.0) for _, shifts in tested]
-        self.threshold = discovery_threshold(least, FALSE_DISCOVERY_RATE)
-        self._real = [[shift for p, shift in shifts if p <= self.threshold] for _, shifts in tested]
-        if any(shifts and shifts[0].measure.what == "model" for shifts in self._real) and "model" in self._keys:
+        self._tested = [*filter(None, map(self._test, measures))]
+        least = [min(p for p, _ in shifts) for shifts in self._tested]
+        self._threshold = discovery_threshold(least, _FALSE_ALARM_RATE, _FALSE_DISCOVERY_RATE)
+        self._tested = [shifts for p, shifts in zip(least, self._tested, strict=True) if p <= self._threshold]
+        if any(shifts[0][1].measure.what == "model" for shifts in self._tested) and "model" in self._keys:
             self._keys.remove("model")  # each model now serves other runs than it did
 
-    def _test(self, measure: Measure) -> list[tuple[float, Shift]] | None:
-        """The shifts that may be real, with their adjusted probabilities. None when it cannot have changed."""
+    def _test(self, measure: Measure) -> list[tuple[float, Shift]]:
+        """Its shift everywhere, then in each slice, with adjusted probabilities. Empty if it cannot have changed."""
         sides = self._sides
         contrasts = Contrasts(sides, measure, self._strata)
         if not any(measure.amounts.amounts) or not (overall := contrasts.within(sides.everywhere)):
-            return None
+            return []
         in_slices = [
             Shift(contrasts, {key: value}, cells, contrast)
             for key in sides.keys
@@ -87,32 +96,46 @@ class Search:
             for value, cells in sides.slices[key].items()
             if (contrast := contrasts.within(cells)) and contrast.weight < overall.weight
         ]
+        contrasts.forget()
         tries = measure.rivals * self._looks
         everywhere = Shift(contrasts, {}, sides.everywhere, overall)
         found = [(overall.p * tries / (1 - _SPENT_ON_SLICES * bool(in_slices)), everywhere)]
-        found += [(shift.contrast.p * tries * len(in_slices) / _SPENT_ON_SLICES, shift) for shift in in_slices]
-        contrasts.forget()
-        return [(p, shift) for p, shift in found if p <= FALSE_DISCOVERY_RATE]
+        return found + [(shift.contrast.p * tries * len(in_slices) / _SPENT_ON_SLICES, shift) for shift in in_slices]
 
     def shifts(self) -> Iterator[Shift]:
-        for shifts in self._real:
-            for rising in (True, False):
-                yield from self._located([shift for shift in shifts if (shift.contrast.change > 0) == rising])
-            if shifts:
-                shifts[0].contrasts.forget()
+        for tested in self._tested:
+            for sign in (1, -1):
+                located = self._located([(p, shift) for p, shift in tested if sign * shift.contrast.change > 0])
+                yield from filter(self._outlasts_the_mix, located)
+            tested[0][1].contrasts.forget()
 
-    def is_real(self, contrast: Contrast | None) -> bool:
-        return contrast is not None and contrast.p * self._looks <= self.threshold
+    def _outlasts_the_mix(self, shift: Shift) -> bool:
+        """Not when most of it comes from a shift in some key's mix that is itself within chance."""
+        whole = shift.contrast
+        finer = (shift.contrasts.within(shift.cells, finer=strata) for strata in self._finer)
+        return not any(it and it.weight > 0.8 * whole.weight and it.change / whole.change < 0.4 for it in finer)
 
-    def _located(self, shifts: list[Shift]) -> list[Shift]:
+    def is_real(self, contrast: Contrast) -> bool:
+        return contrast.p * self._looks <= self._threshold
+
+    def _located(self, tested: list[tuple[float, Shift]]) -> list[Shift]:
         """A few slices of one key outside which little changed, or else everywhere."""
-        by_key = [found for key in self._keys if (found := [shift for shift in shifts if key in shift.where])]
+        real = [shift for p, shift in tested if p <= self._threshold]
+        if not real:
+            return []
+        everywhere = [shift for shift in real if not shift.where]
+        # That it changed is settled, so a slice needs less to be where it did.
+        likely = [shift for p, shift in tested if p <= self._threshold or shift.contrast.p <= _LIKELY_PLACE]
+        by_key = [found for key in self._keys if (found := [shift for shift in likely if key in shift.where])]
         by_key.sort(key=lambda found: -round(_joined(found).z, 6))
-        everywhere = [shift for shift in shifts if not shift.where]
         for found in by_key:
-            if len(found) <= _MOST_SLICES and _is_confined(found, self._sides.everywhere, z=2.8, leak=1 / 3):
-                return [self._narrowed(shift) for shift in found]
-        return everywhere or (sorted(by_key[0], key=lambda shift: -shift.contrast.z)[:_MOST_SLICES] if by_key else [])
+            if len(found) <= _MOST_SLICES and (rest := _rest(found, self._sides.everywhere, leak=1 / 3)):
+                also = rest.p <= _ALSO_ELSEWHERE and rest.change * found[0].contrast.change > 0
+                outside = self._sides.everywhere - _cells(found) if also else frozenset()
+                return [self._narrowed(shift._replace(elsewhere=outside)) for shift in found]
+        strongest = sorted(real, key=lambda shift: -round(shift.contrast.z, 6))
+        strongest = [shift for shift in strongest if shift.where.keys() <= set(self._keys)]
+        return everywhere or [shift for shift in strongest if shift.where.keys() == strongest[0].where.keys()][:_MOST_SLICES]
 
     def _narrowed(self, shift: Shift) -> Shift:
         """By a second key, when that leaves no doubt."""
@@ -120,10 +143,10 @@ class Search:
         for key in self._keys:
             for value, cells in () if key in (*shift.where, shift.measure.what) else self._sides.slices[key].items():
                 contrast = shift.contrasts.within(both := cells & shift.cells)
-                if contrast and contrast.z > best.contrast.z + 1e-6 and contrast.change * shift.contrast.change > 0:
+                if contrast and not shift.elsewhere and contrast.z > best.contrast.z + 1e-6 and contrast.change * shift.contrast.change > 0:
                     narrower = Shift(shift.contrasts, {} if cells == both else dict(shift.where), both, contrast)
                     narrower.where[key] = value
-                    if _is_confined([narrower], shift.cells, z=3.2, leak=1 / 5):
+                    if _rest([narrower], shift.cells, leak=1 / 8):
                         best = narrower
         return best
 
@@ -137,14 +160,19 @@ def _joined(shifts: list[Shift]) -> Contrast:
     return joined or shifts[0].contrast
 
 
-def _is_confined(shifts: list[Shift], scope: Cells, *, z: float, leak: float) -> bool:
-    """Whether the rest of the scope changed by at most `leak` as much, and is `z` standard errors from the slices."""
-    inside, rest = _joined(shifts), shifts[0].contrasts.within(scope - _cells(shifts))
+def _rest(shifts: list[Shift], scope: Cells, *, leak: float) -> Contrast | None:
+    """The rest of the scope, if it changed by at most `leak` as much as the slices, and that beyond chance."""
+    contrasts, inside = shifts[0].contrasts, _joined(shifts)
+    rest = contrasts.within(scope - _cells(shifts))
     if rest is None or not inside.change:
-        return False
+        return None
     followed = rest.change / inside.change
-    if shifts[0].measure.unit in ("usd", "number") and min(inside.before, rest.before) > 0:
+    if contrasts.measure.unit in ("usd", "number") and min(inside.before, rest.before) > 0:
         followed *= inside.before / rest.before  # dear and cheap slices change in proportion
-    if followed > 0 and rest.p < 0.001:
-        return False
-    return followed <= leak and inside.z * (1 - followed) >= z * sqrt(1 + inside.weight / rest.weight)
+    if followed > leak:
+        return None
+    z = inside.z
+    if contrasts.measure.unit == "share" and (whole := contrasts.within(scope, always_test=True)) and whole.z:
+        # Had the change been everywhere, the slices' share would vary as that of the whole does.
+        z = max(z, whole.z * abs(inside.change / whole.change) * sqrt(inside.weight / whole.weight))
+    return rest if z * (1 - followed) >= _APART * sqrt(1 + inside.weight / rest.weight) else None

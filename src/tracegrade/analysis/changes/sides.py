@@ -134,10 +134,10 @@ class Contrasts:
         self._amounts, self._weights = sides.sums(measure.amounts), sides.sums(measure.weights)
         self._by_cell: dict[int, list[tuple[int, float, float]]] = {}
 
-    def within(self, cells: Cells, *, always_test: bool = False) -> Contrast | None:
-        """None when no stratum was measured on both sides."""
+    def within(self, cells: Cells, *, always_test: bool = False, finer: list[int] | None = None) -> Contrast | None:
+        """None when no stratum was measured on both sides. With `finer` strata, there is no test."""
         sums: dict[int, list[float]] = {}
-        strata, side_of = self._strata, self.sides.side_of
+        strata, side_of = finer or self._strata, self.sides.side_of
         for cell in (live := [cell for cell in cells if self._weights[cell]]):
             its = sums.setdefault(strata[cell], [0.0] * 4)
             its[side_of[cell]] += self._amounts[cell]
@@ -149,7 +149,7 @@ class Contrasts:
         before = sum(old * new_weight / old_weight for old, _, old_weight, new_weight in sums.values()) / weight
         after = sum(its[1] for its in sums.values()) / weight
         found = Contrast(before, after, sum(its[2] * its[3] / (its[2] + its[3]) for its in sums.values()))
-        if before == after or not (always_test or self.measure.matters(min(before, after), max(before, after))):
+        if finer or before == after or not (always_test or self.measure.matters(min(before, after), max(before, after))):
             return found
         return Contrast(*found[:3], *self._test([cell for cell in live if strata[cell] in sums], sums, found.change))
 

@@ -55,11 +55,15 @@ def change_of(shift: Shift, *, mix_shifted: bool = False) -> Change:
         before, after = shift.contrast[:2]
         like_for_like = ", at the same mix of traffic" if mix_shifted else ", comparing like runs"
     text = _described(shift, before, after) + like_for_like
+    if rest := shift.elsewhere:
+        [old], [new] = contrasts.shown(rest, BEFORE), contrasts.shown(rest, AFTER)
+        text += f" (elsewhere {show(old, measure.unit)} to {show(new, measure.unit)})"
     showing = examples(shift)
     if after > before and (remarks := Counter(measure.remarks[run] for run in showing if run in measure.remarks)):
-        [(remark, _)] = remarks.most_common(1)
+        (remark, _), *others = remarks.most_common(2)
         showing.sort(key=lambda run: measure.remarks.get(run) != remark)
-        text += f". Most often: {remark.rstrip('.')}"
+        quoted = [remark, *(other for other, times in others if times >= remarks.total() / 4)]
+        text += ": " + " or ".join(f'"{each.rstrip(".")}"' for each in quoted)
     return Change(
         what=measure.what,
         name=measure.name,
