@@ -25,8 +25,8 @@ RULES = [
     "We are open from Monday to Friday, 9:00 to 17:00.",
     "Keep answers under four sentences.",
 ]
-_NAMES = "Ada Bo Chen Dita Emre Fay Gus Hana Ivo Jun Kofi Lea Mats Noor Omar Pia".split()
-_WORDS = "parcel depot label carrier invoice voucher size colour stock warranty repair window courier fee".split()
+_NAMES = ["Ada", "Bo", "Chen", "Dita", "Emre", "Fay", "Gus", "Hana", "Ivo", "Jun", "Kofi", "Lea", "Mats", "Noor"]
+_WORDS = ["parcel", "depot", "label", "carrier", "invoice", "voucher", "size", "stock", "repair", "courier", "fee"]
 
 
 @dataclass
@@ -179,7 +179,9 @@ INCIDENTS = {
     "hanging tool": _incident("tool_latency", "lookup", {}, setting(tool_hangs={"lookup": 0.3})),
     "failing tool": _incident("tool_errors", "search", _EU, setting(tool_failure={"search": 0.8}, thumbs_down=0.6)),
     "tool taken away": _incident("tools_offered", "refund", {}, lambda plan: plan.tools.pop("refund")),
-    "tool added for an agent": _incident("tools_offered", "browse", _ORDERS, lambda plan: plan.tools.update(browse=0.5)),
+    "tool added for an agent": _incident(
+        "tools_offered", "browse", _ORDERS, lambda plan: plan.tools.update(browse=0.5)
+    ),
     "tool described anew": _incident("tools_offered", "search", {}, setting(descriptions={"search": "A last resort."})),
     "tool favoured": _incident("tool_use", "escalate", _ORDERS, lambda plan: plan.tools.update(escalate=0.95)),
     "cache lost": _incident("cache_share", None, {}, setting(cached=0)),
@@ -196,8 +198,18 @@ INCIDENTS = {
     "slow provider": _incident("latency", None, {}, scaling("model_ms", 2)),
     "worse answers": _incident("check", "grounded", {}, setting(check_failure=0.35)),
     "unhappy users": _incident("feedback", "thumbs", {}, setting(thumbs_down=0.6)),
-    "heavy tenant grows": Incident("traffic_mix", "tenant.id", {}, mix={"tenant.id": {"acme": 1, "globex": 1, "hooli": 1, "initech": 1, "wayne": 8}}),
-    "new tenant": Incident("traffic_mix", "tenant.id", {}, mix={"tenant.id": {"acme": 1, "globex": 1, "hooli": 1, "initech": 1, "wayne": 1, "stark": 3}}),
+    "heavy tenant grows": Incident(
+        "traffic_mix",
+        "tenant.id",
+        {},
+        mix={"tenant.id": {"acme": 1, "globex": 1, "hooli": 1, "initech": 1, "wayne": 8}},
+    ),
+    "new tenant": Incident(
+        "traffic_mix",
+        "tenant.id",
+        {},
+        mix={"tenant.id": {"acme": 1, "globex": 1, "hooli": 1, "initech": 1, "wayne": 1, "stark": 3}},
+    ),
 }
 
 

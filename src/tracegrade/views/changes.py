@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from typing import IO
 
 from tracegrade.analysis.changes import Change, Explanation
-from tracegrade.model.words import count
+from tracegrade.model.words import count, one_line
 from tracegrade.views import markdown
 from tracegrade.views.overview import TraceLinks
 from tracegrade.views.screen import Screen
-from tracegrade.views.words import one_line
 
 _NOTHING = "No change shows beyond chance."
 _CAVEAT = "These changed together. Their order is of what can cause what, and is no proof that it did."

@@ -135,7 +135,10 @@ class Search:
                 return [self._narrowed(shift._replace(elsewhere=outside)) for shift in found]
         strongest = sorted(real, key=lambda shift: -round(shift.contrast.z, 6))
         strongest = [shift for shift in strongest if shift.where.keys() <= set(self._keys)]
-        return everywhere or [shift for shift in strongest if shift.where.keys() == strongest[0].where.keys()][:_MOST_SLICES]
+        return (
+            everywhere
+            or [shift for shift in strongest if shift.where.keys() == strongest[0].where.keys()][:_MOST_SLICES]
+        )
 
     def _narrowed(self, shift: Shift) -> Shift:
         """By a second key, when that leaves no doubt."""
@@ -143,7 +146,12 @@ class Search:
         for key in self._keys:
             for value, cells in () if key in (*shift.where, shift.measure.what) else self._sides.slices[key].items():
                 contrast = shift.contrasts.within(both := cells & shift.cells)
-                if contrast and not shift.elsewhere and contrast.z > best.contrast.z + 1e-6 and contrast.change * shift.contrast.change > 0:
+                if (
+                    contrast
+                    and not shift.elsewhere
+                    and contrast.z > best.contrast.z + 1e-6
+                    and contrast.change * shift.contrast.change > 0
+                ):
                     narrower = Shift(shift.contrasts, {} if cells == both else dict(shift.where), both, contrast)
                     narrower.where[key] = value
                     if _rest([narrower], shift.cells, leak=1 / 8):

@@ -149,7 +149,11 @@ class Contrasts:
         before = sum(old * new_weight / old_weight for old, _, old_weight, new_weight in sums.values()) / weight
         after = sum(its[1] for its in sums.values()) / weight
         found = Contrast(before, after, sum(its[2] * its[3] / (its[2] + its[3]) for its in sums.values()))
-        if finer or before == after or not (always_test or self.measure.matters(min(before, after), max(before, after))):
+        if (
+            finer
+            or before == after
+            or not (always_test or self.measure.matters(min(before, after), max(before, after)))
+        ):
             return found
         return Contrast(*found[:3], *self._test([cell for cell in live if strata[cell] in sums], sums, found.change))
 
