@@ -73,10 +73,10 @@ def test_a_real_backends_export_gives_the_runs_that_were_sent(form):
 @pytest.mark.parametrize(
     ("path", "expected"),
     [
-        pytest.param("clickhouse", [(["tavily_search_results_json"], 4, 978, 89)], marks=pytest.mark.xfail),
+        ("clickhouse", [(["tavily_search_results_json"], 4, 978, 89)]),
         ("cloudwatch/langchain*", [([], 1, 329, 36), ([], 1, 338, 113)]),
         ("cloudwatch/strands*", [([], 1, 2325, 10), (["code_interpreter"], 2, 5064, 408)]),
-        pytest.param("console", [(["adk_book_hotel_5"], 4, 1088, 116)], marks=pytest.mark.xfail),
+        ("console", [(["adk_book_hotel_5"], 4, 1088, 116)]),
         ("langfuse/4deb*", [(["calculator"] * 14 + ["knowledge_lookup"] * 7, 6, 5848, 798)]),
         ("langfuse/claude*", [(["mcp__weather__get_weather"] * 2, 4, 34, 232)]),
         ("langfuse/langgraph*", [(["Web-Search"], 2, 168, 66)]),
@@ -173,6 +173,23 @@ def test_langfuses_tables_in_files_of_their_own(save, tmp_path):
     assert (run.input, run.output, run.conversation_id, run.gaps) == ("Where is it?", "In Leeds.", "s1", [])
     assert (run.usage.input_tokens, run.usage.cache_read_tokens, run.usage.output_tokens) == (100, 30, 9)
     assert notes(read(tmp_path)[0]) == [("tone", None, "curt", None, "eval")]
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_langfuses_stand_in_for_a_trace_may_be_absent(count, tmp_path):
+    stand_in = GENERATION | {"id": "t-order-17", "type": "SPAN", "input": "Where is it?", "output": "In Leeds."}
+    (run,) = runs_in(tmp_path, json_lines([GENERATION | {"parent_observation_id": "t-order-17"}, stand_in][:count]))
+    assert (run.output, len(run.llm_calls), run.gaps) == ("In Leeds.", 1, [])
+
+
+def test_a_large_parquet_file_is_read_in_flat_memory(tmp_path):
+    arrow, parquet = need_module("pyarrow"), need_module("pyarrow.parquet")
+    rows = [GENERATION | {"output": random.Random(number).randbytes(10_000).hex()} for number in range(2000)]
+    parquet.write_table(arrow.Table.from_pylist(rows), tmp_path / "big", write_batch_size=16)
+    (part,), before = find_parts([tmp_path / "big"]), arrow.total_allocated_bytes()
+    held = [(len(batch), arrow.total_allocated_bytes() - before) for batch in read_part(part, [])]
+    assert sum(count for count, _ in held) == 2000
+    assert max(size for _, size in held) < part.size / 2
 
 
 @pytest.mark.xfail

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from tracegrade.model.annotations import Annotation, annotation_record
-from tracegrade.model.spans import STATUS_ERROR, STATUS_UNSET, Attributes, Record, Span
+from tracegrade.model.spans import STATUS_ERROR, STATUS_UNSET, TRACE_SUMMARY_ID, Attributes, Record, Span
 from tracegrade.otlp.problems import Damage, Report, Unrecognised
 from tracegrade.otlp.values import SPAN_DIGITS, TRACE_DIGITS
 from tracegrade.sources.exports.cells import (
@@ -28,7 +28,6 @@ from tracegrade.sources.exports.cells import (
 CUT_LENGTH = 200
 """Where the API cuts the values in an observation's metadata, unless it is asked for them by name."""
 
-TRACE_SUMMARY_ID = "f" * 16
 _OWN = "langfuse.observation."
 _USAGE_NAMES = {
     "prompt_details.cache_read": "input_cache_read",
@@ -156,6 +155,8 @@ def _observation(row: Row) -> list[Record]:
     given = typed(row, _Entry)
     if not given.trace_id:
         raise Damage(f"observation {given.id[:40]} has no trace id")
+    if given.id == _stand_in(given):
+        return _trace(row | {"id": given.trace_id, "timestamp": given.start_time}, alone=False)
     start = time_ns(given.start_time)
     end = time_ns(given.end_time) or (start if given.type == "EVENT" else 0)
     ids = foreign_id(given.trace_id, TRACE_DIGITS), foreign_id(given.id, SPAN_DIGITS)
@@ -171,6 +172,11 @@ def _observation(row: Row) -> list[Record]:
     return [span, *_score_columns(row, *ids)]
 
 
+def _stand_in(observation: _Entry) -> str:
+    """Langfuse 4 keeps an older trace as an observation with this id, which its roots name as their parent."""
+    return f"t-{observation.trace_id}"
+
+
 def _span(entry: _Entry, metadata: Attributes, trace_id: str, span_id: str, times: tuple[int, int]) -> Span:
     """Langfuse keeps the attributes, resource and scope that a span came with in its metadata."""
     attributes: Attributes = {"session.id": entry.session_id, "user.id": entry.user_id}
@@ -181,8 +187,7 @@ def _span(entry: _Entry, metadata: Attributes, trace_id: str, span_id: str, time
             (attributes if group == "attributes" else resource)[name] = value
         elif group != "scope":
             attributes[f"{_OWN}metadata.{key}"] = value
-    # In Langfuse's version 4 tables, a root names its trace as its parent.
-    parent_id = "" if entry.parent_observation_id == f"t-{entry.trace_id}" else entry.parent_observation_id
+    parent_id = "" if entry.parent_observation_id == _stand_in(entry) else entry.parent_observation_id
     return Span(
         trace_id,
         span_id,
