@@ -106,8 +106,8 @@ class Sink:
 
     @property
     def metrics(self):
-        """The points of the latest export, by metric name."""
-        groups = MetricsData.FromString(self.bodies["metrics"][-1]).resource_metrics
+        """By metric name, the points of the latest export that has it."""
+        groups = [group for body in self.bodies["metrics"] for group in MetricsData.FromString(body).resource_metrics]
         metrics = [metric for group in groups for scope in group.scope_metrics for metric in scope.metrics]
         return {metric.name: getattr(metric, metric.WhichOneof("data")).data_points for metric in metrics}
 
