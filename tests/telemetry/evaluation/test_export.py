@@ -29,10 +29,14 @@ from tracegrade import (
 from tracegrade.cli import run
 from tracegrade.model.results import CaseResult, EvalResult
 from tracegrade.model.runs import ModelCall
+from tracegrade.model.spans import Span
+from tracegrade.otlp.writing import encode_json
 from tracegrade.report import open_report
 from tracegrade.telemetry import logs
 from tracegrade.telemetry.evaluation import ExportResult, TelemetrySink, export_report
 from tracegrade.telemetry.exporters import exporter_from_environment
+
+CHAT = {"gen_ai.operation.name": "chat"}
 
 
 class Tone(Evaluator):
@@ -49,7 +53,9 @@ def report():
     unpriced = [ModelCall("x", "unheard-of", 5, 5), ModelCall("x", "refused", error="429")]
     cases = [
         imported(1, output="SECRET answer", input="SECRET question", started_at="2027-01-02T13:05:09.123Z"),
-        imported(2, tool_calls=[tool("refund", {"card": "SECRET"}, error="SECRET error"), tool("find")]),
+        imported(
+            2, response_id="resp-2", tool_calls=[tool("refund", {"card": "SECRET"}, error="SECRET error"), tool("find")]
+        ),
         imported(3, output=None, latency_ms=None, gaps=["content_not_recorded"], llm_calls=unpriced, cost_usd=None),
         imported(4, output="SECRET outage"),
     ]
@@ -107,6 +113,7 @@ def test_events_carry_the_graded_span_and_only_measured_ones_have_a_score(export
     events = exported.events[::2]
     assert {event.event_name for event in exported.events} == {"gen_ai.evaluation.result"}
     assert [(int(e.trace_id.hex(), 16), int(e.span_id.hex(), 16)) for e in events] == [(n, n) for n in (1, 2, 3, 4)]
+    assert [attributes(event).get("gen_ai.response.id") for event in events] == [None, "resp-2", None, None]
     assert events[0].time_unix_nano == 1_798_895_109_123_000_000
     for items in (events, [span for span in exported.spans if span.name == "evaluate tone"]):
         scores = [{key: value for key, value in attributes(item).items() if "score" in key} for item in items]
@@ -208,6 +215,18 @@ def test_copies_of_the_sink_add_up_to_one_trace_and_one_count(monkeypatch, repor
     assert len({span.trace_id for span in sink.spans}) == 1
     assert {span.parent_span_id for span in sink.spans} - {span.span_id for span in sink.spans} == {b""}
     assert (sink.total("tracegrade.runs"), sink.metrics["tracegrade.run.cost"][0].count) == (4, 3)
+
+
+def test_the_command_labels_by_release_and_by_the_configs_tags(monkeypatch, tmp_path):
+    (tmp_path / "config.yaml").write_text("tags: [tenant.id]")
+    resources = [{"service.version": release, "tenant.id": "acme"} for release in "112"]
+    spans = [Span(f"{n:032x}", "1" * 16, "", "chat", 1, 2, CHAT, resource) for n, resource in enumerate(resources, 1)]
+    (tmp_path / "traces.json").write_bytes(encode_json(spans))
+    with Sink() as sink:
+        for name, value in sink.env().items():
+            monkeypatch.setenv(name, value)
+        run(["grade", str(tmp_path / "traces.json"), "--config", str(tmp_path / "config.yaml"), "--emit-otlp"])
+    assert [sink.total("tracegrade.runs", release=release, **{"tag.tenant.id": "acme"}) for release in "12"] == [2, 1]
 
 
 def many_results(count):

@@ -77,9 +77,7 @@ class Exporters:
         self.events = endpoint_from_environment("logs")
         self.metrics = EndpointMetrics(endpoint) if (endpoint := endpoint_from_environment("metrics")) else None
 
-    def delivery(self, trace: SuiteTrace | str, timeout_s: float) -> Delivery:
-        """A suite's name starts a new trace."""
-        trace = SuiteTrace(trace) if isinstance(trace, str) else trace
+    def delivery(self, trace: SuiteTrace, timeout_s: float) -> Delivery:
         spans, events = (endpoint.send if endpoint else None for endpoint in (self.spans, self.events))
         return Delivery(trace, spans, events, timeout_s, self.resource.attributes)
 

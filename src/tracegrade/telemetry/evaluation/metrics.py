@@ -46,7 +46,7 @@ _CORRECTED = ".corrected"
 METRICS = {
     "runs": Metric("{run}", "Graded runs.", (), ("status",)),
     "results": Metric("{result}", "Evaluators' results.", ("evaluator",), ("outcome",)),
-    "detections": Metric("{result}", "Detectors' results, which decide nothing.", ("check",), ("outcome",)),
+    "detections": Metric("{result}", "Results of all checks, the built-in detectors included.", ("check",), ("outcome",)),
     "score": Metric("{score}", "Scores of the results that passed or failed.", ("evaluator",), buckets=_SCORES),
     "run.duration": Metric("s", "Latency of the runs that recorded it.", buckets=_SECONDS),
     "run.cost": Metric("{USD}", "Cost of the runs whose whole cost is known.", buckets=_DOLLARS),
@@ -98,7 +98,7 @@ class Measurements(Struct):
                 self._sample(result.score, "score", labels, result.evaluator)
 
     def add_detections(self, run: AgentRun, results: Iterable[EvalResult], was: Iterable[EvalResult] = ()) -> None:
-        """The results of the detectors that run beside the configured evaluators."""
+        """The results of all checks: the configured ones, and the detectors that run beside them."""
         labels, counted = self._labels(run), _outcomes(was)
         for result in results:
             self._count("detections", labels, (result.evaluator, result.outcome), counted.get(result.evaluator))
@@ -180,9 +180,6 @@ class Measurements(Struct):
 
     def _sample(self, value: float, name: str, labels: RunLabels, *values: str) -> None:
         self.samples.setdefault((name, labels, values), []).append(value)
-
-
-Tally = Measurements
 
 
 def _outcomes(results: Iterable[EvalResult]) -> dict[str, str]:

@@ -11,8 +11,6 @@ from tracegrade.acceptance.decision import Decision
 from tracegrade.model.results import CaseResult, EvalResult, Status, Trial
 from tracegrade.model.runs import AgentRun
 
-EVENT_NAME = "gen_ai.evaluation.result"
-
 # On every span, not only the root: a batch may be imported without the others.
 _OURS = {"tracegrade.ignore": True}
 _CASE_STATUSES = {"passed": "pass", "failed_quality": "fail"}
@@ -43,6 +41,8 @@ def trial_signals(trial: Trial | CaseResult, run: AgentRun | None, suite: str, d
     """A case stands in for its trial in a report that has none."""
     status = trial.status
     common = {**_OURS, "test.suite.name": suite, "test.case.name": trial.case_id or "unnamed"}
+    if run and run.response_id:
+        common["gen_ai.response.id"] = run.response_id
     attributes: dict[str, Any] = {"tracegrade.status": status}
     if status in _CASE_STATUSES:
         attributes["test.case.result.status"] = _CASE_STATUSES[status]
@@ -101,7 +101,3 @@ def _nanoseconds(moment: str) -> int | None:
         if 0 < (nanoseconds := elapsed // timedelta(microseconds=1) * 1000) < 2**63:
             return nanoseconds
     return None
-
-
-Verdict = TrialSignals
-verdict_of = trial_signals
