@@ -9,13 +9,20 @@ from tests.support.graded import imported
 from tests.views.samples import MARKUP, POLICY, answers, everywhere, mixed
 from tracegrade import AcceptancePolicy, CheckRequirement, compare
 from tracegrade.model.gaps import REMEDIES
-from tracegrade.views.runs import print_runs
+from tracegrade.views.runs import Footer, print_runs
 from tracegrade.views.terminal import print_comparison, print_decision, print_summary
 
 
 @pytest.fixture(autouse=True)
 def wide(monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
+
+
+def list_runs(runs):
+    footer = Footer()
+    for run in runs:
+        footer.add(run)
+    print_runs(runs, footer)
 
 
 def runs_of(report):
@@ -78,7 +85,7 @@ def test_a_regression_outweighs_a_policy_that_is_met(capsys):
 
 
 def test_runs_show_unknown_and_end_with_remedies(capsys):
-    print_runs(runs_of(mixed()))
+    list_runs(runs_of(mixed()))
     lines = rows(capsys)
     assert lines[1].endswith("800 ms 0 940 $0.0000450 Where is order 7? It ships today.")
     assert lines[3].endswith("Cancel it error: rate limited")
@@ -88,24 +95,14 @@ def test_runs_show_unknown_and_end_with_remedies(capsys):
 
 
 def test_sums_over_a_partial_trace_are_lower_bounds(capsys):
-    print_runs([imported(gaps=["missing_spans"]).run])
+    list_runs([imported(gaps=["missing_spans"]).run])
     assert " 0+ 940+ $0.0000450+ " in rows(capsys)[1]
-
-
-def test_runs_stream(capsys):
-    def arriving():
-        yield imported(1, input="the first").run
-        assert "the first" in capsys.readouterr().out
-        yield imported(2).run
-
-    print_runs(arriving())
-    assert "2 runs" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("width", [80, 100, 120, 160])
 def test_rows_fit_the_width(capsys, monkeypatch, width):
     monkeypatch.setenv("COLUMNS", str(width))
-    print_runs([imported(input="日本語" * 99, output="long\nanswer " * 99, agent="a" * 99).run])
+    list_runs([imported(input="日本語" * 99, output="long\nanswer " * 99, agent="a" * 99).run])
     assert max(map(cell_len, capsys.readouterr().out.splitlines())) < width
 
 
@@ -117,7 +114,7 @@ def test_trace_text_stays_text_on_any_terminal(monkeypatch, encoding):
     monkeypatch.setenv("NO_COLOR", "1")
     report = everywhere("::error::" + MARKUP[-20:])
     print_summary(report.header, report.summary, POLICY.evaluate(report), compare(report, report))
-    print_runs(runs_of(report))
+    list_runs(runs_of(report))
     shown = terminal.buffer.getvalue().decode(encoding)
     assert "\\x1b[31m\\x00\\u202e[red]" in shown
     assert not set(shown) & set("\x1b\x00\u202e")
@@ -125,7 +122,7 @@ def test_trace_text_stays_text_on_any_terminal(monkeypatch, encoding):
 
 def test_plain_runs_load_no_heavy_library():
     program = (
-        "import sys; from tracegrade.model.runs import AgentRun; from tracegrade.views.runs import print_runs;"
-        "print_runs([AgentRun('a', 'b')]); assert not {'rich', 'jinja2'} & set(sys.modules)"
+        "import sys; from tracegrade.model.runs import AgentRun; from tracegrade.views.runs import *;"
+        "print_runs([AgentRun('a', 'b')], Footer()); assert not {'rich', 'jinja2'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)

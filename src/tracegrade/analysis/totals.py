@@ -87,6 +87,10 @@ class Totals(Struct, gc=False):
         return self.recorded_output_tokens or (None if self.runs_without_usage else 0)
 
     @property
+    def tokens(self) -> int | None:
+        return None if self.input_tokens is None else self.input_tokens + self.recorded_output_tokens
+
+    @property
     def cost_usd(self) -> float | None:
         """Of the priced runs. None when there is none."""
         return self.priced_picodollars / _PICODOLLARS if self.runs > self.unpriced_runs else None
@@ -184,3 +188,13 @@ class TotalsByKey:
 
         groups = (Group(dict(zip(self.keys, values, strict=True)), totals) for values, totals in self._groups.items())
         return sorted(groups, key=order)
+
+
+def sorted_by(groups: list[Group], field: str, descending: bool) -> list[Group]:
+    """By a key, one of `FIGURES` or `tokens`. Groups where it is unknown come last, in either direction."""
+
+    def value(group: Group) -> Any:
+        return group.by[field] if field in group.by else getattr(group.totals, field)
+
+    known = [group for group in groups if value(group) is not None]
+    return sorted(known, key=value, reverse=descending) + [group for group in groups if value(group) is None]
