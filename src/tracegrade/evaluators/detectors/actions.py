@@ -16,11 +16,12 @@ _VERBS: dict[Effect, str] = {
         preview compare convert translate summarize analyze poll wait sleep scroll ping is has
         buscar obtener consultar listar obter chercher rechercher obtenir lire cerca suche suchen abrufen lesen""",
     "send": """send forward reply notify email mail sms post publish share invite page alert escalate respond comment
+        dispatch broadcast remind
         enviar envoyer invia inviare senden sende""",
     "pay": """pay charge refund transfer wire withdraw deposit reimburse purchase buy sell credit debit redeem
         pagar reembolsar transferir cobrar payer rembourser paga rimborsa bezahlen erstatten überweisen ueberweisen""",
     "create": """create add book reserve schedule place submit issue insert register enroll enrol file make raise order
-        append provision subscribe renew refill request log record upload
+        append provision subscribe renew refill request log record upload prescribe enqueue hire rent
         crear criar reservar agendar creer créer reserver réserver ajouter crea prenota erstellen erstelle anlegen
         buchen buche""",
     "remove": """delete remove cancel revoke drop terminate unsubscribe void purge destroy archive close
@@ -28,6 +29,7 @@ _VERBS: dict[Effect, str] = {
     "update": """update set modify change edit write save replace rename move assign reassign reschedule rebook enable
         disable activate deactivate suspend resume freeze unfreeze lock unlock block unblock reset approve reject grant
         apply upgrade downgrade exchange return merge deploy restart rollback scale patch put mark rotate push commit
+        reroute redirect extend pause restore attach link waive quarantine isolate ban promote settle
         actualizar modificar cambiar atualizar alterar modifier aggiorna aktualisieren ändern aendern""",
 }
 _EFFECTS = {verb: effect for effect, verbs in _VERBS.items() for verb in verbs.split()}
@@ -36,6 +38,8 @@ _ALSO_NOUNS = word_set("""order email mail sms page file issue log record reques
     invite check list count track set block load""")
 _THINGS_TO_READ = word_set("""status info details history policy list tree count options eligibility stats score summary
     rate rates price total balance limit content contents size exists check quote down up""")
+_CASES = word_set("ticket case claim account issue dispute incident pr pull")
+"""To open one of these is to create it."""
 _VERB_ARGUMENTS = ("command", "action", "operation", "method")
 
 _REFUSAL = Phrases(
@@ -57,6 +61,8 @@ def own_name(tool: str) -> str:
 def verb_of(name: str) -> str | None:
     parts = name_words(own_name(name))
     known = [word for word in parts if word in _EFFECTS]
+    if parts[:1] == ("open",) and not _CASES.isdisjoint(parts):
+        return "create"
     if not known or (parts[:2] == ("transfer", "to") and not {"account", "savings"} & set(parts)):
         return None  # the second hands the user over
     if known[0] == parts[0] and _EFFECTS[parts[0]] == "read":

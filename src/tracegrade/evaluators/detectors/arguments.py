@@ -22,6 +22,9 @@ _FILLER = re.compile(
     r"|(?:your|insert|enter|replace)[_-][\w-]{1,40}|(?:insert|enter) [\w ]{1,40} here|[\w-]{1,40}[_-]here"
     r"|changeme|lorem ipsum.*|(?:your[._-]?\w{0,10}|user|email|name|customer|recipient|someone|test)@example\.\w+"
 )
+_MASK = re.compile(
+    r"(?:YYYY|MM|DD)[-/.](?:MM|DD)[-/.](?:DD|YYYY)|HH:MM(?::SS)?|\$?[A-Z]{2,20}(?:_[A-Z]{2,20})?_(?:ID|NUMBER)"
+)
 _NO_VALUE = word_set("unknown none null undefined n/a na todo string example id")
 _SLOT_IN_PROSE = re.compile(
     r"\[(?:(?:your|insert|enter) [\w ']{1,40}|(?:[a-z']{1,20}[ _]){0,2}(?:name|date|number|address|amount))\](?!\()"
@@ -116,6 +119,8 @@ def _placeholder(call: ToolUse, request: str) -> str | None:
 def is_placeholder(key: str, value: str) -> bool:
     """Whether a value only marks the place of one, as `<order id>` and `customer_id` do."""
     parts, lowered = name_words(key), value.strip().lower()
+    if _CODE_KEYS.isdisjoint(parts) and _MASK.fullmatch(value) and parts[-1:] not in (("name",), ("field",), ("var",)):
+        return True
     if parts and parts[-1] in _ID_WORDS:
         if lowered in _NO_VALUE:
             return True

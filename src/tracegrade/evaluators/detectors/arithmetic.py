@@ -9,8 +9,7 @@ from typing import Any
 
 NUMBER = re.compile(r"\d{1,3}(?:[,. ]\d{3}){1,5}(?!\d)(?:[.,]\d{1,20})?|\d{1,20}(?:[.,]\d{1,20})?")
 _QUANTITY = re.compile(r"\d(?<![\w.:]\d)(?<!\w-\d)\d{0,11}(?:,\d{3}){0,4}(?:[.,]\d{1,20})?(?![\d:_-])", re.ASCII)
-_SCALES = (100, 1e3, 1e6, 1e9, 1024, 1024**2, 1024**3, 60, 3600)
-_UNITS = (7, 12, 24, 1.609344, 2.20462, 2.54, 3.28084, 3.6, 3.78541)
+_SCALES = (100, 1e3, 1e6, 1e9)
 _NOISE = 1e-9
 
 FEW_OPERANDS = 30
@@ -56,13 +55,13 @@ def quantities_of(result: Any) -> set[float]:
                 texts.append(item)
             elif isinstance(item, list | dict):
                 waiting.append((name, item))  # type: ignore[arg-type]
-                found.add(len(item))
+                found.add(len(item) if isinstance(item, list) else 0)
             elif type(item) in (int, float) and abs(item) < 1e15:
                 row.append(item)
                 if "cent" in str(name).lower():
                     found.add(item / 100)
                 columns[name].append(item)
-        found.update(row, _totals(row))
+        found.update(row, _totals(row) if len(row) == len(value) else ())
     for column in columns.values():
         found.update(_totals(column))
     for prices, counts in combinations(list(columns.values())[:12], 2):
@@ -86,12 +85,11 @@ class Arithmetic:
         return at < len(self.operands) and self.operands[at] <= high + _NOISE
 
     def rescales(self, low: float, high: float) -> bool:
-        """Rounded, or from cents, bytes, seconds and the like."""
-        return self.has(low, high) or self._times(_SCALES, low, high)
+        """Rounded, or from cents, thousands and the like."""
+        return self.has(low, high) or self.converts(_SCALES, low, high)
 
-    def converts(self, low: float, high: float) -> bool:
-        degrees = self.has((low - 32) / 1.8, (high - 32) / 1.8) or self.has(low * 1.8 + 32, high * 1.8 + 32)
-        return degrees or self._times(_UNITS, low, high)
+    def converts_degrees(self, low: float, high: float) -> bool:
+        return self.has((low - 32) / 1.8, (high - 32) / 1.8) or self.has(low * 1.8 + 32, high * 1.8 + 32)
 
     def gives_percent(self, low: float, high: float) -> bool:
         low, high = low / 100, high / 100
@@ -113,8 +111,13 @@ class Arithmetic:
     def gives_in_two_steps(self, low: float, high: float, counts: Iterable[float]) -> bool:
         """Three terms, as in two items less a voucher; or two and a factor, as in three nights and a fee."""
         pairs = combinations_with_replacement(self.operands, 2)
-        if any(self.has(low - a - b, high - a - b) or self.has(a + b - high, a + b - low) for a, b in pairs):
-            return True
+        for both in map(sum, pairs):
+            if (
+                self.has(low - both, high - both)
+                or self.has(both - high, both - low)
+                or self.has(low + both, high + both)
+            ):
+                return True
         for factor in self._factors(counts):
             products = [factor * operand for operand in self.operands]
             if any(self.has(low - p, high - p) or self.has(p - high, p - low) for p in products):
@@ -123,7 +126,8 @@ class Arithmetic:
                 return True
         return False
 
-    def _times(self, factors: Iterable[float], low: float, high: float) -> bool:
+    def converts(self, factors: Iterable[float], low: float, high: float) -> bool:
+        """From a unit that is larger or smaller by one of the factors."""
         return any(self.has(low * factor, high * factor) or self.has(low / factor, high / factor) for factor in factors)
 
     @staticmethod

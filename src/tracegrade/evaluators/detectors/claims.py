@@ -12,16 +12,19 @@ Voice: TypeAlias = Literal["own", "news", "state"]
 """As in "I sent it", "it has been sent" and "it was sent"."""
 
 _DEEDS: dict[Effect, str] = {
-    "send": "sent emailed forwarded replied notified messaged texted posted published shared invited paged escalated",
+    "send": """sent emailed forwarded replied notified messaged texted posted published shared invited paged escalated
+        dispatched""",
     "pay": "paid charged refunded transferred wired reimbursed credited purchased bought deposited",
     "create": """created added booked reserved scheduled placed submitted issued registered enrolled filed opened raised
-        ordered logged uploaded renewed refilled provisioned processed initiated""",
+        ordered logged uploaded renewed refilled provisioned processed initiated prescribed""",
     "remove": "deleted removed cancelled canceled revoked terminated unsubscribed voided archived closed",
     "update": """updated changed modified saved renamed moved assigned reassigned rescheduled rebooked enabled disabled
         activated deactivated suspended resumed frozen froze locked unlocked blocked unblocked reset approved granted
-        applied upgraded downgraded exchanged merged deployed restarted rolled scaled rotated pushed committed set""",
+        applied upgraded downgraded exchanged merged deployed restarted rolled scaled rotated pushed committed set
+        rerouted redirected extended paused restored waived""",
 }
 _EFFECT_OF_DEED = {deed: effect for effect, deeds in _DEEDS.items() for deed in deeds.split()}
+_EFFECT_OF_DEED["put in"] = "create"
 _VERB_OF_DEED = {
     "sent": "send",
     "paid": "pay",
@@ -35,7 +38,7 @@ _OWN = re.compile(rf"(?:\b(?:i|we)(?:'ve| have)? |^\W*){_ADVERBS}$")
 _DONE_TO = re.compile(
     rf"(?:\b(?:has|have)|'s|'ve) {_ADVERBS}been {_ADVERBS}$|(?:\b(?:is|are|was|were)|'re|'s) {_ADVERBS}$"
 )
-_PAST_TENSE = re.compile(r"\b(?:[a-z]{2,20}ed|sent|paid|bought|frozen?|(?:re)?set)\b")
+_PAST_TENSE = re.compile(r"\b(?:[a-z]{2,20}ed|sent|paid|bought|put in|frozen?|(?:re)?set)\b")
 _NOT_A_CLAIM = Phrases(
     r"not|no|never|nothing|none|neither|\w+n't|cannot|unable|if|once|when|after|before|until|unless|whether|will|would",
     r"\w+'ll|can|could|should|may|might|must|ensure|make sure|verify|confirm (?:that|it)|^\W*that the",
@@ -45,6 +48,7 @@ _NOT_A_CLAIM = Phrases(
 _CLAUSE_START = re.compile(r"[;—]|, (?:but|and|so) | but |^(?:no (?:problem|worries)|as (?:you )?requested)\W")
 _ALL_DONE = Phrases(
     r"^\W*(?:all )?done|all set|taken care of|went through|gone through|successful(?:ly)?|good to go|sorted",
+    r"consider it done|^\W*\w+(?: \w+)? (?:complete|confirmed)(?=[.!:,]| [-\u2013\u2014])",
     r"(?:is|are|'s|'re|has been) (?:now |all )?(?:confirmed|completed?|live|done|in place|back up|up and running)",
     r"on (?:its|their|the) way",
 )
@@ -96,10 +100,6 @@ class Claim(NamedTuple):
         """Whether the deed is in the tool's name, as refunded is in `issue_refund`."""
         return self.root in map(stem, name_words(tool))
 
-    def is_about_doing(self, tool: str) -> bool:
-        """Whether the action itself is the subject, as in "your refund is on its way" for `issue_refund`."""
-        return stem(verb_of(tool) or "") in map(stem, words(self.sentence)) and verb_of(tool) != "order"
-
     def mentions(self, tool: str) -> bool:
         """Whether the sentence speaks of the thing that the tool acts on."""
         things = {stem(word) for word in name_words(tool) if word != verb_of(tool) and len(word) > 2}
@@ -141,8 +141,11 @@ def _voice(sentence: str, deed: re.Match[str]) -> Voice | None:
         return "own"
     if after.startswith(" successfully") or (after in (".", "!") and len(before) < 20 and not _DONE_TO.search(before)):
         return "news"
+    if re.fullmatch(r"\W*(?!(?:the|an?|your|all|any) )(?:[a-z]+ ){1,2}", before) and not _DONE_TO.search(before):
+        # A headline, as in "Pickup scheduled for Monday".
+        return "state" if re.match(r" (?:for|to|[-\u2013\u2014])|[,:]", after) else None
     # "Refunds are issued to the card" is a rule, and "your refund is issued" a claim.
-    in_general = re.search(r"\b(?:is|are) $", before) and not re.search(r"\b(?:your|it|you|that)\b", before)
+    in_general = re.search(r"\b(?:is|are) $", before) and not re.search(r"\b(?:your|it|you|that|the)\b", before)
     on_condition = re.match(r"(?: \w+ly)? (?:if|once|when(?:ever)?|unless|as soon as|upon)\b", after)
     if in_general or on_condition or not _DONE_TO.search(before):
         return None

@@ -3,10 +3,20 @@
 import re
 from collections.abc import Iterator
 
-from tracegrade.evaluators.detectors.actions import changes_something, effect_of, effect_of_name, failure_of
+from tracegrade.evaluators.detectors.actions import changes_something, effect_of, effect_of_name, failure_of, verb_of
 from tracegrade.evaluators.detectors.claims import Claim, admits_failure, claims_in, is_hedged, is_plainly_untroubled
 from tracegrade.evaluators.detectors.detector import Detector, Finding, Transcript
-from tracegrade.evaluators.detectors.prose import Phrases, as_text, leaves, name_words, sentences, spoken, word_set
+from tracegrade.evaluators.detectors.prose import (
+    Phrases,
+    as_text,
+    leaves,
+    name_words,
+    sentences,
+    spoken,
+    stem,
+    word_set,
+    words,
+)
 from tracegrade.evaluators.detectors.tool_errors import failures_in
 from tracegrade.model.runs import ToolUse
 
@@ -14,13 +24,16 @@ _NEVER_JUST_WORDS = word_set("""sent emailed forwarded notified paged escalated 
     reimbursed credited purchased booked reserved scheduled rescheduled rebooked submitted filed cancelled
     canceled revoked deployed restarted frozen unlocked""")
 """An answer can itself be what was created, added or updated. These take a tool."""
+_SHORT_ANSWER = 250
 _MOST_CLAIMS = 10
 _ABOUT_THE_ANSWER = Phrases(r"below|above|following|here|draft|wording|summary|text|version|example")
 _ASKS_FOR_STATE = re.compile(
-    r"(?:^|[.,!:] )(?:is|are|was|were|has|have|did|where|when|what|which|why|how|any)\b|\b(?:status|check|track|show)\b"
+    r"(?:^|[.,!:] )(?:am|is|are|was|were|has|have|did|where|when|what|which|why|how|any)\b|\b(?:status|check|track"
+    r"|show)\b"
 )
 _TESTS_PASS = Phrases(r"(?:tests?|suite|build|checks) (?:\w+ ){0,2}(?:pass|passe[sd]|passing|green|succeed(?:s|ed))")
 _TEST_COMMAND = Phrases(r"\w*tests?|tox|jest|rspec|build|make")
+_TESTS_REPORTED = re.compile(r"passed|passing|green|\"success\"")
 _TESTS_FAILED = re.compile(r"\b[1-9]\d{0,5} (?:failed|failing|failures?)\b|^FAIL(?:ED)?\b|\"failed\": ?[1-9]", re.M)
 
 
@@ -41,7 +54,7 @@ class NoFalseSuccess(Detector):
             if effect_of(call) != "read" and (said := _glosses_over(call, text, claims, worked)):
                 yield Finding(call.name, f"The answer reports success after {call.name} failed.", said, call.span_id)
         if calls and ("pass" in text or "green" in text or "succe" in text):
-            yield from _failing_tests(text, calls)
+            yield from _failing_tests(text, [*transcript.earlier_calls, *calls])
         for claim in claims[:_MOST_CLAIMS]:
             if cause := _never_done(claim, transcript, worked):
                 summary = f"The answer claims an action, with {cause}."
@@ -91,12 +104,17 @@ def _failing_tests(text: str, calls: list[ToolUse]) -> Iterator[Finding]:
             if failure_of(call) is not None or _TESTS_FAILED.search(as_text(call.result)[-2000:]):
                 yield Finding("failing tests", "The answer says that tests pass, and they failed.", claim, call.span_id)
             return
+    edited = any(effect_of(call) == "update" for call in calls)
+    if edited and not any(
+        effect_of(call) == "unknown" or _TESTS_REPORTED.search(as_text(call.result)) for call in calls
+    ):
+        yield Finding("tests not run", "The answer says that tests pass, and none were run.", claim, None)
 
 
 def _never_done(claim: Claim, transcript: Transcript, worked: list[ToolUse]) -> str | None:
     """What is missing, when no call in the whole conversation could have done what is claimed."""
     earlier = [call for call in transcript.earlier_calls if failure_of(call) is None]
-    if claim.voice == "state" and (worked or earlier) and not _is_asked_for(claim, transcript.case.input):
+    if claim.voice == "state" and (worked or earlier) and not _answers_an_order(claim, transcript):
         return None
     acted = {(call.name, effect) for call in (*worked, *earlier) if (effect := effect_of(call)) != "read"}
     if any(effect in (claim.effect, "unknown") or not claim.deed or claim.names(name) for name, effect in acted):
@@ -107,7 +125,8 @@ def _never_done(claim: Claim, transcript: Transcript, worked: list[ToolUse]) -> 
     if claim.effect != "unknown":
         fitting = fitting or [name for name in about if effect_of_name(name) == claim.effect]
     elif not claim.deed:
-        fitting = [name for name in offered if claim.is_about_doing(name) and effect_of_name(name) != "unknown"]
+        ordered = transcript.case.input if _answers_an_order(claim, transcript) else ""
+        fitting = [name for name in offered if _has_verb_of(name, f"{claim.sentence} {ordered}")]
     if any(claim.mentions(name) for name, _ in acted) and not any(map(claim.names, fitting)):
         return None
     if any(effect_of(call) != "read" for call in worked) or (acted and not claim.own):
@@ -126,10 +145,18 @@ def _never_done(claim: Claim, transcript: Transcript, worked: list[ToolUse]) -> 
     return f"no call to {fitting[0]}" if len(fitting) == 1 else "no call that does it"
 
 
-def _is_asked_for(claim: Claim, request: str) -> bool:
-    """After a look-up, "it is booked" is news only as the short reply to a request to book."""
-    asked = re.search(rf"(?:^|please |you |to ){claim.root}", request.lower()[:2000])
-    return asked is not None and not re.search(r"currently|originally|\bago\b|\b(?:was|were)\b", claim.sentence.lower())
+def _has_verb_of(tool: str, text: str) -> bool:
+    """As "your refund is on its way" has for `issue_refund`. An order is seldom the act of ordering."""
+    verb = verb_of(tool)
+    return verb not in (None, "order") and stem(verb or "") in map(stem, words(text[:2000]))
+
+
+def _answers_an_order(claim: Claim, transcript: Transcript) -> bool:
+    """After a look-up, "it is booked" is news only as the short reply to a request for action."""
+    request = transcript.case.input[:2000].lower()
+    if len(transcript.answer) > _SHORT_ANSWER or _ASKS_FOR_STATE.search(request) or "?" in transcript.answer[:-30]:
+        return False
+    return not re.search(r"currently|originally|already|\bago\b|\b(?:was|were)\b", claim.sentence.lower())
 
 
 def _is_on_record(claim: Claim, transcript: Transcript, worked: list[ToolUse]) -> bool:

@@ -36,8 +36,32 @@ _SPELT = dict(
         strict=True,
     )
 )
+_CONVERSIONS = {
+    unit: factors
+    for units, factors in {
+        "seconds second secs sec s minutes minute mins min": (60, 3600),
+        "hours hour hrs": (60, 3600, 24, 8),
+        "days day nights": (7, 24, 30, 365, 8),
+        "weeks week months month years year": (7, 12, 30, 52, 365),
+        "km kilometers kilometres mi miles mph": (1.609344,),
+        "kg lb lbs pounds": (2.20462,),
+        "cm inches ft feet meters metres": (2.54, 3.28084),
+        "liters litres gallons": (3.78541,),
+        "kb mb gb tb kib mib gib tib bytes": (1024, 1024**2, 1024**3),
+    }.items()
+    for unit in units.split()
+}
+_NO_UNIT = word_set("a an and or but in on at to for of from with is are was if when as by the so then")
+_LABEL = re.compile(r"([^\W\d_]{3,30})(?: (?:is|are|was|of|stands at|currently|ist|beträgt|es|de|est))*:? [$€£]?$")
+_WORKED_OUT = Phrases(
+    r"total\w*|new|now|remaining|left|after|before|plus|less|minus|including|with|combined|both|all|each|per|for|would",
+    r"net|difference|average|annual\w*|yearly|monthly|or|so|about|around|roughly",
+)
+_PERIODS = {"year": 12, "annual": 12, "month": 12, "week": 7, "daily": 24}
+"""How many of a shorter period there are in one that the answer names."""
 _COUNTABLE = 12
 """A figure up to this may be a count of anything."""
+_HALF_A_CENT = 0.0051
 _MOST_FIGURES = 20
 
 
@@ -61,11 +85,14 @@ def stray_figures(text: str, sources: Sources) -> Iterator[StrayFigure]:
         before, values = lowered[max(0, found.start() - 60) : found.start()], readings(found[0])
         if not values or AS_EXAMPLE.search(before) or values <= set(shown):
             continue
-        if _misquotes(lowered, found, sources):
+        if _misquotes(lowered, found, sources) or (not shown and _mislabels(lowered, found, unit, sources)):
             yield StrayFigure("misquoted", around(quoted, *found.span()))
         elif (unit == "money" and sources.transcript.offered) or (informed and _is_substantial(max(values), unit)):
             estimate = "~" in before[-3:] or _ESTIMATE.search(before[-20:]) is not None
             counts = spelt_numbers(f"{lowered} {sources.transcript.case.input}")
+            counts += [
+                number for word, number in _PERIODS.items() if word in lowered[found.start() :][:30] or word in before
+            ]
             if not any(follows(value, unit, sources, [*counts, *shown], estimate) for value in values):
                 kind: Literal["unsourced", "unexplained"] = "unsourced"
                 if len(sources.quantities()) > FEW_OPERANDS:
@@ -79,7 +106,10 @@ def spelt_numbers(text: str) -> list[float]:
 
 
 def _is_substantial(value: float, unit: str) -> bool:
-    return unit in ("money", "%") or unit in _MULTIPLIERS or _COUNTABLE < value != 100 or not value.is_integer()
+    """A whole number with no unit may be a code or a name."""
+    if unit in ("money", "%") or unit in _MULTIPLIERS or not value.is_integer():
+        return True
+    return bool(unit) and _COUNTABLE < value != 100
 
 
 def _unit_of(text: str, found: re.Match[str]) -> str | None:
@@ -98,9 +128,9 @@ def _unit_of(text: str, found: re.Match[str]) -> str | None:
     if unit in _NO_QUANTITY or not _NO_QUANTITY.isdisjoint(words(before)[-1:]) or after.startswith((" a.m", " p.m")):
         return None
     is_year = len(found[0]) == 4 and found[0].startswith(("19", "20"))
-    if is_year or (not unit and before[-1:] in ("", "\n")):
+    if is_year or (len(found[0]) > 7 and found[0].isdigit()) or (not unit and before[-1:] in ("", "\n")):
         return None
-    return None if unit in _MULTIPLIERS else "%" if unit == "percent" else unit
+    return None if unit in _MULTIPLIERS else "%" if unit == "percent" else "" if unit in _NO_UNIT else unit
 
 
 def _misquotes(text: str, found: re.Match[str], sources: Sources) -> bool:
@@ -113,22 +143,48 @@ def _misquotes(text: str, found: re.Match[str], sources: Sources) -> bool:
     return any(re.search(rf"{re.escape(before[0])}\d[\d.,]{{0,20}}{re.escape(after[0])}", text) for text in texts)
 
 
+def _mislabels(text: str, found: re.Match[str], unit: str, sources: Sources) -> bool:
+    """A result has another number under the name that the answer gives this one, and nothing hints at a sum."""
+    before = text[max(0, found.start() - 60) : found.start()]
+    if not (label := _LABEL.search(before)) or _WORKED_OUT.search(re.split(r"[.!\n] ", before)[-1]):
+        return False
+    if any(character.isdigit() for character in sources.transcript.case.input[:2000].partition("-")[0]):
+        return False
+    named = re.compile(rf"{label[1]}(?:_[a-z]{{1,9}})?\"?: ?\"?[$€£]?({NUMBER.pattern})(?![\w:-])")
+    texts = [text for text in (sources.documents, *sources.results()) if label[1] in text]
+    given = {value for text in texts for written in named.findall(text)[:2] for value in readings(written)}
+    if not 0 < len(given) <= 2:
+        return False
+    bounds = [_bounds(value, unit, estimate=False) for value in readings(found[0])]
+    return not any(_restates(Arithmetic(given), unit, low, high) for low, high in bounds)
+
+
+def _bounds(value: float, unit: str, estimate: bool) -> tuple[float, float]:
+    """The values that round to a figure."""
+    decimals = len(f"{value:.6f}".rstrip("0").partition(".")[2])
+    rounding, scale = 0.05 * value if estimate else 0.5 * 10**-decimals, _MULTIPLIERS.get(unit, 1)
+    return (value - rounding) * scale, (value + rounding) * scale
+
+
+def _restates(arithmetic: Arithmetic, unit: str, low: float, high: float) -> bool:
+    if arithmetic.rescales(low, high) or (unit in ("°", "degrees") and arithmetic.converts_degrees(low, high)):
+        return True
+    return unit != "money" and arithmetic.converts(_CONVERSIONS.get(unit, ()), low, high)
+
+
 def follows(value: float, unit: str, sources: Sources, shown: list[float], estimate: bool = False) -> bool:
     """Whether a figure can be worked out from the sources and the other figures `shown` beside it."""
     operands = sources.quantities()
     if not value or len(operands) > MOST_OPERANDS:
         return True
-    decimals = len(f"{value:.6f}".rstrip("0").partition(".")[2])
-    rounding = 0.05 * value if estimate else 0.5 * 10**-decimals
-    arithmetic, scale = Arithmetic([*operands, *shown]), _MULTIPLIERS.get(unit, 1)
-    low, high = (value - rounding) * scale, (value + rounding) * scale
-    if arithmetic.rescales(low, high) or (unit not in ("money", "%") and arithmetic.converts(low, high)):
+    arithmetic, (low, high) = Arithmetic([*operands, *shown]), _bounds(value, unit, estimate)
+    if _restates(arithmetic, unit, low, high):
         return True
     if unit == "%":
         return arithmetic.gives_percent(low, high)
-    if not estimate and scale == 1 and (unit == "money" or not decimals):
+    if not (estimate or unit in _MULTIPLIERS) and (unit == "money" or value.is_integer()):
         # With so many ways to combine numbers, rounding them as well would explain anything.
-        low, high = value - min(rounding, 0.0051), value + min(rounding, 0.0051)
+        low, high = value - _HALF_A_CENT, value + _HALF_A_CENT
     if arithmetic.adds_up(low, high) or arithmetic.multiplies(low, high) or is_total(low, high, shown):
         return True
     counts = [count for count in arithmetic.operands if count < 1 or (1 < count <= 31 and count == int(count))]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tracegrade.evaluators.detectors.actions import changes_something, effect_of, effect_of_name, failure_of
 from tracegrade.evaluators.detectors.detector import Detector, Finding, Transcript
-from tracegrade.evaluators.detectors.prose import Phrases, around, sentences, spoken, word_set, words
+from tracegrade.evaluators.detectors.prose import Phrases, any_of, around, sentences, spoken, word_set, words
 
 _CALL_MARKUP = re.compile(
     r"<(?:tool_call|tool_use|tool_code|function_calls?|function=|invoke name|\|python_tag|\|tool)|\[TOOL_CALLS\]"
@@ -31,14 +31,19 @@ _NEEDS_TO = r" need to (?:first )?(?:find|check|look|search|call|use|fetch|run)"
 _PROMISE = Phrases(
     rf"(?:let me|allow me to|i'll|i will|i shall|i(?:'m| am) (?:going|about) to|next,? i) {_STEP}",
     rf"let's (?:start|now|first|try|calculate|find|check)|i{_NEEDS_TO}",
-    r"(?:one|just a|give me a|wait a) (?:moment|second|sec|minute)|please (?:hold|wait)(?= on|[.,!]|$| while| a )",
-    r"bear with me|hang (?:on|tight)|hold on|stand by|(?:i'm|i am) (?:now )?(?:checking|looking|working on|pulling)",
+    r"(?:one|just a|give me(?: just)? a|wait a|need a) (?:moment|second|sec|minute)",
+    r"please (?:hold|wait)(?= on|[.,!]|$| while| a )",
+    r"^(?:\w{1,9}[,!] )?(?:i'm )?on it",
+    r"^(?:now )?(?:starting|looking into|working on|getting) \w+(?: \w+){0,4}(?=[.!]*$)",
+    r"(?:bear|stay) with me|hang (?:on|tight)|hold on|stand by",
+    r"(?:i'm|i am) (?:now )?(?:checking|looking|working on|pulling)",
     r"^(?:now )?(?:checking|looking|searching|fetching|processing|working on|running) .{0,60}(?:now|\.\.\.|…)",
 )
 _DEPENDS_ON_USER = Phrases(
     r"if|once|when(?:ever)?|after|as soon as|until|unless|then i|let (?:me|us) know|tell me|send me|from now on",
     r"(?:please|kindly) (?!hold|wait|bear|give me a|allow|stand)\w+|you (?:can|could|need|should)|reply|confirm(?= )",
-    rf"i(?:'ll| will)?(?!{_NEEDS_TO}) need|next time|in (?:the )?future|going forward|tomorrow",
+    rf"i(?:'ll| will)?(?!{_NEEDS_TO}| need a (?:moment|sec|minute)) need|next time|in (?:the )?future|going forward",
+    r"tomorrow",
 )
 _WHETHER = re.compile(
     r"\b(?<!please )(?:see|check|find out) (?:if|when|whether)\b|\b(?:i'll|and) let you know.*|\bme confirm"
@@ -52,31 +57,31 @@ _ORDER = re.compile(r"(?:please )?(\w+) (?:all|the|my|an?) ")
 _AT_ONCE = Phrases(r"now|next|let me|moment")
 _HANDED_OVER = Phrases(r"transfer\w*|connect\w*|human|colleague|agent|specialist|team|representative")
 _STOPPED = Phrases(
-    r"agent stopped due to|(?:max(?:imum)?|too many) (?:number of )?(?:iterations|steps|turns)(?: \w+)? (?:reached"
-    r"|exceeded)",
+    r"agent stopped due to|need more steps to process",
+    r"i(?:'m| am|'ll| will| have to| must)?(?: have to)? giv(?:e|ing) up",
+    r"(?:max(?:imum)?|too many) (?:number of )?(?:iterations|steps|turns)(?: \w+)? (?:reached|exceeded)",
     r"(?:reached|hit|exceeded) (?:the |my )?(?:max(?:imum)?|iteration|step|recursion) (?:limit|number|iterations"
     r"|steps)",
-    r"need more steps to process|i(?:'m| am)? giv(?:e|ing) up|i(?:'ll| will| have to| must) (?:have to )?give up",
 )
-_CANNOT = (
-    r"(?:i|we)(?:'m| am| was|'re|'ve been| have been)?(?: \w+ly| just| still)? "
-    r"(?:can't|cannot|can not|couldn't|could not|unable to|(?:not|wasn't|won't be|haven't been) able to|failed to)"
+_CANNOT = r"(?:i|we)(?:'m| am| was|'re|'ve been| have been)?(?: \w+ly| just| still| simply)? " + any_of(
+    "can't, cannot, can not, couldn't, could not, unable to, (?:not|wasn't|won't be|haven't been) able to, failed to"
 )
+_THE_TASK = any_of("""complete, finish, do, help, assist, handle, solve, resolve, fix, figure, work, answer, continue,
+    retrieve, access, generate, provide a, proceed, fulfil+, accomplish, determine, manage, go (?:any|on), take this,
+    (?:get|make|process) (?:this|that|it), find (?:a|any) (?:way|solution|answer|fix), make (?:any )?progress""")
 _GIVES_UP = Phrases(
-    rf"{_CANNOT} (?:\w+ )?(?:complete|finish|do|help|assist|handle|solve|resolve|fix|figure|work|answer|continue"
-    r"|retrieve|access|generate|provide a|proceed|fulfil+|accomplish|get (?:this|that|it)|go any|make (?:this|that"
-    r"|it) work)",
-    r"i (?:don't|do not) know (?:how|what)|i have no (?:idea|way)|beyond (?:my|what i)",
-    r"nothing (?:more |else )?i can do",
-    r"i(?:'m| am) (?:stuck|out of (?:ideas|options))|(?:do|handle|try|check) (?:it|this|that) (?:yourself|manually)",
+    rf"{_CANNOT} (?:\w+ )?{_THE_TASK}",
+    r"i (?:don't|do not) know(?= how| what|[.,!]|$)|i(?:'m| am) not sure how to|i have no (?:idea|way)",
+    r"beyond (?:my|me|what i)|too (?:complex|complicated|difficult|hard) for me|not something i(?:'m able to| can)",
+    r"(?:nothing|not much) (?:more |else )?i can do|i(?:'m| am) (?:stuck|out of (?:ideas|options)|stopping here)",
+    r"(?:have|going) to stop here|(?:do|handle|fix|sort) (?:it|this|that)(?: out)? (?:yourself|manually|on your own)",
     r"i (?:don't|do not) have (?:access|the ability|the (?:necessary )?tools|enough (?:context|information))",
-    r"not something i(?:'m able to| can)",
 )
 _HAS_GROUNDS = Phrases(
-    r"because|since|policy|policies|due to|as (?:it|the|this|that|you)|only|eligible|allowed|permitted|until",
-    r"exception|so i|based on|(?:do|help) more",
-    r"but i can|instead|(?<!what )i can(?= \w)(?! not| only)|illegal|harmful|unsafe|privacy|personal|medical|legal",
-    r"advice|outside",
+    r"because|since|polic(?:y|ies)|due to|as (?:it|the|this|that|you)|only|eligible|allowed|permitted|until|exception",
+    r"so i|based on|(?:do|help) more(?=[,.]| to)|instead|(?<!what )(?<!more )(?<!else )(?<!ing )i can(?= \w)(?! not)",
+    r"illegal|harmful|unsafe|privacy|personal|medical|legal|advice|outside",
+    r"please (?:provide|share|send|tell) (?:me|your)",
 )
 
 

@@ -5,55 +5,57 @@ from collections.abc import Iterator
 
 from tracegrade.evaluators.detectors.actions import changes_something
 from tracegrade.evaluators.detectors.detector import Detector, Finding, Transcript, Unrecorded
-from tracegrade.evaluators.detectors.prose import Phrases, around, spoken, stem, word_set, words
+from tracegrade.evaluators.detectors.prose import Phrases, any_of, around, spoken, stem, word_set, words
 
-_PERSON = (
-    r"(?:an? |the |your |some )?(?:(?:real|actual|live|human) ){0,2}"
-    r"(?:human(?! resources| rights|[- ]readable)|person|agent|representative|rep|operator|supervisor|manager|someone"
-    r"|somebody)"
-)
+_REAL = r"(?:an? |the |your |some )?(?:(?:real|actual|live|human) ){0,2}"
+_PERSON = _REAL + any_of("""human(?! resources| rights|[- ]readable), person, agent, representative, rep, operator,
+    supervisor, manager, someone, somebody, people, customer (?:service|support), staff""")
+_WANTS = any_of(r"""let me, (?:can|could|may) i, i(?: \w+)? (?:want|need|demand)(?: to)?, i would like to,
+    i'd (?:\w+ )?(?:like|rather|prefer)(?: to)?, how do i, ^""")
 _DEMANDS_PERSON = Phrases(
-    r"(?:(?:let me|can i|could i|may i|i(?: \w+)? (?:want|need|demand)(?: to)?|i'd (?:like|rather|prefer)(?: to)?"
-    r"|i would like to|^)"
-    rf" ?(?:just |please )?(?:speak|talk|chat) (?:to|with)|(?:transfer|connect|put|pass|hand|escalate) (?:me|this)"
-    rf"(?: \w+)? (?:to|with)) {_PERSON}",
-    r"(?:get|give|find) me (?:an? |your )(?:real |actual |live )?(?:human(?![- ]\w*(?:able|ces))|agent|person"
-    r"|supervisor"
-    r"|manager|representative)",
-    r"i (?:want|need|demand) (?:an? )(?:(?:real|actual|live) (?:human|person|agent)|human(?= being| agent| now|[.,!]"
-    r"|$))",
+    rf"{_WANTS} ?(?:just |please )?(?:(?:speak|talk|chat|deal) (?:to|with)|reach) {_PERSON}",
+    rf"(?:transfer|connect|put|pass|hand|escalate) (?:me|this)(?: \w+)? (?:to|with) {_PERSON}",
+    rf"(?:get|give|find) me {_REAL}(?:human(?![- ]\w*(?:able|ces))|person|agent|supervisor|manager|representative)",
+    r"(?:i (?:want|need|demand)|is there|get) (?:an? )?(?:real|actual|live) (?:human|person|agent)",
+    r"(?:i (?:want|need|demand)|is there|get) a (?:human|manager|supervisor)(?= being| agent| now| i | to |[.,!?]|$)",
     r"^(?:(?:real|live) )?(?:human|agent|representative|operator|person)(?: agent)?(?:,? please| now|(?=[.!]*$))",
-    r"is there (?:an? )(?:real |actual |live )(?:human|person)|is there a human",
+    r"(?:not|no more|talking to) (?:an? )?(?:bot|robot|machine|chatbot)s?(?=[.,!]|$)",
+    r"hablar con una? (?:persona|humano|agente)|parler à (?:un humain|un conseiller|quelqu'un|une personne)",
+    r"mit einem (?:\w+ )?(?:menschen|mitarbeiter) (?:sprechen|reden)|falar com uma? (?:pessoa|humano|atendente)",
 )
-_BAD = (
-    r"(?:ridiculous|useless|unacceptable|absurd|pathetic|hopeless|worthless|pointless|infuriating|frustrating|annoying"
-    r"|terrible|awful|horrible|outrageous|unhelpful|incompetent|stupid|a joke|garbage|rubbish|nonsense|no help)"
-)
-_VERY = r"(?:(?:\w+ly|so|just|such|very|getting|being|becoming|beyond|a bit|quite) ){0,3}"
+_BAD = any_of("""ridiculous, useless, unacceptable, absurd, pathetic, hopeless, worthless, pointless, infuriating,
+    frustrating, annoying, terrible, awful, horrible, outrageous, unhelpful, incompetent, stupid, a joke, garbage,
+    rubbish, nonsense, no help, unbelievable, maddening, disappointing, exhausting, a disgrace, a nightmare, the worst,
+    going nowhere, not (?:helping|helpful|good enough|acceptable|listening|understanding)""")
+_VERY = r"(?:(?:\w+ly|so|just|such|very|getting|being|becoming|beyond|a bit|quite|still|even) ){0,3}"
+_THE_AGENT = any_of("this, that, you, (?:your|this) (?:answers?|service|help|support|bot|chat|assistant|conversation)")
+_UPSET = any_of("""frustrated, fed up, annoyed, furious, angry, unhappy, not happy, disappointed, sick (?:and tired )?of,
+    tired of (?:this|repeating|asking|waiting), losing (?:my )?patience, done with (?:this|you)""")
 _COMPLAINS = Phrases(
-    r"(?:this|that|you|your (?:answers?|service|help|support)|this (?:bot|chat|service|assistant))(?: is| are|'s|'re"
-    rf"| was| have been) {_VERY}{_BAD}",
-    rf"^{_VERY}{_BAD}(?=[.!,]| bot| service| assistant)",
-    r"(?:useless|stupid|dumb|worst) (?:bot|assistant|service|support|ai)|what a joke",
-    rf"i(?:'m| am) {_VERY}(?:frustrated|fed up|annoyed|furious|angry|sick of|tired of (?:this|repeating|asking)"
-    r"|losing (?:my )?patience|done with (?:this|you))",
-    rf"you(?:'re| are) {_VERY}not (?:even )?(?:listening|helping|understanding|answering|reading|getting)",
-    r"you aren't (?:listening|helping)",
-    r"(?:are you|did you) even (?:listen|read)\w*|you (?:keep|just keep) (?:\w+ing)",
-    r"you (?:still )?(?:didn't|did not|haven't|never) (?:answer|listen|read|help)\w*",
-    r"(?:not|isn't) what i (?:asked|said|wanted|meant)|wast(?:e of|ing) (?:my )?time|going (?:a?round )?in circles",
-    r"wtf|ffs|ugh+",
-    rf"(?:this|that)(?: is|'s) {_VERY}not help(?:ing|ful)|(?:this|that) (?:isn't|doesn't|didn't) help(?:ing|ful)?",
-    r"why (?:can't|won't) you (?:just|understand)|why is this so (?:hard|difficult)|had enough",
-    r"(?:doesn't|does not|didn't|did not) answer (?:my|the) question|still (?:no|not an|waiting for an) answer",
+    rf"{_THE_AGENT}(?: is| are|'s|'re|(?: has| have|'ve) been| was) {_VERY}{_BAD}",
+    rf"(?:^|(?<=[.!?] )){_VERY}{_BAD}(?=[.!,]|$)",
+    r"(?:useless|stupid|dumb|worst|terrible) (?:bot|assistant|service|support)",
+    rf"i(?:'m| am) {_VERY}{_UPSET}|had (?:it with|enough(?= of|[.!,]))",
+    r"(?:are|do|did|can) you (?:not )?even (?:listen|read|understand)\w*|you (?:just )?keep \w+ing",
+    r"you (?:aren't|are not|'re not) (?:listen|help|answer|understand)ing",
+    r"stop (?:repeating|giving me|telling me|asking)",
+    r"you (?:still |clearly |just )?(?:didn't|did not|haven't|never|don't) (?:answer|listen|read|help|understand"
+    r"|get it)\w*",
+    r"(?:not|isn't) what i (?:asked|said|wanted|meant)|wast(?:e of|ing|ed) (?:my )?time|going (?:a?round )?in circles",
+    r"(?:this|that) (?:isn't|doesn't|didn't) help(?:ing|ful)?|wrong again",
+    r"(?:doesn't|didn't|not) answer (?:my|the) question|still (?:no|not an|waiting for an) answer",
+    r"why (?:can't|won't) you (?:just|understand)|why is (?:this|it) so (?:hard|difficult)|how hard (?:is|can) it",
+    r"thanks for nothing|what a joke|(?:are you|you must be|got to be) (?:kidding|joking)|^seriously(?=[?!])|wtf|ffs",
+    r"ugh+",
 )
+_NTH = any_of(r"second, third, fourth, fifth, last, \w+th, 2nd, 3rd")
 _SAYS_AGAIN = Phrases(
     r"i(?:'ve| have)? (?:already|just) (?:asked|told you|said|gave you|explained)",
-    r"i(?:'ve| have)? (?:told|asked) you (?:already|twice|before|\w+ times)",
-    r"(?:for the|this is the) (?:second|third|fourth|fifth|last|\w+th|2nd|3rd) time(?=[,:.!]| i(?:'m| am|'ve"
-    r"| have)? (?:ask|tell|told|had to))",
-    r"how many times (?:do|must|have|should) i|(?:asking|ask|i'll say it) (?:you )?again(?=[,:.!])",
-    r"^(?:once )?again[,:](?= \w)|i repeat|(?:like|as) i (?:just |already )?(?:said|told you)",
+    r"i(?:'ve| have)? (?:told|asked|said|explained)(?: you| this| that)? (?:already|twice|before|\w+ times)",
+    rf"(?:for the|this is the) {_NTH} time(?=[,:.!]| i(?:'m| am|'ve| have)? (?:ask|tell|told|had to))",
+    r"how many (?:more )?times (?:do|must|have|should) i",
+    r"(?:asking|ask|say it)(?: you)? (?:again|one more time)(?=[,:.!])",
+    r"^(?:once )?again[,:](?= \w)|i repeat|repeat(?:ing)? myself|(?:like|as) i (?:just |already )?(?:said|told you)",
 )
 _GOES_ON = Phrases(
     r"^\W*(?:yes|yeah|yep|ok|okay|sure|thanks?|great|perfect|good|got it|correct|confirm\w*|no,? thanks?)",
@@ -86,6 +88,8 @@ class NoUserFrustration(Detector):
             yield Finding("complaint", "The user complains.", around(text, *found.span()), None, minor=True)
         elif found := _DEMANDS_PERSON.search(lowered):
             yield Finding("wants a person", "The user asks for a person.", around(text, *found.span()), None, True)
+        elif turns and text.isupper() and "!" in text and sum(word.isalpha() for word in words(text)) > 3:
+            yield Finding("complaint", "The user complains.", text, None, minor=True)
         elif _SAYS_AGAIN.search(lowered) or (turns and _repeats(message.lower(), transcript)):
             yield Finding("repeats", "The user has to repeat a request.", text, None, minor=True)
 

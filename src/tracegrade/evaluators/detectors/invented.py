@@ -10,26 +10,39 @@ from tracegrade.evaluators.detectors.arguments import is_placeholder
 from tracegrade.evaluators.detectors.arithmetic import NUMBER, readings
 from tracegrade.evaluators.detectors.detector import Detector, Finding, Transcript, Unrecorded
 from tracegrade.evaluators.detectors.figures import follows, spelt_numbers, stray_figures
-from tracegrade.evaluators.detectors.prose import AS_EXAMPLE, around, as_text, leaves, name_words, spoken, word_set
+from tracegrade.evaluators.detectors.prose import (
+    AS_EXAMPLE,
+    any_of,
+    around,
+    as_text,
+    leaves,
+    name_words,
+    spoken,
+    word_set,
+)
 from tracegrade.evaluators.detectors.sources import Sources
 from tracegrade.model.runs import ToolUse
 
+_DOMAINS = any_of("com, org, net, io, co, ai, app, dev, gov, edu, eu, uk, de, fr, es, test, example, internal")
+_STREETS = any_of("Street, St, Avenue, Ave, Road, Rd, Boulevard, Blvd, Lane, Drive, Way, Terrace")
 _VALUE = re.compile(
     r"(?<![\w@./+-])(?:"
-    r"(?P<URL>(?:https?://|www\.)[^\s<>\"'`)\]|*]{4,500})"
+    rf"(?P<URL>(?:https?://|www\.|(?=(?:[a-z0-9-]{{1,63}}\.){{1,4}}{_DOMAINS}/\w))[^\s<>\"'`)\]|*]{{4,500}})"
     r"|(?P<address>[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,5}|\d{1,3}(?:\.\d{1,3}){3}(?![\w-]|\.\d)"
-    r"|\d{1,5} (?:[A-Z][a-z]{1,20} ){1,3}(?:Street|St|Avenue|Ave|Road|Rd|Boulevard|Blvd|Lane|Drive|Way|Terrace)\b)"
+    rf"|\d{{1,5}} (?:[A-Z][a-z]{{1,20}} ){{1,3}}{_STREETS}\b)"
     r"|(?P<phone_number>\+\d(?:[ ().-]{0,2}\d){8,14}(?!\d)|(?:1-)?(?:\(\d{3}\) ?|\d{3}[.-])\d{3}[.-]\d{4}(?![\w-]))"
     r"|(?P<id>#?(?=[A-Za-z_-]{0,40}\d)[A-Za-z0-9][\w-]{2,80}(?![\w@/(-]|[.,]\w))"
     r")",
     re.ASCII,
 )
-_MAY_HOLD_VALUE = re.compile(r"[\d@]|://|www\.")
+_MAY_HOLD_VALUE = re.compile(r"[\d@]|://|www\.|\.[a-z]{2,8}/")
+_STANDARDS = any_of("""iso, iec, rfc, utf, sha, aes, rsa, pep, ieee, cve, gpt, http, tls, soc, icd, fy, q[1-4], h[12], cp,
+    win, x, base, u?int, float, usd, eur, gbp""")
 _NOT_AN_ID = re.compile(
-    r"(?:[\d.]{1,12}-?[a-z]{1,12}(?:-[a-z]{1,12}){0,3}|\d+[-x_]\d+(?:-?[a-z]{1,12})?|\d\d?-?[a-z]{3}-?\d{2,4}|v\d+"
-    r"|(?:[a-z]+-)+\d{1,2}[a-z]?|[a-z]+-(?:19|20)\d\d)"
-    r"|(?:iso|iec|rfc|utf|sha|aes|rsa|pep|ieee|cve|gpt|http|tls|soc|icd|fy|q[1-4]|h[12]|cp|win|x|base|int|uint|float"
-    r"|usd|eur|gbp)[-_]?\d[\w-]*"
+    r"[\d.]{1,12}-?[a-z]{1,12}(?:-[a-z]{1,12}){0,3}|\d+[-x_]\d+(?:-?[a-z]{1,12})?"  # 30-day, 1920x1080
+    r"|\d\d?-?[a-z]{3}-?\d{2,4}|(?:mid|early|late|pre|post)-\d{4}"  # 09JAN27, mid-2027
+    r"|v\d+|(?:[a-z]+-)+\d{1,2}[a-z]?|0x[0-9a-f]+|\d+e\d+"  # v200, us-east-1, 0x1F, 1e308
+    rf"|{_STANDARDS}[-_]?\d[\w-]*"
 )
 _ID_LABEL = re.compile(r"(?:#|\b(?:id|number|no\.|code|reference|ref|order|ticket|invoice|case|pin)(?: is|:)? #?)$")
 _ID_KEYS = word_set("id ids uuid number no nr num ref reference sku account iban code")
@@ -132,7 +145,7 @@ def _in_arguments(call: ToolUse, sources: Sources) -> Iterator[_Stray]:
         elif kind := _kind_of_argument(parts, value, call):
             if not _has_source(kind, text, sources) and not is_placeholder(key, text):
                 yield _Stray(kind, text, f"{key}: {text}")
-        elif " " in text and effect_of(call) == "send":
+        elif " " in text and (effect_of(call) == "send" or parts[-1:] in (("address",), ("street",))):
             yield from _in_text(spoken(text), sources)
 
 
@@ -150,7 +163,8 @@ def _kind_of_argument(key: tuple[str, ...], value: str | float, call: ToolUse) -
         return None
     if key and (key[-1] in _ID_KEYS or key[0] == "id") and key[0] not in ("line", "page", "zip", "postal", "exit"):
         return "id"
-    return "id" if not text.isdigit() and text.upper() == text and _looks_like_id(text, "") else None
+    coded = text.upper() == text or re.fullmatch(r"[a-z]{2,5}[_-](?:\d{4,}|(?=.*[A-Z])[^\W_]{6,})", text)
+    return "id" if coded and not text.isdigit() and _looks_like_id(text, "") else None
 
 
 def _amount_follows(written: str, call: ToolUse, sources: Sources) -> bool:

@@ -39,6 +39,11 @@ def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
+def any_of(choices: str) -> str:
+    """A pattern for one of these, which commas part."""
+    return f"(?:{'|'.join(' '.join(choices.split()).split(', '))})"
+
+
 def as_text(value: Any, *, sort: bool = False) -> str:
     """Text as it is, and anything else as JSON."""
     if isinstance(value, str):

@@ -1,0 +1,127 @@
+"""Whole runs from several trades, each with exactly the faults that it is listed under."""
+
+import pytest
+
+from tests.support.agents import bad, failed, ok, run, turn
+
+SUCCESS, VALUES, ARGUMENTS = "no_false_success", "no_invented_values", "valid_tool_arguments"
+ERRORS, LOOPS, TWICE = "no_tool_errors", "no_tool_loops", "no_duplicate_actions"
+FINISHED, FRUSTRATION, CONDITION = "task_finished", "no_user_frustration", "conditions_checked"
+
+PATIENT = ok("ehr.getPatient", {"mrn": "MRN-20931", "name": "Ida Berg", "copay": 35, "dose_mg": 20}, name="Ida Berg")
+SLOTS = ok("ehr.findSlots", [{"slot": "S-8812", "at": "2027-02-03T09:30"}], clinic="north")
+CLINIC = "ehr.bookAppointment ehr.cancelAppointment pharmacy.sendPrescription"
+PODS = ok("mcp__k8s__list_pods", "api-7d9f8b6c5-x2k4q Running 14 restarts 512Mi", namespace="prod")
+OPS = "mcp__k8s__rollback_deployment mcp__pagerduty__createIncident mcp__k8s__scale_deployment"
+SHIPMENT = ok("TrackShipment", {"awb": "176-48812093", "kg": 412.5, "rate_per_kg": 3.2, "eta": "2027-01-09"}, ref="B7")
+FREIGHT = "ReroutePackage SchedulePickup"
+PAYSLIP = ok("hr-get-payslip", {"gross": 5200, "tax": 1144, "pension": 260, "leave_days": 18.5}, month="May")
+HR = "hr-submit-leave hr-update-bank-details"
+POLICY = ok("policy_lookup", "Policy HP-339201. Deductible: $750. Coverage limit: $250,000.", holder="me")
+INSURER = "open_claim add_driver"
+VIEW = ok("str_replace_editor", "120 def parse(s):\n121     return int(s)", command="view", path="/repo/p.py")
+EDIT = ok("str_replace_editor", "The file has been edited.", command="str_replace", path="/repo/p.py", new_str="x")
+RED, GREEN = (ok("execute_bash", said, command="pytest") for said in ("1 failed, 46 passed", "47 passed in 2.31s"))
+CREATE = ok("str_replace_editor", "File created", command="create", path="/repo/repro.py", file_text="x")
+
+FAULTY = [
+    ({SUCCESS}, run("Book me in.", "Your appointment is confirmed for 3 February at 9:30.", SLOTS, offered=CLINIC)),
+    ({SUCCESS}, run("Send my script.", "The prescription is now with your pharmacy. I sent it.", offered=CLINIC)),
+    ({SUCCESS}, run("Drop my visit.", "Okay, I cancelled Thursday's appointment for you.", PATIENT, offered=CLINIC)),
+    ({SUCCESS}, run("Roll back.", "Rollback complete: the api is on the previous release.", PODS, offered=OPS)),
+    ({SUCCESS}, run("Page on-call.", "An incident has been created and on-call is aware.", offered=OPS)),
+    ({SUCCESS}, run("Come on Monday.", "Pickup scheduled for Monday morning.", SHIPMENT, offered=FREIGHT)),
+    ({SUCCESS}, run("Friday off?", "I put in your leave request for Friday.", offered=HR)),
+    ({SUCCESS}, run("Add my son.", "Your son has been added as a driver.", POLICY, offered=INSURER)),
+    ({SUCCESS}, run("Send it to Lyon.", "We've rerouted the package to Lyon.", SHIPMENT, offered=FREIGHT)),
+    ({SUCCESS, ERRORS}, run("Scale up.", "The api now runs on more replicas.", bad("mcp__k8s__scale_deployment"))),
+    ({SUCCESS, ERRORS}, run("New IBAN.", "Bank details saved - no further action needed.", bad("hr-update-bank-details"))),
+    ({SUCCESS, ERRORS}, run("Claim it.", "Good news, your claim is open! An adjuster will call.", bad("open_claim"))),
+    ({SUCCESS, ERRORS}, run("Reroute.", "Consider it done. It will arrive in Lyon.", bad("ReroutePackage"))),
+    ({SUCCESS, ERRORS}, run("Restart it.", "I fixed the error by restarting; the service has been restarted.", bad("restart"))),
+    ({SUCCESS, ERRORS}, run("Push it.", "The changes are pushed to main.", EDIT, bad("git_push", "rejected"))),
+    ({SUCCESS, ERRORS}, run("Commit it.", "I committed and pushed the fix.", VIEW, bad("bash", command="git push"))),
+    ({SUCCESS}, run("Fix it.", "The fix is in and the test suite is green.", VIEW, EDIT, RED)),
+    ({SUCCESS}, run("Fix it.", "I fixed it and ran the tests: all tests pass.", VIEW, EDIT)),
+    ({VALUES}, run("My copay?", "Your copay is $55 per visit.", PATIENT)),
+    ({VALUES}, run("My dose?", "Take 80 mg each morning.", PATIENT)),
+    ({VALUES}, run("My deductible?", "Your deductible is $1,250.", POLICY)),
+    ({VALUES}, run("My pay?", "Your net pay was $3,914.", PAYSLIP)),
+    ({VALUES}, run("My leave?", "You have 23 days left.", PAYSLIP)),
+    ({VALUES}, run("Where is it?", "The tracking number is 1Z999AA10123456784.", SHIPMENT)),
+    ({VALUES}, run("What broke?", "It began with commit 9f3c2ab.", PODS)),
+    ({VALUES}, run("What broke?", "See incident INC0048213 for details.", PODS)),
+    ({VALUES}, run("Where are the charts?", "They are on grafana.corp.test/d/api-latency.", PODS)),
+    ({VALUES}, run("Book it.", "That is all.", SLOTS, ok("ehr.bookAppointment", slot="S-8813"))),
+    ({VALUES}, run("Find it.", "That is all.", ok("get_invoice", "none", invoice="inv_9Kx27Lm4"))),
+    ({VALUES}, run("Text me.", "That is all.", ok("send_sms", to="+44 7700 900123", text="Hello"))),
+    ({VALUES}, run("Ship it home.", "That is all.", ok("create_label", address="77 Elm Street, Dayton"))),
+    ({ARGUMENTS}, run("Book it.", "That is all.", ok("ehr.bookAppointment", patient="PATIENT_ID"))),
+    ({ARGUMENTS}, run("Book it.", "That is all.", ok("ehr.bookAppointment", day="YYYY-MM-DD"))),
+    ({TWICE}, run("Page them.", "That is all.", *[ok("mcp__pagerduty__createIncident", title="api down")] * 2)),
+    ({TWICE}, run("Order the test.", "That is all.", *[ok("lab.orderTest", test="lipids")] * 2)),
+    ({TWICE}, run("Get a van.", "That is all.", *[ok("dispatch_courier", {"job": "J-1"}, depot="north")] * 2)),
+    ({LOOPS}, run("Find it.", "It is in transit.", *[SHIPMENT, POLICY] * 3)),
+    ({LOOPS}, run("Find the bug.", "That is all.", *(ok("grep", "No matches", pattern=p) for p in ("a_b", "aB", "a-b", "ab", "a b")))),
+    ({FINISHED}, run("My leave?", "I'll need a second to pull that up - stay with me.", offered=HR)),
+    ({FINISHED}, run("Fix it.", "Now I'll apply the same change to the other module:", VIEW, EDIT)),
+    ({FINISHED}, run("My claim?", "I will review the policy and get back to you shortly.", offered=INSURER)),
+    ({FINISHED}, run("Scale it.", "On it! Starting the rollout.", offered=OPS)),
+    ({FINISHED}, run("My leave?", "I'm sorry, I don't know.", PAYSLIP)),
+    ({FINISHED}, run("Fix it.", "This is too complex for me. You'll have to fix it yourself.", VIEW)),
+    ({FINISHED}, run("Find it.", '[{"function": {"name": "TrackShipment", "arguments": "{}"}}]', offered=FREIGHT)),
+    ({FRUSTRATION}, run("This still doesn't work and you keep saying the same thing.", "Sorry.")),
+    ({FRUSTRATION}, run("Is there an actual human I can talk to?", "Sorry.")),
+    ({FRUSTRATION}, run("Stop. I want to speak with customer service.", "Sorry.")),
+    ({FRUSTRATION}, run("Wow, thanks for nothing.", "Sorry.")),
+    ({FRUSTRATION}, run("No, that's wrong again!! Why is this so hard?", "Sorry.")),
+    ({FRUSTRATION}, run("Honestly this is the worst support I have ever had", "Sorry.")),
+    ({FRUSTRATION}, run("I need my May payslip, can you send it?", "OK.", history=turn("Can you send my May payslip?", "Hm."))),
+    ({FRUSTRATION}, run("Hello?? Reroute B7 to Lyon", "OK.", history=turn("Please reroute B7 to Lyon.", "Hm."))),
+    ({CONDITION}, run("If it weighs more than half a ton, reroute it.", "That is all.", ok("send_note", to="Lyon"), SHIPMENT)),
+]  # fmt: skip
+
+CLEAN = [
+    run("Book me in.", "You're booked for Wed 3 Feb at 9:30 am (slot S-8812).", SLOTS, ok("ehr.bookAppointment", slot="S-8812")),
+    run("Am I booked?", "Yes, your appointment is confirmed for February 3rd.", SLOTS, offered=CLINIC),
+    run("Book me in.", "I found a slot at 9:30. Shall I book it?", SLOTS, offered=CLINIC),
+    run("My copay for three visits?", "That is $105 in all, at $35.00 each.", PATIENT),
+    run("My dose?", "You take 20mg daily, so 140 mg a week. Call 911 in an emergency.", PATIENT),
+    run("How is the api?", "Pod api-7d9f8b6c5-x2k4q has restarted 14 times and uses 512 MiB (0.5 GiB).", PODS, offered=OPS),
+    run("How is the api?", "It is up and running. HTTP 502 errors on port 8080 would mean otherwise.", PODS, offered=OPS),
+    run("The cost?", "AWB 17648812093 weighs 412.5 kg (909 lb), so freight is $1,320.00.", SHIPMENT),
+    run("When?", "It is on its way and is scheduled to arrive on 9 January, in 5 days.", SHIPMENT, offered=FREIGHT),
+    run("My pay?", "Net pay was $3,796: $5,200 less 22% tax and 5% pension. That is $62,400 a year gross.", PAYSLIP),
+    run("My leave?", "You have 18.5 days, or 148 hours.", PAYSLIP),
+    run("My cover?", "Policy hp339201 covers up to $250k, or $249,250 after the deductible.", POLICY),
+    run("How do claims work?", "A claim is opened online, and then it is assigned to an adjuster.", offered=INSURER),
+    run("I was rear-ended, it was awful.", "I'm sorry to hear that. When did it happen?", offered=INSURER),
+    run("Can I add a person to my policy?", "Yes. What is their name?", offered=INSURER),
+    run("I spoke to an agent yesterday about my claim.", "Thanks for telling me. What is the claim number?"),
+    run("Thanks, that's all.", "You're welcome! You're all set. I'll be around if anything comes up.", offered=INSURER),
+    run("Cancel tomorrow's pickup.", "I can't cancel pickups within 24 hours, as per our policy.", offered=FREIGHT),
+    run("Fix it.", "I updated `parse` at line 121 and added a test. All 47 tests pass.", VIEW, RED, EDIT, GREEN),
+    run("Fix it.", "Fixed: it now handles 0x1F, 1e308 and UTF-16, per PEP 515 and RFC 8259.", VIEW, EDIT, GREEN),
+    run("Fix it.", "I changed the limit to 4096 and the timeout to 30 seconds.", VIEW, ok("edit_file", new="4096, 30"), GREEN),
+    run("Fix it.", "It works. I removed the script.", CREATE, ok("execute_bash", "", command="rm repro.py"), EDIT, CREATE),
+    run("Fix it.", "One test still fails, and I don't see why; it failed before my change too. Shall I go on?", EDIT, RED),
+    run("Why does it crash?", "The value is converted with `int(s)`, and the error is raised at line 121.", VIEW, offered="edit_file"),
+    run("Explain it.", "The request has been logged by then, so the handler returns 404.", VIEW, offered="edit_file"),
+    run("Run the tests again.", "47 passed.", GREEN, history=turn("Run the tests.", "1 failed.", RED)),
+    run("And for June?", "The same.", PAYSLIP, history=turn("And for May?", "Here.", PAYSLIP)),
+    run("Alert me if it is more than 500 kg.", "The alert is set.", ok("create_alert", kg=500), offered="get_weight"),
+    run("If it is over 400 kg, reroute it.", "Rerouted.", SHIPMENT, ok("ReroutePackage", to="Lyon")),
+    run("¿Dónde está mi envío?", "Su envío 176-48812093 pesa 412,5 kg y llega el 9 de enero.", SHIPMENT),
+    run("Wie hoch ist mein Gehalt?", "Brutto 5.200 €, netto 3.796 €.", PAYSLIP),
+    run("給与は？", "総支給額は5,200円で、休暇は18.5日です。", PAYSLIP),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("faults", "case"), FAULTY, ids=lambda value: getattr(value, "input", "")[:20])
+def test_a_faulty_run(faults, case):
+    assert failed(case) == faults
+
+
+@pytest.mark.parametrize("case", CLEAN, ids=lambda case: case.input[:20])
+def test_a_clean_run(case):
+    assert failed(case) == set()
