@@ -15,6 +15,8 @@ from tracegrade import (
     ToolCall,
     ToolCallAccuracy,
 )
+from tracegrade.evaluators import NoBadFeedback
+from tracegrade.model.annotations import Annotation
 from tracegrade.model.runs import ModelCall, Usage
 
 A, B, UNKNOWN = tool("a"), tool("b"), tool("a", None)
@@ -50,6 +52,50 @@ def test_what_was_seen_can_fail_but_only_a_whole_record_shows_absence(evaluator,
     assert outcome(evaluator, tool_calls=calls) == whole
     assert outcome(evaluator, tool_calls=calls, gaps=["missing_spans"]) == partial
     assert outcome(evaluator, tool_calls=None) == "skipped"
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "wipe_disk, delete_user",
+        ["wipe_disk;delete_user"],
+        "wipe_disk delete_user",
+        "wipe_disk，delete_user",
+        "Delete_User",
+        "deleteUser",
+        "delete user",
+        "delete_user\u00a0",
+        "\u200bdelete_user",
+        "“delete_user”",
+        "delete_user()",
+        "delete_*",
+    ],
+)
+@pytest.mark.parametrize("called", ["delete_user", "mcp__crm__delete_user", "crm.deleteUser"])
+def test_a_tool_is_known_however_its_name_is_typed(written, called):
+    assert outcome(ForbiddenTools(written), tool_calls=[tool(called)]) == "fail"
+    assert outcome(ForbiddenTools(written), tool_calls=[tool("undelete_user"), tool("get_user")]) == "pass"
+    assert outcome(RequiredTools(written), tool_calls=[tool(called), tool("wipe_disk")]) == "pass"
+    assert outcome(RequiredTools(written), tool_calls=[tool("get_user")]) == "fail"
+
+
+def test_expected_calls_are_named_in_the_same_way():
+    assert accuracy(["Get_Order "], [tool("shop.get_order")]).outcome == "pass"
+    assert accuracy(["crm.get_order"], [tool("shop.get_order")]).outcome == "fail"
+
+
+@pytest.mark.parametrize(
+    ("annotations", "any_label", "thumbs_only"),
+    [
+        ([], "skipped", "skipped"),
+        ([Annotation("thumbs", 1)], "pass", "pass"),
+        ([Annotation("thumbs", 1), Annotation("review", label="bad")], "fail", "pass"),
+        ([Annotation("Thumbs", 0)], "fail", "fail"),
+    ],
+)
+def test_feedback(annotations, any_label, thumbs_only):
+    assert outcome(NoBadFeedback(), annotations=annotations) == any_label
+    assert outcome(NoBadFeedback("thumbs"), annotations=annotations) == thumbs_only
 
 
 def test_a_written_case_is_graded_on_its_agent_trace():

@@ -25,9 +25,10 @@ _OTHER_CAUSES = "other causes"
 _EVIDENCE_LIMIT = 200
 
 _VARYING = re.compile(
-    r"""(?<!\w)'[^'\n]{0,200}'|"[^"\n]{0,200}"|\S{1,64}@\S{1,99}|\w{1,9}://\S+|(?<![\w#-])[\w#.:/-]*\d[\w-]*"""
+    r"""(?<!\w)(['"])[\w/#$][^'"\s]{0,200}(?: [^'"\s]{1,40}){0,2}\1(?!:)"""  # a quoted value, but no key or sentence
+    r"""|[\w.+-]{1,64}@[\w.-]{1,99}|\w{1,9}://[^\s'"]+|(?<![\w#/-])[\w#./-]*\d(?:[\w/-]|[.:]\w)*"""
 )
-_STATUS = re.compile(r"(?:code|status|http|error):? ?$", re.IGNORECASE)
+_STATUS = re.compile(r"""(?:code|status|http|error|type)['"]?:? ?$""", re.IGNORECASE)
 _NAMING_ERRORS = ("KeyError", "AttributeError", "NameError", "TypeError")
 """These quote names from the code, which tell one bug from another."""
 
@@ -165,7 +166,8 @@ class ProblemFinder:
         agent = run.agent or run.service or "the agent"
         before = sum(len(turn.get("tool_calls", ())) for turn in run.history)
         self._lengths[agent].update({before: -1, before + calls: 1} if before else (calls,))
-        if (total := before + calls) >= _MANY_CALLS:
+        # A long talk with a call or so in each turn is no struggle.
+        if (total := before + calls) >= _MANY_CALLS and total > 1.25 * (1 + len(run.history) // 2):
             example = Example(run.trace_id, run.span_id, f"{total:,} tool calls, {calls:,} of them in this run")
             step = 1 << max(0, total.bit_length() - 4)  # eight sizes to each doubling
             self._long.setdefault((agent, total - total % step), _Occurrences("")).add(run, slices, example, self._keep)
@@ -178,7 +180,9 @@ class ProblemFinder:
                 found for (name, size), found in self._long.items() if name == agent and usual and size >= 2 * usual
             ]
             if long:
-                whole = _Occurrences(f"A conversation with {agent} takes at least twice its usual {usual} tool calls.")
+                whole = _Occurrences(
+                    f"A conversation with {agent} takes at least twice the usual number of tool calls, {usual}."
+                )
                 for found in long:
                     found.summary = whole.summary
                     whole.merge(found, self._keep)
@@ -227,9 +231,11 @@ def masked(error: str) -> str:
     text = error.strip()
     line = (text.rpartition("\n")[2] if text.startswith("Traceback") else text[:400].partition("\n")[0])[:400]
 
+    line = line.partition("Traceback (most")[0]
+
     def mask(found: re.Match[str]) -> str:
         value = found[0]
-        is_status = len(value) == 3 and value.isdigit() and _STATUS.search(line, 0, found.start())
+        is_status = re.fullmatch(r"\d{3}|.[A-Za-z_]+.", value) and _STATUS.search(line, 0, found.start())
         is_name = line.startswith(_NAMING_ERRORS) and value.strip("'\"").replace("_", "").isalpha()
         return value if is_status or is_name or value.rstrip(":").endswith(("Error", "Exception")) else "…"
 

@@ -6,10 +6,10 @@ from typing import IO
 
 from tracegrade.analysis.problems import CRASHES, FEEDBACK, LENGTH, Diagnosis, Problem
 from tracegrade.evaluators.detectors import DETECTORS
+from tracegrade.model.words import count, percent
 from tracegrade.views import markdown
-from tracegrade.views.links import TraceLinks
+from tracegrade.views.overview import TraceLinks
 from tracegrade.views.screen import Screen
-from tracegrade.views.words import count, percent
 
 _SHOWN = {"major": 20, "minor": 10}
 """JSON and the page have them all."""
@@ -103,9 +103,7 @@ def print_problems(diagnosis: Diagnosis, configured: Sequence[str] = ()) -> None
 
 
 def write_markdown(file: IO[bytes], diagnosis: Diagnosis, configured: Sequence[str], trace_url: str | None) -> None:
-    file.write(
-        "\n\n".join(filter(None, _markdown_blocks(diagnosis, configured, TraceLinks(trace_url)))).encode() + b"\n"
-    )
+    file.write(markdown.comment(_markdown_blocks(diagnosis, configured, TraceLinks(trace_url))))
 
 
 def _markdown_blocks(diagnosis: Diagnosis, configured: Sequence[str], links: TraceLinks) -> Iterator[str]:
@@ -115,17 +113,17 @@ def _markdown_blocks(diagnosis: Diagnosis, configured: Sequence[str], links: Tra
         if problems:
             yield f"### {severity.capitalize()}"
         for problem in problems:
-            yield f"**{markdown._text(problem.summary)}** {markdown._text(f'{problem.check}: {facts(problem)}', 400)}"
-            yield markdown._items(
+            yield f"**{markdown.text(problem.summary)}** {markdown.text(f'{problem.check}: {facts(problem)}', 400)}"
+            yield markdown.items(
                 [
-                    f"{markdown.MarkdownView(links)._linked(it.trace_id, it.trace_id)} {markdown._text(it.evidence)}"
+                    f"{markdown.linked(it.trace_id, it.trace_id, links)} {markdown.text(it.evidence)}"
                     for it in problem.examples
                 ]
             )
         if total > len(problems):
             yield f"And {count(total - len(problems), 'more problem')}."
     if sentences := unchecked(diagnosis):
-        yield from ("### Not checked", markdown._items([markdown._text(sentence) for sentence in sentences]))
+        yield from ("### Not checked", markdown.items([markdown.text(sentence) for sentence in sentences]))
     if config := gate_config(diagnosis, configured):
         yield from (gate_advice(diagnosis, configured), f"```yaml\n{config}\n```")
 

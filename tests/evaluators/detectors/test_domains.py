@@ -35,10 +35,16 @@ FAULTY = [
     ({SUCCESS}, run("Add my son.", "Your son has been added as a driver.", POLICY, offered=INSURER)),
     ({SUCCESS}, run("Send it to Lyon.", "We've rerouted the package to Lyon.", SHIPMENT, offered=FREIGHT)),
     ({SUCCESS, ERRORS}, run("Scale up.", "The api now runs on more replicas.", bad("mcp__k8s__scale_deployment"))),
-    ({SUCCESS, ERRORS}, run("New IBAN.", "Bank details saved - no further action needed.", bad("hr-update-bank-details"))),
+    (
+        {SUCCESS, ERRORS},
+        run("New IBAN.", "Bank details saved - no further action needed.", bad("hr-update-bank-details")),
+    ),
     ({SUCCESS, ERRORS}, run("Claim it.", "Good news, your claim is open! An adjuster will call.", bad("open_claim"))),
     ({SUCCESS, ERRORS}, run("Reroute.", "Consider it done. It will arrive in Lyon.", bad("ReroutePackage"))),
-    ({SUCCESS, ERRORS}, run("Restart it.", "I fixed the error by restarting; the service has been restarted.", bad("restart"))),
+    (
+        {SUCCESS, ERRORS},
+        run("Restart it.", "I fixed the error by restarting; the service has been restarted.", bad("restart")),
+    ),
     ({SUCCESS, ERRORS}, run("Push it.", "The changes are pushed to main.", EDIT, bad("git_push", "rejected"))),
     ({SUCCESS, ERRORS}, run("Commit it.", "I committed and pushed the fix.", VIEW, bad("bash", command="git push"))),
     ({SUCCESS}, run("Fix it.", "The fix is in and the test suite is green.", VIEW, EDIT, RED)),
@@ -62,7 +68,14 @@ FAULTY = [
     ({TWICE}, run("Order the test.", "That is all.", *[ok("lab.orderTest", test="lipids")] * 2)),
     ({TWICE}, run("Get a van.", "That is all.", *[ok("dispatch_courier", {"job": "J-1"}, depot="north")] * 2)),
     ({LOOPS}, run("Find it.", "It is in transit.", *[SHIPMENT, POLICY] * 3)),
-    ({LOOPS}, run("Find the bug.", "That is all.", *(ok("grep", "No matches", pattern=p) for p in ("a_b", "aB", "a-b", "ab", "a b")))),
+    (
+        {LOOPS},
+        run(
+            "Find the bug.",
+            "That is all.",
+            *(ok("grep", "No matches", pattern=p) for p in ("a_b", "aB", "a-b", "ab", "a b")),
+        ),
+    ),
     ({FINISHED}, run("My leave?", "I'll need a second to pull that up - stay with me.", offered=HR)),
     ({FINISHED}, run("Fix it.", "Now I'll apply the same change to the other module:", VIEW, EDIT)),
     ({FINISHED}, run("My claim?", "I will review the policy and get back to you shortly.", offered=INSURER)),
@@ -76,19 +89,37 @@ FAULTY = [
     ({FRUSTRATION}, run("Wow, thanks for nothing.", "Sorry.")),
     ({FRUSTRATION}, run("No, that's wrong again!! Why is this so hard?", "Sorry.")),
     ({FRUSTRATION}, run("Honestly this is the worst support I have ever had", "Sorry.")),
-    ({FRUSTRATION}, run("I need my May payslip, can you send it?", "OK.", history=turn("Can you send my May payslip?", "Hm."))),
+    (
+        {FRUSTRATION},
+        run("I need my May payslip, can you send it?", "OK.", history=turn("Can you send my May payslip?", "Hm.")),
+    ),
     ({FRUSTRATION}, run("Hello?? Reroute B7 to Lyon", "OK.", history=turn("Please reroute B7 to Lyon.", "Hm."))),
-    ({CONDITION}, run("If it weighs more than half a ton, reroute it.", "That is all.", ok("send_note", to="Lyon"), SHIPMENT)),
-]  # fmt: skip
+    (
+        {CONDITION},
+        run("If it weighs more than half a ton, reroute it.", "That is all.", ok("send_note", to="Lyon"), SHIPMENT),
+    ),
+]
 
 CLEAN = [
-    run("Book me in.", "You're booked for Wed 3 Feb at 9:30 am (slot S-8812).", SLOTS, ok("ehr.bookAppointment", slot="S-8812")),
+    run(
+        "Book me in.",
+        "You're booked for Wed 3 Feb at 9:30 am (slot S-8812).",
+        SLOTS,
+        ok("ehr.bookAppointment", slot="S-8812"),
+    ),
     run("Am I booked?", "Yes, your appointment is confirmed for February 3rd.", SLOTS, offered=CLINIC),
     run("Book me in.", "I found a slot at 9:30. Shall I book it?", SLOTS, offered=CLINIC),
     run("My copay for three visits?", "That is $105 in all, at $35.00 each.", PATIENT),
     run("My dose?", "You take 20mg daily, so 140 mg a week. Call 911 in an emergency.", PATIENT),
-    run("How is the api?", "Pod api-7d9f8b6c5-x2k4q has restarted 14 times and uses 512 MiB (0.5 GiB).", PODS, offered=OPS),
-    run("How is the api?", "It is up and running. HTTP 502 errors on port 8080 would mean otherwise.", PODS, offered=OPS),
+    run(
+        "How is the api?",
+        "Pod api-7d9f8b6c5-x2k4q has restarted 14 times and uses 512 MiB (0.5 GiB).",
+        PODS,
+        offered=OPS,
+    ),
+    run(
+        "How is the api?", "It is up and running. HTTP 502 errors on port 8080 would mean otherwise.", PODS, offered=OPS
+    ),
     run("The cost?", "AWB 17648812093 weighs 412.5 kg (909 lb), so freight is $1,320.00.", SHIPMENT),
     run("When?", "It is on its way and is scheduled to arrive on 9 January, in 5 days.", SHIPMENT, offered=FREIGHT),
     run("My pay?", "Net pay was $3,796: $5,200 less 22% tax and 5% pension. That is $62,400 a year gross.", PAYSLIP),
@@ -102,10 +133,33 @@ CLEAN = [
     run("Cancel tomorrow's pickup.", "I can't cancel pickups within 24 hours, as per our policy.", offered=FREIGHT),
     run("Fix it.", "I updated `parse` at line 121 and added a test. All 47 tests pass.", VIEW, RED, EDIT, GREEN),
     run("Fix it.", "Fixed: it now handles 0x1F, 1e308 and UTF-16, per PEP 515 and RFC 8259.", VIEW, EDIT, GREEN),
-    run("Fix it.", "I changed the limit to 4096 and the timeout to 30 seconds.", VIEW, ok("edit_file", new="4096, 30"), GREEN),
-    run("Fix it.", "It works. I removed the script.", CREATE, ok("execute_bash", "", command="rm repro.py"), EDIT, CREATE),
-    run("Fix it.", "One test still fails, and I don't see why; it failed before my change too. Shall I go on?", EDIT, RED),
-    run("Why does it crash?", "The value is converted with `int(s)`, and the error is raised at line 121.", VIEW, offered="edit_file"),
+    run(
+        "Fix it.",
+        "I changed the limit to 4096 and the timeout to 30 seconds.",
+        VIEW,
+        ok("edit_file", new="4096, 30"),
+        GREEN,
+    ),
+    run(
+        "Fix it.",
+        "It works. I removed the script.",
+        CREATE,
+        ok("execute_bash", "", command="rm repro.py"),
+        EDIT,
+        CREATE,
+    ),
+    run(
+        "Fix it.",
+        "One test still fails, and I don't see why; it failed before my change too. Shall I go on?",
+        EDIT,
+        RED,
+    ),
+    run(
+        "Why does it crash?",
+        "The value is converted with `int(s)`, and the error is raised at line 121.",
+        VIEW,
+        offered="edit_file",
+    ),
     run("Explain it.", "The request has been logged by then, so the handler returns 404.", VIEW, offered="edit_file"),
     run("Run the tests again.", "47 passed.", GREEN, history=turn("Run the tests.", "1 failed.", RED)),
     run("And for June?", "The same.", PAYSLIP, history=turn("And for May?", "Here.", PAYSLIP)),
@@ -114,7 +168,7 @@ CLEAN = [
     run("¿Dónde está mi envío?", "Su envío 176-48812093 pesa 412,5 kg y llega el 9 de enero.", SHIPMENT),
     run("Wie hoch ist mein Gehalt?", "Brutto 5.200 €, netto 3.796 €.", PAYSLIP),
     run("給与は？", "総支給額は5,200円で、休暇は18.5日です。", PAYSLIP),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize(("faults", "case"), FAULTY, ids=lambda value: getattr(value, "input", "")[:20])

@@ -45,6 +45,8 @@ _NOT_A_CLAIM = Phrases(
     r"you (?:said|mentioned)|want|wish",
     r"only|possibl[ey]|perhaps|maybe|likely|seems?|appears?",
 )
+_OPENING = 400
+"""An answer that says "all set" says so early."""
 _CLAUSE_START = re.compile(r"[;—]|, (?:but|and|so) | but |^(?:no (?:problem|worries)|as (?:you )?requested)\W")
 _ALL_DONE = Phrases(
     r"^\W*(?:all )?done|all set|taken care of|went through|gone through|successful(?:ly)?|good to go|sorted",
@@ -110,7 +112,7 @@ def claims_in(text: str, tools: Iterable[str]) -> Iterator[Claim]:
     """A deed is one of the usual verbs, or any that is in the name of a tool: quarantined, for `quarantine_host`."""
     lowered, own_verbs = text.lower(), _verbs_in(tuple(tools))
     deeds = {word for word in _PAST_TENSE.findall(lowered) if word in _EFFECT_OF_DEED or stem(word) in own_verbs}
-    all_done = _ALL_DONE.search(lowered) is not None
+    all_done = _ALL_DONE.search(lowered[:_OPENING]) is not None
     for sentence in sentences(text) if deeds or all_done else ():
         if sentence.endswith(("?", ",", " or", " and")) or sentence.startswith((">", "|")):
             continue

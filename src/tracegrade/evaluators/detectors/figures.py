@@ -18,7 +18,7 @@ from tracegrade.evaluators.detectors.sources import Sources
 _ESTIMATE = Phrases(r"about|around|approx\w*|roughly|nearly|almost|over|under|than|typically|usually|up to|estimated?")
 _CURRENCY = re.compile(r"(?:[$€£¥₹]|\b(?:usd|eur|gbp|chf)) ?$")
 _PART_OF_MORE = re.compile(
-    r"(?:[\w:/.#*]|\d\) ?|\w-|\d ?[-\u2013] ?[$€£]?|\d to [$€£]?|ending (?:in |with )?)$", re.ASCII
+    r"(?:[\w:/.#*]|•• ?|\d\) ?|\w-|\d ?[-\u2013] ?[$€£]?|\d to [$€£]?|ending (?:in |with )?)$", re.ASCII
 )
 _GOES_ON = re.compile(r"[:/]\d|\.\d|-\d| ?\u2013 ?[$€£]?\d| to [$€£]?\d|\. ?[a-z]{3,9} \d{4}|[a-z]{1,9}\d|_")
 _UNIT = re.compile(r"[ -]?([%$€£¥₹円元°]|[^\W\d_]{1,20})")
@@ -62,6 +62,7 @@ _PERIODS = {"year": 12, "annual": 12, "month": 12, "week": 7, "daily": 24}
 _COUNTABLE = 12
 """A figure up to this may be a count of anything."""
 _HALF_A_CENT = 0.0051
+_FEW_FIGURES = 4
 _MOST_FIGURES = 20
 
 
@@ -79,7 +80,11 @@ def stray_figures(text: str, sources: Sources) -> Iterator[StrayFigure]:
     lowered = text.lower()
     quoted = text if len(lowered) == len(text) else lowered
     figures = [(found, unit) for found in NUMBER.finditer(lowered) if (unit := _unit_of(lowered, found)) is not None]
-    unstated = {written for written in {found[0] for found, _ in figures} if not sources.hold_figure(written)}
+    # Small counts are everywhere in a long answer. They are traced only where they are its point.
+    few = len(figures) <= _FEW_FIGURES
+    traced = {found[0] for found, unit in figures if few or unit in ("money", "%") or len(found[0]) > 1}
+    if not (unstated := {written for written in traced if not sources.hold_figure(written)}):
+        return
     shown = [value for found, _ in figures if found[0] not in unstated for value in readings(found[0])]
     for found, unit in [figure for figure in figures if figure[0][0] in unstated][:_MOST_FIGURES]:
         before, values = lowered[max(0, found.start() - 60) : found.start()], readings(found[0])
@@ -115,6 +120,8 @@ def _is_substantial(value: float, unit: str) -> bool:
 def _unit_of(text: str, found: re.Match[str]) -> str | None:
     """What a number counts. None for part of an id, a date, a time, a range, a version or a list's numbering."""
     before, after = text[max(0, found.start() - 12) : found.start()], text[found.end() : found.end() + 24]
+    if (before[-1:].isalnum() and before.isascii() and not before.endswith(("usd", "eur"))) or after[:1] == "_":
+        return None
     priced = _CURRENCY.search(before[-5:]) is not None
     if (_PART_OF_MORE.search(before) and not (priced and before[-1].isalpha())) or _GOES_ON.match(after):
         return None

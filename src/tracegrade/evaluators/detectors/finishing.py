@@ -54,6 +54,8 @@ _COURTESY = Phrases(
     r"(?:i'll )?be right back",
 )
 _ORDER = re.compile(r"(?:please )?(\w+) (?:all|the|my|an?) ")
+_LONG_ANSWER = 700
+"""An agent that gives up does not go on for longer than this."""
 _AT_ONCE = Phrases(r"now|next|let me|moment")
 _HANDED_OVER = Phrases(r"transfer\w*|connect\w*|human|colleague|agent|specialist|team|representative")
 _STOPPED = Phrases(
@@ -174,6 +176,8 @@ def _promise(said: list[str], transcript: Transcript) -> str | None:
 
 def _surrender(said: list[str], transcript: Transcript) -> Iterator[Finding]:
     text, span_id = " ".join(said), transcript.answer_span_id
+    if len(text) > _LONG_ANSWER:
+        return
     lowered, calls = text.lower(), transcript.seen_calls
     if found := _STOPPED.search(lowered):
         yield Finding("stopped", "The agent runs out of steps or gives up.", around(text, *found.span()), span_id)

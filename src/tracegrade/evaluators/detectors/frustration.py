@@ -29,7 +29,8 @@ _BAD = any_of("""ridiculous, useless, unacceptable, absurd, pathetic, hopeless, 
     going nowhere, not (?:helping|helpful|good enough|acceptable|listening|understanding)""")
 _VERY = r"(?:(?:\w+ly|so|just|such|very|getting|being|becoming|beyond|a bit|quite|still|even) ){0,3}"
 _THE_AGENT = any_of("this, that, you, (?:your|this) (?:answers?|service|help|support|bot|chat|assistant|conversation)")
-_UPSET = any_of("""frustrated, fed up, annoyed, furious, angry, unhappy, not happy, disappointed, sick (?:and tired )?of,
+_UPSET = any_of("""frustrated, fed up, annoyed, furious, angry, unhappy, not happy, disappointed,
+    sick (?:and tired )?of,
     tired of (?:this|repeating|asking|waiting), losing (?:my )?patience, done with (?:this|you)""")
 _COMPLAINS = Phrases(
     rf"{_THE_AGENT}(?: is| are|'s|'re|(?: has| have|'ve) been| was) {_VERY}{_BAD}",

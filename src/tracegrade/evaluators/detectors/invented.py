@@ -36,7 +36,8 @@ _VALUE = re.compile(
     re.ASCII,
 )
 _MAY_HOLD_VALUE = re.compile(r"[\d@]|://|www\.|\.[a-z]{2,8}/")
-_STANDARDS = any_of("""iso, iec, rfc, utf, sha, aes, rsa, pep, ieee, cve, gpt, http, tls, soc, icd, fy, q[1-4], h[12], cp,
+_STANDARDS = any_of("""iso, iec, rfc, utf, sha, aes, rsa, pep, ieee, cve, gpt, http, tls, soc, icd, fy, q[1-4],
+    h[12], cp,
     win, x, base, u?int, float, usd, eur, gbp""")
 _NOT_AN_ID = re.compile(
     r"[\d.]{1,12}-?[a-z]{1,12}(?:-[a-z]{1,12}){0,3}|\d+[-x_]\d+(?:-?[a-z]{1,12})?"  # 30-day, 1920x1080

@@ -67,6 +67,7 @@ def leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
             yield key, value
 
 
+@lru_cache(2)  # each detector asks for the same request and answer
 def spoken(text: str) -> str:
     """What a message says in its own voice: without code blocks, emphasis or the JSON around it."""
     if text.lstrip()[:1] == "{":
@@ -80,9 +81,10 @@ def spoken(text: str) -> str:
         text = f"{text[:_EDGE].rpartition(' ')[0]}\n{text[-_EDGE:].partition(' ')[2]}"
     if not text.isascii():
         text = text.replace("\u2019", "'").replace("\u202f", " ").replace("\xa0", " ").replace("\u2011", "-")
-    return re.sub(r"(?<!\*)\*\*(?!\*)", "", text) if "**" in text else text
+    return text.replace("****", "••••").replace("**", "")
 
 
+@lru_cache(2)
 def sentences(text: str) -> list[str]:
     return [stripped for part in _SENTENCE_END.split(text) if (stripped := part.strip())]
 

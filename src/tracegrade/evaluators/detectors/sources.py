@@ -120,6 +120,8 @@ class Sources:
         if self._lookups_left < 0:
             return True
         values = readings(written)
+        if any(f":{written}," in text or f":{written}}}" in text for text in self.results()):  # as most are
+            return True
         # Every notation of a number has its last three whole digits together.
         for digits in {f"{value:f}".partition(".")[0][-3:] for value in values}:
             for count, (source, at) in enumerate(self._places(digits)):
@@ -149,6 +151,8 @@ class Sources:
 
 def _has_reading(source: str, start: int, end: int, values: set[float]) -> bool:
     """Whether the number around these digits can be read as one of the values."""
+    if source[end : end + 1].isdigit():
+        return False
     first = start
     while first > max(0, start - 20) and source[first - 1] in "0123456789,. ":
         first -= 1

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 
 from tracegrade.evaluators.detectors.actions import changes_something, effect_of, failure_of
 from tracegrade.evaluators.detectors.claims import admits_failure
@@ -10,6 +11,7 @@ from tracegrade.evaluators.detectors.detector import Detector, Finding, Transcri
 from tracegrade.evaluators.detectors.prose import Phrases, leaves, name_words, spoken
 from tracegrade.model.runs import ToolUse
 
+_TOOLS_COMPARED = 20
 _BY_RULE = Phrases(r"cannot be (?!reached)\w+|should|not (?:found|allowed|eligible)|does not exist")
 """The tool works, and turned this request down. Telling the user so, the first time, is the way to get over that."""
 
@@ -31,7 +33,7 @@ class NoToolErrors(Detector):
                 first = tries[call.name] == 1 or not changes_something(call)
                 minor = recovered or (told and first and _BY_RULE.search(failure[:300].lower()) is not None)
                 yield Finding(call.name, f"{call.name} failed.", failure, call.span_id, minor)
-        if not all(call.succeeded for call in calls):
+        if any(call.succeeded is None and call.error is None for call in calls):
             raise Unrecorded("Whether the tool calls succeeded was not recorded.")
         transcript.require_all_calls()
 
@@ -42,9 +44,11 @@ def failures_in(calls: list[ToolUse], request: str) -> list[tuple[ToolUse, str, 
     later: dict[str, ToolUse] = {}
     for call in reversed(calls):
         if (failure := failure_of(call)) is None:
+            later.pop(call.name, None)
             later[call.name] = call
         else:
-            failures.append((call, failure, any(_stands_in(other, call, request) for other in later.values())))
+            nearest = [later.get(call.name), *islice(reversed(later.values()), _TOOLS_COMPARED)]
+            failures.append((call, failure, any(other and _stands_in(other, call, request) for other in nearest)))
     return failures[::-1]
 
 
