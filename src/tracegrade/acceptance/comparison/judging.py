@@ -1,13 +1,16 @@
 """The decision on each check, and what stands in the way of one."""
 
 from collections.abc import Iterator
+from math import inf
 
 from tracegrade.acceptance.comparison.estimates import Evidence, verdict
-from tracegrade.acceptance.comparison.pairing import Pairing, ReportTotals
+from tracegrade.acceptance.comparison.pairing import Graded, Pairing
 from tracegrade.acceptance.comparison.result import CheckComparison, CheckSide, Comparison
+from tracegrade.acceptance.comparison.rises import rise_between, rise_finding
 from tracegrade.acceptance.decision import Finding
 from tracegrade.model.errors import InputError
 from tracegrade.model.gaps import REMEDIES
+from tracegrade.model.words import dollars, duration
 from tracegrade.report import EvalReport, ReportReader
 
 _ROUNDING = 1e-12
@@ -15,12 +18,24 @@ _FINGERPRINT_PARTS = {"declared": "declared dependencies"}
 
 
 def compare(
-    baseline: EvalReport | ReportReader, candidate: EvalReport | ReportReader, *, max_drop: float = 0.02
+    baseline: EvalReport | ReportReader,
+    candidate: EvalReport | ReportReader | Graded,
+    *,
+    max_drop: float = 0.02,
+    max_cost_rise: float | None = None,
+    max_latency_rise: float | None = None,
 ) -> Comparison:
-    """Decide for each check whether its pass rate fell by more than `max_drop`: 0.02 is two percentage points."""
+    """Decide for each check whether its pass rate fell by more than `max_drop`: 0.02 is two percentage points.
+
+    With a `max_cost_rise` or `max_latency_rise`, decide also whether the mean of a run rose by more: 0.2 is 20%.
+    """
     if not 0 <= max_drop < 1:
         raise InputError(f"max_drop must be at least 0 and below 1 (0.02 is two percentage points), not {max_drop}.")
-    pairing = Pairing(baseline, candidate)
+    for name, margin in {"max_cost_rise": max_cost_rise, "max_latency_rise": max_latency_rise}.items():
+        if margin is not None and not 0 <= margin < inf:
+            raise InputError(f"{name} must be 0 or more (0.2 is 20%), not {margin}.")
+    later = candidate if isinstance(candidate, Graded) else Graded.of_report(candidate)
+    pairing = Pairing(earlier := Graded.of_report(baseline), later)
     old, new = _check_sides(pairing.baseline), _check_sides(pairing.candidate)
     findings = [Finding("evidence", code, "all", message) for code, message in _report_obstacles(pairing, max_drop)]
     comparable = not findings
@@ -34,16 +49,21 @@ def compare(
         checks.append(check := _compare_check(name, *sides, evidence, max_drop if decidable else None))
         if decidable and check.decision != "accept":
             findings.append(_finding(check, max_drop))
+    cost = rise_between(earlier.costs, later.costs, max_cost_rise, decidable=comparable)
+    latency = rise_between(earlier.latencies, later.latencies, max_latency_rise, decidable=comparable)
+    for name, rise, show in (("cost", cost, dollars), ("latency", latency, duration)):
+        if comparable and rise.decision not in (None, "accept"):
+            findings.append(rise_finding(name, rise, show))
     if any(finding.code in ("coverage_fell", "not_measured") for finding in findings):
         findings += [*_gaps(pairing.candidate, "candidate"), *_gaps(pairing.baseline, "baseline")]
     findings.sort(key=lambda finding: (finding.kind != "quality", finding.code == "inconclusive"))
     flips = (*pairing.regressed, *pairing.fixed)
     totals = pairing.baseline.side(), pairing.candidate.side()
-    return Comparison(max_drop, *totals, pairing.paired_cases, tuple(checks), tuple(findings), flips)
+    return Comparison(max_drop, *totals, pairing.paired_cases, tuple(checks), tuple(findings), flips, cost, latency)
 
 
-def _check_sides(totals: ReportTotals) -> dict[str, CheckSide]:
-    return {it.name: CheckSide(it.measured, it.passed, it.pass_rate, it.coverage) for it in totals.summary.checks}
+def _check_sides(side: Graded) -> dict[str, CheckSide]:
+    return {it.name: CheckSide(it.measured, it.passed, it.pass_rate, it.coverage) for it in side.summary.checks}
 
 
 def _compare_check(
@@ -97,24 +117,24 @@ def _report_obstacles(pairing: Pairing, max_drop: float) -> Iterator[tuple[str, 
         yield "errors_rose", f"{message} Such cases have no verdict, so fix the errors first."
 
 
-def _flaws(totals: ReportTotals, role: str) -> Iterator[tuple[str, str]]:
-    for issue in totals.report.header.evidence_issues:
+def _flaws(side: Graded, role: str) -> Iterator[tuple[str, str]]:
+    for issue in side.header.evidence_issues:
         yield "report_evidence", f"In the {role}: {issue}"
-    if not totals.summary.checks:
+    if not side.summary.checks:
         yield "nothing_to_compare", f"The {role} has no graded cases."
-    if totals.duplicates:
-        message = f"The {role} repeats case ids ({totals.duplicates:,} repeats)."
+    if side.duplicates:
+        message = f"The {role} repeats case ids ({side.duplicates:,} repeats)."
         yield "duplicate_identity", f"{message} Give each case its own case_id."
-    if totals.incomplete:
-        message = f"The {role} has cases with values that could not be saved ({totals.incomplete:,})."
+    if side.incomplete:
+        message = f"The {role} has cases with values that could not be saved ({side.incomplete:,})."
         yield "incomplete_evidence", f"{message} See evidence_error in the report."
-    if totals.inconsistent:
-        message = f"The {role} has cases whose trials are missing or disagree with them ({totals.inconsistent:,})."
+    if side.inconsistent:
+        message = f"The {role} has cases whose trials are missing or disagree with them ({side.inconsistent:,})."
         yield "inconsistent_trial_evidence", f"{message} Grade again."
 
 
 def _evaluator_changes(pairing: Pairing, name: str) -> Iterator[tuple[str, str]]:
-    old, new = (_fingerprint(totals, name) for totals in (pairing.baseline, pairing.candidate))
+    old, new = (_fingerprint(side, name) for side in (pairing.baseline, pairing.candidate))
     if old == new:
         return
     if old and new:
@@ -125,12 +145,12 @@ def _evaluator_changes(pairing: Pairing, name: str) -> Iterator[tuple[str, str]]
     yield "evaluator_changed", f"{message} Regrade one report with the other's evaluators."
 
 
-def _fingerprint(totals: ReportTotals, name: str) -> dict[str, object]:
-    recorded = totals.report.header.tracegrade.get("evaluators")
+def _fingerprint(side: Graded, name: str) -> dict[str, object]:
+    recorded = side.header.tracegrade.get("evaluators")
     if not isinstance(recorded, dict):
         return {}
     # An evaluator may give its results another name than its own, and then any of them could be the one.
-    found = recorded.get(name, recorded if any(check.name == name for check in totals.summary.checks) else None)
+    found = recorded.get(name, recorded if any(check.name == name for check in side.summary.checks) else None)
     return found if isinstance(found, dict) else {}
 
 
@@ -143,9 +163,9 @@ def _coverage_losses(
         yield "not_measured", f"{name} measured nothing that can be compared."
 
 
-def _gaps(totals: ReportTotals, role: str) -> Iterator[Finding]:
+def _gaps(side: Graded, role: str) -> Iterator[Finding]:
     """The likely reasons why a check measured too little, each with its remedy."""
-    for gap, runs in totals.summary.gaps.most_common():
-        hints = sorted(totals.summary.capture_hints) if gap == "content_not_recorded" else []
+    for gap, runs in side.summary.gaps.most_common():
+        hints = sorted(side.summary.capture_hints) if gap == "content_not_recorded" else []
         message = " ".join([f"In the {role}, {gap} ({runs:,} runs).", REMEDIES.get(gap, ""), *hints])
         yield Finding("evidence", "trace_gap", "all", message.strip())

@@ -1,23 +1,88 @@
-"""Reading two reports once each, and sorting their cases into pairs and the rest."""
+"""What a comparison needs of each case, and the sorting of two sides' cases into pairs and the rest."""
 
-from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from math import ceil
 from typing import TypeAlias
 
+import msgspec
 from msgspec import Struct
 
 from tracegrade.acceptance.comparison.intervals import Sample
 from tracegrade.acceptance.comparison.result import Flip, Side
+from tracegrade.acceptance.comparison.rises import Amounts
 from tracegrade.model.results import CaseResult, Trial, check_outcome
-from tracegrade.report import EvalReport, ReportReader, Summary
+from tracegrade.report import EvalReport, Header, ReportReader, Summary
 
 FLIPS_KEPT = 1000
 _TEXT_KEPT = 300
 
 Values: TypeAlias = frozenset[tuple[str, int]]
 """The checks that measured something, each with 1 for a pass and 0 for a failure, or a pair's difference."""
+
+
+class _Run(Struct, array_like=True, gc=False):
+    values: Values
+    trace_id: str | None
+    reasons: dict[str, str]
+    cost_usd: float | None
+    latency_ms: float | None
+
+
+class _Case(Struct, array_like=True, gc=False):
+    case_id: str | None
+    definition: str | None
+    source: str | None
+    input: str
+    runs: list[_Run]
+    was_run: bool
+    incomplete: bool
+    inconsistent: bool
+
+    @property
+    def named(self) -> bool:
+        """Whether somebody chose its id, unlike that of a run from traffic."""
+        trace_id = self.runs[0].trace_id
+        return not (trace_id and (self.case_id or "").startswith(trace_id))
+
+
+def _case_of(result: CaseResult) -> _Case:
+    first = result.trials[0] if result.trials else None
+    return _Case(
+        result.case_id,
+        (first and first.defined.case.definition) or result.case_digest or (first and first.case_digest) or None,
+        result.source_id,
+        result.case_input[:_TEXT_KEPT],
+        [_run_of(graded) for graded in result.final_trials] or [_run_of(result)],
+        not (first and first.seen.case.not_run),
+        bool(result.evidence_error),
+        not result.agrees_with_trials,
+    )
+
+
+def _run_of(graded: Trial | CaseResult) -> _Run:
+    outcomes = {entry.evaluator: check_outcome(entry.evaluator, [graded]) for entry in graded.results}
+    run = graded.run if isinstance(graded, Trial) else None
+    return _Run(
+        frozenset((name, int(outcome == "pass")) for name, outcome in outcomes.items() if outcome in ("pass", "fail")),
+        run.trace_id if run else None,
+        {entry.evaluator: entry.reason[:_TEXT_KEPT] for entry in graded.results if entry.reason},
+        run.cost_usd if run and run.all_calls_seen else None,
+        graded.latency_ms or None,  # Other tools write 0 for a latency that they did not measure.
+    )
+
+
+class ComparedCases:
+    """The sink for a candidate that is being graded. All that it has is in its rows."""
+
+    def add(self, result: CaseResult) -> bytes:
+        return msgspec.msgpack.encode(_case_of(result))
+
+    def merge(self, other: "ComparedCases") -> None:
+        pass
+
+    @staticmethod
+    def finish(rows: Iterable[bytes], header: Header, summary: Summary) -> "Graded":
+        return Graded(map(msgspec.msgpack.Decoder(_Case).decode, rows), summary, header)
 
 
 class Stratum:
@@ -44,41 +109,54 @@ class Stratum:
         return samples
 
 
-class ReportTotals:
-    """The totals of one report."""
+class Graded:
+    """One side of a comparison. Its cases can be read once, and the rest of it is whole after that."""
 
-    def __init__(self, report: EvalReport | ReportReader) -> None:
-        self.report = report
-        self.summary = Summary()
-        self.duplicates = 0
-        self.incomplete = 0
-        self.inconsistent = 0
+    def __init__(self, cases: Iterable[_Case], summary: Summary, of: Header | EvalReport | ReportReader) -> None:
+        self._cases, self.summary, self._of = cases, summary, of
+        self.duplicates = self.incomplete = self.inconsistent = self.unpaired_named = 0
         self.unpaired = Stratum()
-        self.unpaired_named = 0
-        """Unpaired cases whose id somebody chose, unlike that of a run from traffic."""
-        self._latencies = array("d")
+        self.costs, self.latencies = Amounts(), Amounts()
 
-    def __iter__(self) -> Iterator[CaseResult]:
-        for result in self.report:
-            self.summary.add(result)
-            self.incomplete += bool(result.evidence_error)
-            self.inconsistent += not result.agrees_with_trials
-            self._latencies.extend(run.latency_ms for run in _runs(result) if run.latency_ms is not None)
-            yield result
+    @classmethod
+    def of_report(cls, report: EvalReport | ReportReader) -> "Graded":
+        summary = Summary()
 
-    def add_unpaired(self, case: "_Case") -> None:
+        def cases() -> Iterator[_Case]:
+            for result in report:
+                summary.add(result)
+                yield _case_of(result)
+
+        return cls(cases(), summary, report)
+
+    @property
+    def header(self) -> Header:
+        return self._of if isinstance(self._of, Header) else self._of.header
+
+    def __iter__(self) -> Iterator[_Case]:
+        for case in self._cases:
+            self.incomplete += case.incomplete
+            self.inconsistent += case.inconsistent
+            sample = case.source or case.case_id or object()
+            for run in case.runs if case.was_run else ():
+                self.costs.add(sample, run.cost_usd)
+                self.latencies.add(sample, run.latency_ms)
+            yield case
+
+    def add_unpaired(self, case: "_Verdicts") -> None:
         self.unpaired.add(case.source, case.values)
         self.unpaired_named += case.named
 
     def side(self) -> Side:
         cases, errors, costs = self.summary.total, self.summary.errors, self.summary.costs
-        cost, ranked = costs.total_cost_usd, sorted(self._latencies)
-        p50, p95 = (ranked[ceil(share * len(ranked)) - 1] if ranked else None for share in (0.5, 0.95))
+        cost, p50, p95 = costs.total_cost_usd, self.latencies.percentile(0.5), self.latencies.percentile(0.95)
         per_run = None if cost is None else cost / costs.runs
-        return Side(self.report.header.suite, cases, errors, errors / cases if cases else None, cost, per_run, p50, p95)
+        return Side(self.header.suite, cases, errors, errors / cases if cases else None, cost, per_run, p50, p95)
 
 
-class _Case(Struct, gc=False):
+class _Verdicts(Struct, gc=False):
+    """What waits in memory of a baseline's case."""
+
     definition: int
     source: str | None
     named: bool
@@ -87,8 +165,8 @@ class _Case(Struct, gc=False):
 
 
 class Pairing:
-    def __init__(self, baseline: EvalReport | ReportReader, candidate: EvalReport | ReportReader) -> None:
-        self.baseline, self.candidate = ReportTotals(baseline), ReportTotals(candidate)
+    def __init__(self, baseline: Graded, candidate: Graded) -> None:
+        self.baseline, self.candidate = baseline, candidate
         self.pairs = Stratum()
         self.paired_baseline = Stratum()
         self.paired_cases = 0
@@ -96,33 +174,27 @@ class Pairing:
         self.regressed: list[Flip] = []
         self.fixed: list[Flip] = []
         self._shared: dict[Values, Values] = {}
-        waiting = {case_id: case for case_id, case, _ in self._identified(self.baseline)}
-        for case_id, case, result in self._identified(self.candidate):
+        waiting = {case_id: verdicts for case_id, verdicts, _ in self._identified(baseline)}
+        for case_id, verdicts, case in self._identified(candidate):
             if old := waiting.pop(case_id, None):
-                self._add_pair(case_id, old, case, result)
+                self._add_pair(case_id, old, verdicts, case)
             else:
-                self.candidate.add_unpaired(case)
-        for case in waiting.values():
-            self.baseline.add_unpaired(case)
+                candidate.add_unpaired(verdicts)
+        for verdicts in waiting.values():
+            baseline.add_unpaired(verdicts)
 
-    def _identified(self, totals: ReportTotals) -> Iterator[tuple[str, _Case, CaseResult]]:
+    def _identified(self, side: Graded) -> Iterator[tuple[str, _Verdicts, _Case]]:
         """The cases that could be paired. The others go straight to the unpaired."""
         seen: set[str] = set()
-        for result in totals:
-            case = self._reduce(result)
-            if result.case_id and result.case_id not in seen:
-                seen.add(result.case_id)
-                yield result.case_id, case, result
+        for case in side:
+            runs = tuple(self._share(run.values) for run in case.runs)
+            verdicts = _Verdicts(hash(case.definition), case.source, case.named, runs, self._all_of(runs))
+            if case.case_id and case.case_id not in seen:
+                seen.add(case.case_id)
+                yield case.case_id, verdicts, case
             else:
-                totals.duplicates += bool(result.case_id)
-                totals.add_unpaired(case)
-
-    def _reduce(self, result: CaseResult) -> _Case:
-        runs = tuple(self._share(_measured(run)) for run in _runs(result))
-        defined_as = result.trials[0].defined.case.definition if result.trials else None
-        trace_id = _trace_id(_runs(result)[0])
-        named = not (trace_id and (result.case_id or "").startswith(trace_id))
-        return _Case(hash(str(defined_as or result.case_digest)), result.source_id, named, runs, self._all_of(runs))
+                side.duplicates += bool(case.case_id)
+                side.add_unpaired(verdicts)
 
     def _all_of(self, runs: tuple[Values, ...]) -> Values:
         """As in a policy: a check is measured when it measured every run, and passes when it passed every run."""
@@ -136,7 +208,7 @@ class Pairing:
         made = frozenset(values)
         return self._shared.setdefault(made, made)
 
-    def _add_pair(self, case_id: str, old: _Case, new: _Case, result: CaseResult) -> None:
+    def _add_pair(self, case_id: str, old: _Verdicts, new: _Verdicts, case: _Case) -> None:
         self.paired_cases += 1
         if old.definition != new.definition:
             self.changed.append(case_id)
@@ -149,25 +221,8 @@ class Pairing:
         for name, change in sorted(changes):
             flips = self.fixed if change > 0 else self.regressed
             if change and len(flips) < FLIPS_KEPT:
-                flips.append(_flip(case_id, result, name, passed=change > 0))
-
-
-def _runs(result: CaseResult) -> list[Trial] | list[CaseResult]:
-    return result.final_trials or [result]
-
-
-def _measured(run: Trial | CaseResult) -> Iterator[tuple[str, int]]:
-    for entry in run.results:
-        if (outcome := check_outcome(entry.evaluator, [run])) in ("pass", "fail"):
-            yield entry.evaluator, int(outcome == "pass")
-
-
-def _trace_id(run: Trial | CaseResult) -> str | None:
-    return run.run.trace_id if isinstance(run, Trial) and run.run else None
-
-
-def _flip(case_id: str, result: CaseResult, check: str, *, passed: bool) -> Flip:
-    entries = ((run, entry) for run in _runs(result) for entry in run.results)
-    run, entry = next((run, entry) for run, entry in entries if (entry.evaluator, entry.passed) == (check, passed))
-    shown_input, reason = result.case_input[:_TEXT_KEPT], entry.reason[:_TEXT_KEPT]
-    return Flip(case_id, check, "fixed" if passed else "regressed", shown_input, reason, _trace_id(run))
+                run = next(run for run in case.runs if (name, int(change > 0)) in run.values)
+                reason = run.reasons.get(name, "")
+                flips.append(
+                    Flip(case_id, name, "fixed" if change > 0 else "regressed", case.input, reason, run.trace_id)
+                )

@@ -51,6 +51,22 @@ class CheckComparison(Struct, frozen=True):
     fixed: int
 
 
+class Rise(Struct, frozen=True):
+    """The mean cost in dollars, or latency in milliseconds, of the runs that have one."""
+
+    baseline: float | None
+    candidate: float | None
+    change: float | None
+    """As a share of the baseline: 0.2 is 20% more."""
+    interval: tuple[float, float] | None
+    """Of the change. Each end is a one-sided 95% bound."""
+    coverage: tuple[float, float]
+    """The share of runs that have one, in the baseline and in the candidate."""
+    max_rise: float | None
+    decision: Decision | None
+    """None without a margin."""
+
+
 class Flip(Struct, frozen=True):
     """A paired case whose verdict on one check changed."""
 
@@ -71,9 +87,11 @@ class Comparison(Struct, Decided, frozen=True):
     paired_cases: int
     checks: tuple[CheckComparison, ...]
     findings: tuple[Finding, ...]
-    """Quality findings first. The scope is `all`, or `check:` and a name."""
+    """Quality findings first. The scope is `all`, `cost`, `latency`, or `check:` and a name."""
     flips: tuple[Flip, ...]
     """Regressions first, and only so many in each direction: the checks count them all."""
+    cost: Rise
+    latency: Rise
 
     def to_dict(self) -> dict[str, Any]:
         fields = msgspec.json.decode(msgspec.json.encode(self))

@@ -46,7 +46,9 @@ _CORRECTED = ".corrected"
 METRICS = {
     "runs": Metric("{run}", "Graded runs.", (), ("status",)),
     "results": Metric("{result}", "Evaluators' results.", ("evaluator",), ("outcome",)),
-    "detections": Metric("{result}", "Results of all checks, the built-in detectors included.", ("check",), ("outcome",)),
+    "detections": Metric(
+        "{result}", "Results of all checks, the built-in detectors included.", ("check",), ("outcome",)
+    ),
     "score": Metric("{score}", "Scores of the results that passed or failed.", ("evaluator",), buckets=_SCORES),
     "run.duration": Metric("s", "Latency of the runs that recorded it.", buckets=_SECONDS),
     "run.cost": Metric("{USD}", "Cost of the runs whose whole cost is known.", buckets=_DOLLARS),
