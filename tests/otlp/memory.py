@@ -13,10 +13,12 @@ from pathlib import Path
 import zstandard
 
 from tracegrade.model.errors import InputError
+from tracegrade.model.selection import Selection
 from tracegrade.otlp import decode_json, decode_protobuf, protobuf  # noqa: F401 (loaded before the peak is measured)
 from tracegrade.sources import find_parts, read_part, tables  # noqa: F401
 
 CAP_BYTES = 2 << 30
+HOUR = {"since_ns": 17 * 10**17, "until_ns": 17 * 10**17 + 3600 * 10**9}
 IDS = b'"traceId":"%b","spanId":"%b"' % (b"a" * 32, b"b" * 16)
 AWKWARD = "🙂".encode()
 """One of these makes Python hold a text in 4 bytes a character."""
@@ -117,6 +119,7 @@ CASES = READ | MAY_BE_REFUSED
 
 MIB = 1 << 20
 LINE = json_spans(b"{%b}" % IDS) + b"\n"
+RUN = b'{"id":"r%d","dotted_order":"","operation":"%b","%b":"1"}\n'
 
 
 def framed(batch):
@@ -161,6 +164,11 @@ LIMITS = {
     "nesting in JSON": (lambda amount: [nested_json(amount)], 64, 65),
     "nesting in protobuf": (lambda amount: [protobuf_text(1) + nested_protobuf(amount)], 30, 60),
     "empty items": (lambda amount: [LINE, b"{}\n" * amount, LINE], 9_000, 11_000),
+    "open LangSmith runs": (
+        lambda amount: [RUN % (n, b"post", b"run_type") for n in range(amount)] + [RUN % (0, b"patch", b"end_time")],
+        10_000,
+        10_001,
+    ),
     "white space": (lambda amount: [LINE, *[b" " * MIB] * amount, LINE], 63, 66),
 }
 
@@ -189,8 +197,9 @@ def read_capped(path, way):
     resource.setrlimit(resource.RLIMIT_AS, (CAP_BYTES, CAP_BYTES))
     before, problems, count = peak(), [], 0
     try:
-        if way == "file":
-            count = sum(sum(map(len, read_part(part, problems))) for part in find_parts([path]))
+        if way != "request":
+            parts = find_parts([path], Selection(**HOUR) if way == "pull" else Selection())
+            count = sum(sum(map(len, read_part(part, problems))) for part in parts)
         else:
             body = Path(path).read_bytes()
             count = len(decode_json(body, problems) if body[:1] == b"{" else decode_protobuf(body, "traces", problems))

@@ -1,8 +1,11 @@
+import csv
 import json
 
 import pytest
 
 from tests.otlp.reading import read, read_bytes, requests
+from tests.support.cli import tracegrade
+from tests.support.corpus import traces_path
 from tests.support.encodings import json_lines
 from tests.support.optional import need_shared
 from tracegrade.model.annotations import Annotation, annotation_in
@@ -118,3 +121,13 @@ def test_a_doubtful_row_is_named_and_the_rest_is_kept(row, cause, tmp_path):
     records, (problem,) = read_bytes(tmp_path, b"trace_id,score,label\n%b,1,ok\n%b\n" % (A.encode(), row))
     assert notes(records) == [(A, "label", 1.0, "ok", None)]
     assert (problem.place, cause in problem.cause) == ("line 3", True)
+
+
+def test_the_results_that_grade_writes_are_no_labels_until_a_column_is_added(tmp_path):
+    results = tmp_path / "review.csv"
+    tracegrade("grade", traces_path("strands"), "--csv", results)
+    assert read(tmp_path) == ([], [])
+    header, first, *_ = csv.reader(results.read_text("utf-8-sig").splitlines())
+    with results.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([["correct", *header], ["yes", *first]])
+    assert [note[1:] for note in notes(read(tmp_path)[0])] == [("correct", None, "yes", None)]

@@ -1,6 +1,7 @@
 """Pulls from servers that follow each backend's source, or for Langfuse its SDK's."""
 
 import json
+import sys
 import threading
 import time
 from base64 import b64decode
@@ -183,6 +184,18 @@ def test_a_page_past_the_size_limit_is_asked_for_in_smaller_ones(backend, monkey
     monkeypatch.setattr(client, "MAX_RECORD_BYTES", 4000)
     records, problems = backend("langfuse", langfuse).pull()
     assert (len(records), problems) == (20, [])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+@pytest.mark.parametrize("megabytes", [63, 65])
+def test_a_response_at_the_size_limit_under_a_cap_on_memory(backend, megabytes):
+    from tests.otlp.memory import json_text, measure
+
+    trace = (200, json_text(megabytes << 20, b""))
+    server = backend("tempo", lambda path, query: {"traces": [{"traceID": "1"}]} if "search" in path else trace)
+    grown, count, problems = measure(f"tempo+http://127.0.0.1:{server.server_port}", "pull")
+    assert (count, ["64 MiB" in problem for problem in problems]) == ((1, []) if megabytes < 64 else (0, [True]))
+    assert grown < 8 * 64 << 20
 
 
 ROWS = fixture("strands/clickhouse-jsonl/otel_traces.gz")

@@ -90,6 +90,7 @@ UNREAD = {
     "app.log": b"starting up\n" * 100_000 + ENCODINGS["console"](requests(1)),
     "container.log": json_lines({"log": line.decode(), "stream": "stdout"} for line in LINES.splitlines()),
     "no-mark.log": LINES.decode().encode("utf-16-le"),
+    "otel_logs.tsv": b"Timestamp\tTraceId\tBody\tLogAttributes\n2027-01-02 10:00:00\t1\ta\\nb\t{}\n",
     "t.7z": b"7z\xbc\xaf\x27\x1c" + bytes(range(200)),
     "t.lz4": b"\x04\x22\x4d\x18" + bytes(range(200)),
     "cut.parquet": b"PAR1" + bytes(range(200)),

@@ -54,7 +54,9 @@ def csv_layout(head: bytes, exports: Exports, *, labels_expected: bool) -> CSVLa
                 columns = [
                     cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
                 ]
-                if read_row := _reader(columns, exports, labels_expected):
+                read_row = _reader(columns, exports, labels_expected)
+                # ClickHouse's TabSeparated has escapes of its own, which would be misread.
+                if read_row and (read_row, delimiter) != (clickhouse.read, "\t"):
                     return CSVLayout(columns, delimiter, number, read_row, read_row is feedback.read_sheet)
     with suppress(csv.Error):
         if columns := clickhouse.columns_of(next(csv.reader(lines), [])) or []:

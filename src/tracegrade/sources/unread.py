@@ -27,7 +27,14 @@ _ROW_KEYS = (b'trace_id"', b'"TraceId"', b'"run_type"', b'"messages"', b'"projec
 # Only telemetry has these, so they tell even where its start is missing or another program has quoted it.
 _MARKS = (
     *(b"imeUnixNano", b"time_unix_nano", b'"span_id": "0x', b'"spanID"', b"localEndpoint", b"service.name\x12"),
-    *(b"SpanAttributes", b"parentObservationId", b"parent_observation_id", b"dotted_order", b"context.span_id"),
+    *(
+        b"SpanAttributes",
+        b"LogAttributes",
+        b"parentObservationId",
+        b"parent_observation_id",
+        b"dotted_order",
+        b"context.span_id",
+    ),
     b"instrumentationScope",
 )
 

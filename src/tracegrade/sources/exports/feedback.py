@@ -37,7 +37,17 @@ _HEADINGS = {
 # What people copy into a sheet in order to judge a run, from its record or from `grade --csv`.
 _CONTEXT = {
     fold(name)
-    for name in (*AgentRun.__struct_fields__, "id", "run", "run_id", "status", "reasons", "expected_output", "model")
+    for name in (
+        *AgentRun.__struct_fields__,
+        "id",
+        "run",
+        "run_id",
+        "status",
+        "standing",
+        "reasons",
+        "expected_output",
+        "model",
+    )
 } | {"", "inputtokens", "outputtokens", "question", "answer", "date", "time", "timestamp", "url", "link"}
 _NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?) ?(%?)", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")

@@ -85,7 +85,8 @@ class Runs:
     def _read_run(self, row: Row, report: Report) -> list[Record]:
         earlier = self._open.pop(run_id := _id_of(row), None)
         run = (earlier or {}) | {key: cell for key, cell in row.items() if cell not in (None, "", {})}
-        if run.get("end_time") and run.get("run_type") and (earlier or row.get("operation") != "post"):
+        awaits_patch = not earlier and row.get("operation") == "post" and not (run.get("outputs") or run.get("error"))
+        if run.get("end_time") and run.get("run_type") and not awaits_patch:
             return list(_records(run))
         self._open[run_id] = run
         return self._close(next(iter(self._open)), report) if len(self._open) > MAX_OPEN_RUNS else []
