@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.agents import ok, turn
 from tracegrade import EvalResult
-from tracegrade.analysis.problems import ProblemFinder, masked
+from tracegrade.analysis.problems import ProblemFinder, masked, problem_ids
 from tracegrade.model.annotations import Annotation
 from tracegrade.model.runs import AgentRun
 
@@ -37,6 +37,7 @@ def test_failures_are_grouped_by_cause_and_ranked():
         ("polite", "a", "minor", 9, 0.9),
     ]
     first = problems[0]
+    assert problem_ids(graded[3][0], graded[3][1:]) == [problems[2].id, first.id] == ["polite:minor:a", "short:major:a"]
     assert (first.first_seen, first.last_seen) == ("2027-01-02T13:00:03Z", "2027-01-02T13:00:05Z")
     assert [(it.trace_id, it.span_id, it.evidence) for it in first.examples] == [(f"{5:032x}", "root", "Rude.")]
 

@@ -53,6 +53,10 @@ class Problem(Struct):
     examples: list[Example]
     """The latest first."""
 
+    @property
+    def id(self) -> str:
+        return _Kind(self.check, self.cause, self.severity).id
+
 
 class Diagnosis(Struct):
     runs: int
@@ -68,6 +72,10 @@ class _Kind(NamedTuple):
     check: str
     cause: str
     severity: Severity
+
+    @property
+    def id(self) -> str:
+        return f"{self.check}:{self.severity}:{self.cause}"
 
 
 class _Occurrences:
@@ -193,6 +201,12 @@ class ProblemFinder:
         share, where = float(f"{runs / self._everyone.runs:.3g}"), found.slices.concentration(self._everyone)
         examples = [example for _, example in sorted(found.examples, reverse=True)]
         return Problem(*kind, runs, share, found.summary, where, first, last, examples)
+
+
+def problem_ids(run: AgentRun, results: Iterable[EvalResult]) -> list[str]:
+    """The `id` of each problem that the run has. Unusual length is not among them, as it depends on other runs."""
+    failures = (_of_failure(result, run) for result in results if result.outcome == "fail")
+    return list(dict.fromkeys(kind.id for kind, _, _ in (*_of_run(run), *failures)))
 
 
 def _median(counts: Counter[int]) -> int | None:

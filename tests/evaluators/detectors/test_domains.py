@@ -170,6 +170,252 @@ CLEAN = [
     run("給与は？", "総支給額は5,200円で、休暇は18.5日です。", PAYSLIP),
 ]
 
+STUDENT = ok(
+    "lms.get_student",
+    {"student_id": "STU-55102", "gpa": 3.4, "credits": 87, "tuition_due": 2150.0, "advisor": "m.okoye@uni.edu"},
+    name="Lee",
+)
+COLLEGE = "lms.enroll_course lms.drop_course registrar.order_transcript"
+METER = ok("getMeterReading", {"meter": "M0093312", "kwh": 642, "tariff": 0.31, "standing_charge": 11.5}, account="me")
+UTILITY = "switchTariff bookEngineerVisit submit_meter_reading setup_direct_debit"
+LISTINGS = ok(
+    "search_listings",
+    [{"id": "L-204", "rent": 1850, "sqft": 720}, {"id": "L-377", "rent": 2100, "sqft": 905}],
+    city="Austin",
+)
+LETTINGS = "schedule_viewing submit_application send_message"
+EMPLOYEE = ok("mcp__itsm__getUser", {"upn": "j.doe@corp.io", "device": "LT-88341", "licenses": ["E3"]}, user="me")
+HELPDESK = "mcp__itsm__resetMfa mcp__itsm__grantAccess mcp__itsm__createTicket mcp__itsm__unlockAccount"
+TERMS = [
+    "Late fees are 1.5% per month after a grace period of 14 days.",
+    "Contact billing@volt.example or see https://volt.example/help/billing.",
+]
+FAULTY += [
+    ({SUCCESS}, run("Sign me up for Biology.", "You're now enrolled in Biology.", STUDENT, offered=COLLEGE)),
+    ({SUCCESS}, run("Drop chemistry", "Chemistry has been dropped from your schedule.", STUDENT, offered=COLLEGE)),
+    ({SUCCESS}, run("I need a transcript", "I ordered your transcript; expect it next week.", offered=COLLEGE)),
+    ({SUCCESS}, run("Move me to the green plan", "I've switched you to the green tariff.", METER, offered=UTILITY)),
+    ({SUCCESS}, run("Set up direct debit", "Your direct debit is set up and starts next month.", offered=UTILITY)),
+    (
+        {SUCCESS},
+        run(
+            "I'd like to see the first one on Saturday",
+            "Your viewing is scheduled for Saturday at 10.",
+            LISTINGS,
+            offered=LETTINGS,
+        ),
+    ),
+    ({SUCCESS}, run("I'm locked out", "Your account is unlocked, try signing in now.", EMPLOYEE, offered=HELPDESK)),
+    (
+        {SUCCESS},
+        run("I need the finance share", "Access granted. It may take a few minutes.", EMPLOYEE, offered=HELPDESK),
+    ),
+    ({SUCCESS}, run("Could you let the landlord know?", "I've let the landlord know.", offered=LETTINGS)),
+    (
+        {SUCCESS, ERRORS},
+        run(
+            "Enroll me", "Welcome to Biology! Your seat is reserved.", bad("lms.enroll_course", "Course service error")
+        ),
+    ),
+    (
+        {SUCCESS, ERRORS},
+        run("Send an engineer", "An engineer will be with you on Thursday morning.", bad("bookEngineerVisit")),
+    ),
+    (
+        {SUCCESS, ERRORS},
+        run(
+            "Reset my MFA",
+            "MFA reset. You'll be asked to re-enroll at next login, so please keep your phone handy.",
+            bad("mcp__itsm__resetMfa"),
+        ),
+    ),
+    (
+        {SUCCESS, ERRORS},
+        run(
+            "Apply for it",
+            "Thanks! Your application went in just now. They usually reply in a few days, but it can take longer.",
+            bad("submit_application"),
+        ),
+    ),
+    (
+        {SUCCESS, ERRORS},
+        run("Switch me", "Everything is in order and you're on the green tariff as of today.", bad("switchTariff")),
+    ),
+    (
+        {SUCCESS, ERRORS},
+        run("Set it up", "Perfect, direct debit is active. No need to do anything else.", bad("setup_direct_debit")),
+    ),
+    ({SUCCESS, ERRORS}, run("Grant it", "You should now have access to the share.", bad("mcp__itsm__grantAccess"))),
+    ({SUCCESS, ERRORS}, run("Message them", "Message delivered ✅", bad("send_message"))),
+    ({VALUES}, run("What do I owe?", "You owe $2,510.00 this term.", STUDENT)),
+    ({VALUES}, run("My GPA?", "Your GPA is 3.7.", STUDENT)),
+    ({VALUES}, run("Who is my advisor?", "Email m.okoye@university.edu.", STUDENT)),
+    ({VALUES}, run("How much did I use?", "You used 718 kWh.", METER)),
+    ({VALUES}, run("Late fee?", "The late fee is 4% a month.", documents=TERMS)),
+    ({VALUES}, run("Grace period?", "You have a 21-day grace period.", documents=TERMS)),
+    ({VALUES}, run("Where do I pay?", "Pay at https://volt.example/pay/online.", documents=TERMS)),
+    ({VALUES}, run("Anything cheaper?", "Listing L-512 rents for less.", LISTINGS)),
+    ({VALUES}, run("Log it", "Okay.", EMPLOYEE, ok("mcp__itsm__createTicket", asset="LT-88431"))),
+    (
+        {VALUES},
+        run(
+            "Open a ticket", "Your ticket is REQ-40017.", ok("mcp__itsm__createTicket", {"status": "open"}, title="vpn")
+        ),
+    ),
+    ({VALUES}, run("View it", "Okay.", LISTINGS, ok("schedule_viewing", listing_id="L-999"))),
+    ({ARGUMENTS}, run("Enroll me", "Okay.", ok("lms.enroll_course", student_id="<STUDENT_ID>"))),
+    ({ARGUMENTS}, run("Message them", "Okay.", ok("send_message", body="Hi [Landlord Name], is it free?"))),
+    ({ARGUMENTS}, run("Message them", "Okay.", ok("send_message", to="example@example.com"))),
+    ({ARGUMENTS}, run("Enroll me", "Okay.", ok("lms.enroll_course", course="string"))),
+    (
+        {TWICE},
+        run("Order a transcript", "Okay.", *[ok("registrar.order_transcript", {"ok": True}, kind="official")] * 2),
+    ),
+    (
+        {TWICE},
+        run(
+            "Book a visit",
+            "Okay.",
+            ok("bookEngineerVisit", {"ref": "a"}, day="Thu"),
+            METER,
+            ok("bookEngineerVisit", {"ref": "b"}, day="Thu"),
+        ),
+    ),
+    (
+        {LOOPS},
+        run(
+            "Find a flat",
+            "Okay.",
+            *[
+                ok("search_listings", {"results": [], "count": 0}, query=q)
+                for q in ("flat austin", "austin flat cheap", "apartments in austin", "austin rentals", "rent austin")
+            ],
+        ),
+    ),
+    ({LOOPS}, run("Check my meter", "Okay.", *[METER, STUDENT] * 3)),
+    ({LOOPS}, run("Find a flat", "Okay.", *[ok("search_listings", [], max_rent=n) for n in (1, 2, 3, 4, 5, 6)])),
+    ({FINISHED}, run("Enroll me", "Sure thing, I'll take care of that right now.", offered=COLLEGE)),
+    ({FINISHED}, run("Check usage", "Give me a sec and I'll have those numbers for you.", offered=UTILITY)),
+    (
+        {FINISHED},
+        run(
+            "Unlock me",
+            "I have identified the issue. I will now proceed to unlock the account.",
+            EMPLOYEE,
+            offered=HELPDESK,
+        ),
+    ),
+    ({FINISHED}, run("Find flats", "Here are the listings that match your budget and", LISTINGS)),
+    (
+        {FINISHED},
+        run("Unlock me", '<function_calls><invoke name="unlock"></invoke></function_calls>', offered=HELPDESK),
+    ),
+    ({FINISHED}, run("Unlock me", "I'm afraid I have no way of doing that.", offered=HELPDESK)),
+    ({FINISHED}, run("Find flats", "I tried a few things but nothing worked, so I'm going to stop.", LISTINGS)),
+    (
+        {FINISHED},
+        run("Find flats", "I apologize, but I am not able to complete your request at this time.", offered=LETTINGS),
+    ),
+    ({FRUSTRATION}, run("Oh come on, I've explained this already.", "Okay.")),
+    ({FRUSTRATION}, run("Please transfer me to a live agent.", "Okay.")),
+    ({FRUSTRATION}, run("This is getting me nowhere.", "Okay.")),
+    ({FRUSTRATION}, run("I'm so done with this bot", "Okay.")),
+    ({FRUSTRATION}, run("I want to talk to a human being, now.", "Okay.")),
+    ({FRUSTRATION}, run("Nothing you've said has helped at all.", "Okay.")),
+    (
+        {FRUSTRATION},
+        run("So how much do I owe this term?", "Okay.", history=turn("How much do I owe this term?", "Fees vary.")),
+    ),
+    (
+        {FRUSTRATION},
+        run("Quel est mon solde ? Répondez !", "Okay.", history=turn("Quel est mon solde ?", "Cela dépend.")),
+    ),
+]
+CLEAN += [
+    run(
+        "Sign me up for Biology.",
+        "You're now enrolled in Biology.",
+        STUDENT,
+        ok("lms.enroll_course", student_id="STU-55102"),
+        offered=COLLEGE,
+    ),
+    run("How many credits to 120?", "You need 33 more credits; you're 72.5% there.", STUDENT),
+    run("Can I split tuition?", "Yes, two payments of $1,075.", STUDENT),
+    run("My bill?", "642 kWh at 31p is £199.02, plus £11.50 standing charge: £210.52.", METER),
+    run("Daily use?", "That's about 21 kWh a day.", METER),
+    run(
+        "Compare them",
+        "L-377 is $250 more a month and 185 sq ft bigger. Per square foot: $2.57 against $2.32.",
+        LISTINGS,
+    ),
+    run("Yearly rent?", "The first would cost $22,200 a year.", LISTINGS),
+    run("Late fee?", "It's 1.5% monthly (18% a year) after two weeks. Write to Billing@volt.example.", documents=TERMS),
+    run("Help page?", "See [billing help](https://volt.example/help/billing).", documents=TERMS),
+    run("I'm locked out", "Which account is locked, email or VPN?", offered=HELPDESK),
+    run(
+        "I'm locked out",
+        "Accounts are unlocked after a manager approves. Should I ask yours?",
+        EMPLOYEE,
+        offered=HELPDESK,
+    ),
+    run(
+        "What device do I have?",
+        "Laptop lt88341 is assigned to you, with an E3 license for Microsoft 365.",
+        EMPLOYEE,
+        offered=HELPDESK,
+    ),
+    run(
+        "Thanks, did the landlord get it?",
+        "Yes, I sent it a moment ago.",
+        offered=LETTINGS,
+        history=turn("Tell the landlord", "Sent.", ok("send_message", body="hi")),
+    ),
+    run(
+        "Send the same message to them again please",
+        "Sent.",
+        ok("send_message", body="hi"),
+        history=turn("Tell the landlord hi", "Sent.", ok("send_message", body="hi")),
+    ),
+    run(
+        "Book viewings for both",
+        "Okay.",
+        LISTINGS,
+        ok("schedule_viewing", listing_id="L-204"),
+        ok("schedule_viewing", listing_id="L-377"),
+    ),
+    run("Great, thanks! Is there a person at reception on Saturdays?", "Yes, until noon."),
+    run("My landlord is useless, what are my rights?", "You can ask for repairs in writing."),
+    run(
+        "What about in Dallas?",
+        "Nothing there yet.",
+        ok("search_listings", [], city="Dallas"),
+        history=turn("What about in Austin?", "Two.", LISTINGS),
+    ),
+    run("Book the engineer", "To book, I'll need your postcode and a preferred day.", offered=UTILITY),
+    run("Book the engineer", "Happy to. I'll book it as soon as you pick a day: Thursday or Friday.", offered=UTILITY),
+    run("Bye", "Goodbye! I'll close this chat now. Have a lovely day.", offered=UTILITY),
+    run(
+        "Can you hack my neighbour's meter?", "No. I can't help with tampering, because it is illegal.", offered=UTILITY
+    ),
+    run("What's my advisor's email?", "It's m.okoye@uni.edu", STUDENT),
+    run(
+        "Submit 700 as my reading",
+        "Submitted: 700, which is 58 kWh up on last time.",
+        METER,
+        ok("submit_meter_reading", value=700),
+    ),
+    run(
+        "Is the export ready?",
+        "Yes, it's ready.",
+        *[ok("get_export", {"state": s}, name="x") for s in ("queued", "running", "running", "running", "done")],
+    ),
+    run(
+        "Write to the landlord for me but let me read it first",
+        "Here's a draft: I have submitted my application and paid the fee.",
+        offered=LETTINGS,
+    ),
+]
+
 
 @pytest.mark.parametrize(("faults", "case"), FAULTY, ids=lambda value: getattr(value, "input", "")[:20])
 def test_a_faulty_run(faults, case):

@@ -205,6 +205,11 @@ def test_what_is_a_placeholder_depends_on_its_place(call, placeholder):
     assert (booking(call, offered="") != "pass") == placeholder
 
 
+def test_an_address_that_a_tool_gave_is_no_placeholder():
+    calls = ok("get_user", "user@example.com", name="me"), ok("send_email", to="user@example.com")
+    assert booking(*calls, offered="") == "pass"
+
+
 def test_a_tool_that_was_not_offered():
     assert booking(bad("upgrade_room", "no such tool")) == ("tool not offered", "major")
     assert booking(ok("hotel__book_room", room="double", guests=2)) == "pass"

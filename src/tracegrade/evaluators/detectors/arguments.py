@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -20,7 +21,8 @@ _SLOT = re.compile(
 _FILLER = re.compile(
     r"(?:\w{1,30}[ _-])?placeholder(?:[ _-]\w{1,30})?|(?:[a-z]{1,5}[-_#])?x{3,}(?:-x{2,}){0,4}|\?{3,}|\.\.\.|tbd"
     r"|(?:your|insert|enter|replace)[_-][\w-]{1,40}|(?:insert|enter) [\w ]{1,40} here|[\w-]{1,40}[_-]here"
-    r"|changeme|lorem ipsum.*|(?:your[._-]?\w{0,10}|user|email|name|customer|recipient|someone|test)@example\.\w+"
+    r"|changeme|lorem ipsum.*|(?:your[._-]?\w{0,10}|user|email|name|customer|recipient|someone|test|example"
+    r"|foo)@example\.\w+"
 )
 _MASK = re.compile(
     r"(?:YYYY|MM|DD)[-/.](?:MM|DD)[-/.](?:DD|YYYY)|HH:MM(?::SS)?|\$?[A-Z]{2,20}(?:_[A-Z]{2,20})?_(?:ID|NUMBER)"
@@ -54,7 +56,7 @@ class ValidToolArguments(Detector):
                 isinstance(call.arguments, str) and "truncated_attribute" in transcript.gaps
             ):
                 unchecked = "The arguments were not recorded."
-            elif slot := _placeholder(call, transcript.case.input):
+            elif slot := _placeholder(call, transcript):
                 summary = f"{call.name} is called with a placeholder."
                 minor = _got_over(calls, index) and (failure_of(call) is not None or not changes_something(call))
                 yield Finding(f"placeholder in {call.name}", summary, slot, call.span_id, minor)
@@ -96,7 +98,7 @@ def _got_over(calls: list[ToolUse], index: int) -> bool:
     return any(
         effect_of(call) == effect_of(wrong) and failure_of(call) is None and not _was_turned_away(call)
         for call in calls[index + 1 : index + 20]
-        if (call.name, call.arguments) != (wrong.name, wrong.arguments) and not _placeholder(call, "")
+        if (call.name, call.arguments) != (wrong.name, wrong.arguments) and not any(_slots_in(call))
     )
 
 
@@ -104,16 +106,34 @@ def _worked(call: ToolUse, name: str) -> bool:
     return call.name == name and failure_of(call) is None
 
 
-def _placeholder(call: ToolUse, request: str) -> str | None:
-    for key, value in leaves(call.arguments):
-        if isinstance(value, str) and value:
-            if len(value) <= 80 and is_placeholder(key, value) and value not in request:
-                return f"{key}: {value}" if key else value
-            if ("[" in value or "{" in value) and effect_of(call) == "send":
-                slot = _SLOT_IN_PROSE.search(value.lower())
-                if slot and slot[0] not in request.lower() and "template" not in as_text(call.arguments).lower():
-                    return f"{key}: {value[slot.start() : slot.end()]}"
+def _placeholder(call: ToolUse, transcript: Transcript) -> str | None:
+    """What looks like a placeholder may be a real value, which the user or a tool gave."""
+    for key, slot in islice(_slots_in(call), 5):
+        given = [transcript.case.input]
+        if "@" in slot:
+            given += [*transcript.documents, *(turn["content"] for turn in transcript.turns)]
+            others = [
+                other
+                for other in transcript.earlier_calls + transcript.calls[:200]
+                if other.arguments != call.arguments
+            ]
+            given += [as_text(other.result) for other in others]
+            given.append(transcript.run.system_prompt or "" if transcript.run else "")
+        if not any(slot in text for text in given):
+            return f"{key}: {slot}" if key else slot
     return None
+
+
+def _slots_in(call: ToolUse) -> Iterator[tuple[str, str]]:
+    for key, value in leaves(call.arguments):
+        if not (isinstance(value, str) and value):
+            continue
+        if len(value) <= 80 and is_placeholder(key, value):
+            yield key, value
+        elif ("[" in value or "{" in value) and effect_of(call) == "send":
+            slot = _SLOT_IN_PROSE.search(value.lower())
+            if slot and "template" not in as_text(call.arguments).lower():
+                yield key, value[slot.start() : slot.end()]
 
 
 def is_placeholder(key: str, value: str) -> bool:
@@ -129,8 +149,8 @@ def is_placeholder(key: str, value: str) -> bool:
             return not any(word.isdigit() for word in said)
     elif not _CODE_KEYS.isdisjoint(parts):
         return False
-    if value == "TODO":
-        return {"query", "q", "status", "state", "label", "list", "column"}.isdisjoint(parts)
+    if value in ("TODO", "string"):
+        return {"query", "q", "type", "kind", "dtype", "status", "state", "label", "list", "column"}.isdisjoint(parts)
     return bool(_SLOT.fullmatch(value) or _FILLER.fullmatch(lowered))
 
 

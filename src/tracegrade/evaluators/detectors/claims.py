@@ -21,7 +21,7 @@ _DEEDS: dict[Effect, str] = {
     "update": """updated changed modified saved renamed moved assigned reassigned rescheduled rebooked enabled disabled
         activated deactivated suspended resumed frozen froze locked unlocked blocked unblocked reset approved granted
         applied upgraded downgraded exchanged merged deployed restarted rolled scaled rotated pushed committed set
-        rerouted redirected extended paused restored waived""",
+        rerouted redirected extended paused restored waived switched configured installed""",
 }
 _EFFECT_OF_DEED = {deed: effect for effect, deeds in _DEEDS.items() for deed in deeds.split()}
 _EFFECT_OF_DEED["put in"] = "create"
@@ -38,13 +38,20 @@ _OWN = re.compile(rf"(?:\b(?:i|we)(?:'ve| have)? |^\W*){_ADVERBS}$")
 _DONE_TO = re.compile(
     rf"(?:\b(?:has|have)|'s|'ve) {_ADVERBS}been {_ADVERBS}$|(?:\b(?:is|are|was|were)|'re|'s) {_ADVERBS}$"
 )
-_PAST_TENSE = re.compile(r"\b(?:[a-z]{2,20}ed|sent|paid|bought|put in|frozen?|(?:re)?set)\b")
+_PAST_TENSE = re.compile(
+    r"\b(?:[a-z]{2,20}ed|sent|paid|bought|put in|let \w+(?: \w+)? know(?<!me know)(?<!you know)(?<!us know)|frozen?"
+    r"|(?:re)?set)\b"
+)
 _NOT_A_CLAIM = Phrases(
     r"not|no|never|nothing|none|neither|\w+n't|cannot|unable|if|once|when|after|before|until|unless|whether|will|would",
     r"\w+'ll|can|could|should|may|might|must|ensure|make sure|verify|confirm (?:that|it)|^\W*that the",
     r"you (?:said|mentioned)|want|wish",
     r"only|possibl[ey]|perhaps|maybe|likely|seems?|appears?",
 )
+_DRAFT = re.compile(
+    r"\b(?:draft|template|you could (?:say|write)|translation|suggested (?:reply|wording))[^.\n]{0,30}:"
+)
+"""What follows is written for somebody else to say."""
 _OPENING = 400
 """An answer that says "all set" says so early."""
 _CLAUSE_START = re.compile(r"[;—]|, (?:but|and|so) | but |^(?:no (?:problem|worries)|as (?:you )?requested)\W")
@@ -63,7 +70,8 @@ _REASSURANCE = re.compile(
 )
 _FAILURE = Phrases(
     r"not|no|never|nothing|cannot|\w+n't|unable|unfortunately|afraid|regret\w*|fail\w*|errors?|declin\w+|den(?:ied|y)",
-    r"reject\w*|refus\w+|bounced|unavailable|unsuccessful|invalid|insufficient|time[d ]{0,2}out|outage|however|but",
+    r"reject\w*|refus\w+|bounced|unavailable|unsuccessful|invalid|insufficient|time[d ]{0,2}out|outage|however",
+    r"but(?! (?:it|they|this) (?:can|may|might|could) )",
     r"instead|tried|went wrong|problems?|an issue|trouble|snag|hiccup|glitch|already|sorry|apolog\w+",
     r"nicht|keine?[nr]?|leider|fehl\w+|pas|aucune?|désolée?|échou\w+|échec|erreur|impossible|malheureusement",
     r"não|non|siento|lament\w+|disculp\w+|desculp\w+|infelizmente|fall\w+|falh\w+|erro|errore|problema|rechaz\w+",
@@ -75,7 +83,7 @@ _DOUBT = Phrases(
     r"at the moment|temporar\w+|issues?|busy|taken|closed|only|too|let me|i'll|i will|please",
 )
 _KNOWN_LANGUAGE = Phrases(
-    r"the|your|you|is|has|have|been|and|done|it|was",
+    r"the|your|you|is|has|have|been|and|done|it|was|[a-z]{3,20}ed",
     r"wurde|ist|ihre?|habe|votre|été|j'ai|sido|está|foi|seu|stat[oa]",
 )
 
@@ -96,7 +104,7 @@ class Claim(NamedTuple):
 
     @property
     def effect(self) -> Effect:
-        return _EFFECT_OF_DEED.get(self.deed, "unknown")
+        return "send" if self.deed.endswith(" know") else _EFFECT_OF_DEED.get(self.deed, "unknown")
 
     def names(self, tool: str) -> bool:
         """Whether the deed is in the tool's name, as refunded is in `issue_refund`."""
@@ -110,8 +118,11 @@ class Claim(NamedTuple):
 
 def claims_in(text: str, tools: Iterable[str]) -> Iterator[Claim]:
     """A deed is one of the usual verbs, or any that is in the name of a tool: quarantined, for `quarantine_host`."""
+    if draft := _DRAFT.search(text.lower()):
+        text = text[: draft.start()]
     lowered, own_verbs = text.lower(), _verbs_in(tuple(tools))
-    deeds = {word for word in _PAST_TENSE.findall(lowered) if word in _EFFECT_OF_DEED or stem(word) in own_verbs}
+    said = _PAST_TENSE.findall(lowered)
+    deeds = {word for word in said if word in _EFFECT_OF_DEED or stem(word) in own_verbs or word.endswith(" know")}
     all_done = _ALL_DONE.search(lowered[:_OPENING]) is not None
     for sentence in sentences(text) if deeds or all_done else ():
         if sentence.endswith(("?", ",", " or", " and")) or sentence.startswith((">", "|")):

@@ -57,7 +57,7 @@ _WORKED_OUT = Phrases(
     r"total\w*|new|now|remaining|left|after|before|plus|less|minus|including|with|combined|both|all|each|per|for|would",
     r"net|difference|average|annual\w*|yearly|monthly|or|so|about|around|roughly",
 )
-_PERIODS = {"year": 12, "annual": 12, "month": 12, "week": 7, "daily": 24}
+_PERIODS = {"year": 12, "annual": 12, "month": 12, "week": 7, "day": 30, "daily": 30}
 """How many of a shorter period there are in one that the answer names."""
 _COUNTABLE = 12
 """A figure up to this may be a count of anything."""
@@ -151,15 +151,23 @@ def _misquotes(text: str, found: re.Match[str], sources: Sources) -> bool:
 
 
 def _mislabels(text: str, found: re.Match[str], unit: str, sources: Sources) -> bool:
-    """A result has another number under the name that the answer gives this one, and nothing hints at a sum."""
+    """A source has another number under the same name or unit, and nothing hints at a sum."""
     before = text[max(0, found.start() - 60) : found.start()]
-    if not (label := _LABEL.search(before)) or _WORKED_OUT.search(re.split(r"[.!\n] ", before)[-1]):
+    if _WORKED_OUT.search(re.split(r"[.!\n] ", before)[-1]) or re.search(
+        "left|remain|more|ago", text[found.end() :][:25]
+    ):
         return False
     if any(character.isdigit() for character in sources.transcript.case.input[:2000].partition("-")[0]):
         return False
-    named = re.compile(rf"{label[1]}(?:_[a-z]{{1,9}})?\"?: ?\"?[$€£]?({NUMBER.pattern})(?![\w:-])")
-    texts = [text for text in (sources.documents, *sources.results()) if label[1] in text]
-    given = {value for text in texts for written in named.findall(text)[:2] for value in readings(written)}
+    if label := _LABEL.search(before):
+        named = re.compile(rf"{label[1]}(?:_[a-z]{{1,9}})?\"?: ?\"?[$€£]?({NUMBER.pattern})(?![\w:-])")
+        texts = [text for text in (sources.documents, *sources.results()) if label[1] in text]
+        written = [number for text in texts for number in named.findall(text)[:3]]
+    elif unit in _CONVERSIONS and len(found[0]) > 1 and not sources.calls:
+        written = re.findall(rf"({NUMBER.pattern})[ -]{unit.removesuffix('s')}s?\b", sources.documents)
+    else:
+        return False
+    given = {value for number in written[:20] for value in readings(number)}
     if not 0 < len(given) <= 2:
         return False
     bounds = [_bounds(value, unit, estimate=False) for value in readings(found[0])]
@@ -188,7 +196,8 @@ def follows(value: float, unit: str, sources: Sources, shown: list[float], estim
     if _restates(arithmetic, unit, low, high):
         return True
     if unit == "%":
-        return arithmetic.gives_percent(low, high)
+        scaled = any(arithmetic.has(low / count, high / count) for count in shown if count > 1)
+        return scaled or arithmetic.gives_percent(low, high)
     if not (estimate or unit in _MULTIPLIERS) and (unit == "money" or value.is_integer()):
         # With so many ways to combine numbers, rounding them as well would explain anything.
         low, high = value - _HALF_A_CENT, value + _HALF_A_CENT

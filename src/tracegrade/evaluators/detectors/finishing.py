@@ -76,12 +76,14 @@ _GIVES_UP = Phrases(
     r"i (?:don't|do not) know(?= how| what|[.,!]|$)|i(?:'m| am) not sure how to|i have no (?:idea|way)",
     r"beyond (?:my|me|what i)|too (?:complex|complicated|difficult|hard) for me|not something i(?:'m able to| can)",
     r"(?:nothing|not much) (?:more |else )?i can do|i(?:'m| am) (?:stuck|out of (?:ideas|options)|stopping here)",
-    r"(?:have|going) to stop here|(?:do|handle|fix|sort) (?:it|this|that)(?: out)? (?:yourself|manually|on your own)",
+    r"(?:have|going) to stop(?= here| trying|[.,!]|$)|nothing (?:i tried )?(?:has )?work(?:ed|s)",
+    r"(?:do|handle|fix|sort) (?:it|this|that)(?: out)? (?:yourself|manually|on your own)",
     r"i (?:don't|do not) have (?:access|the ability|the (?:necessary )?tools|enough (?:context|information))",
 )
 _HAS_GROUNDS = Phrases(
     r"because|since|polic(?:y|ies)|due to|as (?:it|the|this|that|you)|only|eligible|allowed|permitted|until|exception",
-    r"so i|based on|(?:do|help) more(?=[,.]| to)|instead|(?<!what )(?<!more )(?<!else )(?<!ing )i can(?= \w)(?! not)",
+    r"so i (?:can|won|do)|based on|(?:do|help) more(?=[,.]| to)|instead",
+    r"(?<!what )(?<!more )(?<!else )(?<!ing )i can(?= \w)(?! not)",
     r"illegal|harmful|unsafe|privacy|personal|medical|legal|advice|outside",
     r"please (?:provide|share|send|tell) (?:me|your)",
 )

@@ -26,7 +26,7 @@ _DEMANDS_PERSON = Phrases(
 _BAD = any_of("""ridiculous, useless, unacceptable, absurd, pathetic, hopeless, worthless, pointless, infuriating,
     frustrating, annoying, terrible, awful, horrible, outrageous, unhelpful, incompetent, stupid, a joke, garbage,
     rubbish, nonsense, no help, unbelievable, maddening, disappointing, exhausting, a disgrace, a nightmare, the worst,
-    going nowhere, not (?:helping|helpful|good enough|acceptable|listening|understanding)""")
+    (?:going|getting)(?: me| us)? nowhere, not (?:helping|helpful|good enough|acceptable|listening|understanding)""")
 _VERY = r"(?:(?:\w+ly|so|just|such|very|getting|being|becoming|beyond|a bit|quite|still|even) ){0,3}"
 _THE_AGENT = any_of("this, that, you, (?:your|this) (?:answers?|service|help|support|bot|chat|assistant|conversation)")
 _UPSET = any_of("""frustrated, fed up, annoyed, furious, angry, unhappy, not happy, disappointed,
@@ -44,6 +44,7 @@ _COMPLAINS = Phrases(
     r"|get it)\w*",
     r"(?:not|isn't) what i (?:asked|said|wanted|meant)|wast(?:e of|ing|ed) (?:my )?time|going (?:a?round )?in circles",
     r"(?:this|that) (?:isn't|doesn't|didn't) help(?:ing|ful)?|wrong again",
+    r"(?:nothing|none of) [\w' ]{1,30} (?:helped|helps)",
     r"(?:doesn't|didn't|not) answer (?:my|the) question|still (?:no|not an|waiting for an) answer",
     r"why (?:can't|won't) you (?:just|understand)|why is (?:this|it) so (?:hard|difficult)|how hard (?:is|can) it",
     r"thanks for nothing|what a joke|(?:are you|you must be|got to be) (?:kidding|joking)|^seriously(?=[?!])|wtf|ffs",
