@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from tests.support.graded import grade, imported
-from tracegrade import NotEmpty, compare
+from tests.support.graded import grade, grade_golden, imported
+from tracegrade import EvalCase, EvalReport, NotEmpty, compare
 from tracegrade.acceptance.comparison import ComparedCases
 from tracegrade.acceptance.comparison.rises import Amounts, rise_between
 from tracegrade.model.errors import InputError
@@ -47,10 +47,15 @@ def test_a_rise_in_latency_rejects():
 
 
 def test_pairs_settle_what_two_samples_cannot():
-    old = [cost**5 for cost in costs(30, 1)]
-    new = [cost * 1.3 for cost in old]
-    assert compare(traffic(old), traffic(new), max_cost_rise=0.2).cost.decision == "reject"
-    assert compare(traffic(old), traffic(new, 1000), max_cost_rise=0.2).cost.decision == "indeterminate"
+    cases, dear = [EvalCase(f"q{at}", case_id=f"c{at}") for at in range(30)], [cost**5 for cost in costs(30, 1)]
+
+    def golden(factor):
+        runs = [imported(at + 1, input=f"q{at}", cost_usd=factor * cost).run for at, cost in enumerate(dear)]
+        return EvalReport("golden", grade_golden(cases, runs, NotEmpty())[0])
+
+    assert compare(golden(1), golden(1.3), max_cost_rise=0.2).cost.decision == "reject"
+    later = traffic([1.3 * cost for cost in dear], 1000)
+    assert compare(traffic(dear), later, max_cost_rise=0.2).cost.decision == "indeterminate"
 
 
 def test_one_dear_conversation_is_no_rise():

@@ -63,12 +63,15 @@ def _interval(old: Amounts, new: Amounts, ratio: float) -> tuple[float, float]:
 
     Costs and times have long tails, so each end is widened for few sources and for skewness (Johnson, 1978).
     """
+    of_old, of_new = _influences(old), _influences(new)
+    spreads = [len(its) * fsum(each * each for each in its.values()) for its in (of_old, of_new)]
+    pooled = (spreads[0] * len(of_old) + spreads[1] * len(of_new)) / (len(of_old) + len(of_new))
     influences: dict[object, float] = {}
-    for sign, side in ((-1, old), (1, new)):
-        total, sources = fsum(side.known), len(side.by_source)
-        for source, (amount, count) in side.by_source.items():
-            influence = (amount / total - count / len(side.known)) * sqrt(sources / (sources - 1))
-            influences[source] = influences.get(source, 0.0) + sign * influence
+    for sign, its, spread in zip((-1, 1), (of_old, of_new), spreads, strict=True):
+        # A small side may have missed the tail, so it is taken to vary at least as both together do.
+        scale = sign * sqrt(max(1, pooled / spread if spread > 1e-12 else 1) * len(its) / (len(its) - 1))
+        for source, influence in its.items():
+            influences[source] = influences.get(source, 0.0) + scale * influence
     second, third = (fsum(each**power for each in influences.values()) for power in (2, 3))
     if second < 1e-24:
         return ratio - 1, ratio - 1
@@ -77,6 +80,11 @@ def _interval(old: Amounts, new: Amounts, ratio: float) -> tuple[float, float]:
     lean = third / second**1.5 * (2 * _Z**2 + 1) / 6
     below, above = (min(_LONGEST_REACH, (t + max(0.0, side * lean)) * sqrt(second)) for side in (-1, 1))
     return ratio * exp(-below) - 1, ratio * exp(above) - 1
+
+
+def _influences(side: Amounts) -> dict[object, float]:
+    total = fsum(side.known)
+    return {source: amount / total - count / len(side.known) for source, (amount, count) in side.by_source.items()}
 
 
 def rise_finding(name: str, rise: Rise, show: Callable[[float | None], str]) -> Finding:
