@@ -5,6 +5,7 @@ from math import floor, log10
 
 UNKNOWN = "unknown"
 
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
@@ -31,6 +32,27 @@ def count(number: int, noun: str) -> str:
 
 def whole(number: int | None) -> str:
     return UNKNOWN if number is None else f"{number:,}"
+
+
+def rounded(number: int | None) -> str:
+    """To three digits, as in 12.3M."""
+    for size, suffix in ((10**12, "T"), (10**9, "B"), (10**6, "M"), (10**3, "k")):
+        if number is not None and number >= max(size * 0.9995, 10_000):
+            return f"{number / size:.3g}{suffix}"
+    return whole(number)
+
+
+def period(ms: int) -> str:
+    """In the largest unit that divides it."""
+    units = {"day": 86_400_000, "hour": 3_600_000, "minute": 60_000, "second": 1_000, "millisecond": 1}
+    return next(count(ms // size, unit) for unit, size in units.items() if ms % size == 0)
+
+
+def day_and_time(timestamp: str | None) -> str:
+    """Without the year, as in Jan 2 13:05:09."""
+    if timestamp is None:
+        return UNKNOWN
+    return f"{_MONTHS[int(timestamp[5:7]) - 1]} {int(timestamp[8:10])} {timestamp[11:19]}"
 
 
 def percent(rate: float | None) -> str:

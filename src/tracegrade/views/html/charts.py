@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tracegrade.model.words import spaced
-from tracegrade.report.summary import STANDINGS, Standing
+from tracegrade.report.summary import STANDINGS
 
 _EPOCH = datetime(1970, 1, 1)
 
@@ -32,7 +32,7 @@ def period_name(start_s: float, length_s: float) -> str:
     return start.strftime("%Y-%m-%d" + ("" if length_s >= 86_400 else " %H:%M" if length_s >= 60 else " %H:%M:%S"))
 
 
-def standing_column(name: str, standings: Mapping[Standing, int]) -> Column:
+def standing_column(name: str, standings: Mapping[Any, int]) -> Column:
     """What went wrong is at the bottom, where heights are easiest to compare."""
     counts = [(each, number) for each in STANDINGS if (number := standings.get(each, 0))]
     says = ", ".join(f"{number:,} {spaced(each)}" for each, number in counts) or "no runs"

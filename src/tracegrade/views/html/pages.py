@@ -58,7 +58,7 @@ def asset(*names: str, package: str = __package__) -> Markup:
     return Markup("".join((files(package) / "assets" / name).read_text("utf-8") for name in names))
 
 
-def _digest(script: str) -> str:
+def script_digest(script: str) -> str:
     return b64encode(sha256(script.encode()).digest()).decode()
 
 
@@ -74,7 +74,8 @@ def templates() -> Environment:
         auto_reload=False,
     )
     environment.filters.update(percent=words.percent, dollars=words.dollars, duration=words.duration, whole=words.whole)
-    environment.filters.update(count=words.count, one_line=one_line, digest=_digest, spaced=words.spaced)
+    environment.filters.update(rounded=words.rounded, day_and_time=words.day_and_time, period=words.period)
+    environment.filters.update(count=words.count, one_line=one_line, digest=script_digest, spaced=words.spaced)
     environment.filters.update(as_text=runs.as_text, fields=runs.fields, share="{:.2%}".format)
     environment.globals.update(
         asset=asset, tables=tables, overview=overview, runs=runs, charts=charts, REMEDIES=REMEDIES, STANDINGS=STANDINGS

@@ -38,6 +38,8 @@ class ShownRun(Struct, omit_defaults=True):
     media: list[Media] = []
     expected_output: str | None = None
     expected_calls: list[tuple[str, Any]] | None = None
+    detections: list[EvalResult] = []
+    """What detectors found that do not count towards the standing."""
 
     @classmethod
     def of(cls, graded: Trial | CaseResult) -> "ShownRun":
@@ -69,7 +71,7 @@ class ShownRun(Struct, omit_defaults=True):
 
     @property
     def faults(self) -> list[EvalResult]:
-        return [result for result in self.results if result.outcome in ("fail", "error")]
+        return [result for result in self.results if result.outcome in ("fail", "error")] + self.detections
 
     def cited(self, result: EvalResult) -> ToolUse | None:
         """The tool call that a failed check is about."""
