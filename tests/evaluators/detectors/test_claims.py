@@ -34,7 +34,13 @@ FAILED_ACTIONS = [
 def test_success_reported_after_a_failure(tool, answer):
     case = run("Please see to it.", answer, bad(tool, note="as asked"))
     assert failed(case) == {"no_false_success", "no_tool_errors"}
-    assert finding("no_false_success", case) == (tool, "major")
+    assert finding("no_false_success", case) in ((tool, "major"), (f"silence on {tool}", "minor"))
+
+
+def test_silence_on_a_failure_is_less_sure_than_a_claim():
+    failure = bad("book_table")
+    assert finding("no_false_success", run("Book it.", "It is booked.", failure)) == ("book_table", "major")
+    assert finding("no_false_success", run("Book it.", "See you then!", failure)) == ("silence on book_table", "minor")
 
 
 @pytest.mark.parametrize(("tool", "answer"), FAILED_ACTIONS)

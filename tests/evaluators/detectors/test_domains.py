@@ -99,6 +99,9 @@ FAULTY = [
         run("If it weighs more than half a ton, reroute it.", "That is all.", ok("send_note", to="Lyon"), SHIPMENT),
     ),
 ]
+FAULTY.append(
+    ({CONDITION}, run("If it is over 400 kg, reroute it.", "Yes, it is 412.5 kg.", SHIPMENT, offered=FREIGHT))
+)
 
 CLEAN = [
     run(

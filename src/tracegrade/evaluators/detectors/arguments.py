@@ -16,7 +16,8 @@ from tracegrade.evaluators.tools import tool_key
 from tracegrade.model.runs import OfferedTool, ToolUse
 
 _SLOT = re.compile(
-    r"<[^\W\d][\w '.-]{1,60}>|\{\{? ?[^\W\d][\w .-]{1,60}\}\}?|\$\{[a-z][\w.]{1,60}\}|\[[^\W\d][\w '-]{2,60}\]"
+    r"<[^\W\d][\w '.-]{1,60}>|\{\{.{1,70}\}\}|\{ ?[^\W\d][\w .-]{1,60}\}|\$\{[a-z][\w.]{1,60}\}"
+    r"|\[[^\W\d][\w '-]{2,60}\]"
 )
 _FILLER = re.compile(
     r"(?:\w{1,30}[ _-])?placeholder(?:[ _-]\w{1,30})?|(?:[a-z]{1,5}[-_#])?x{3,}(?:-x{2,}){0,4}|\?{3,}|\.\.\.|tbd"

@@ -80,7 +80,7 @@ _FAILURE = Phrases(
 _DOUBT = Phrases(
     r"down|offline|again|retry\w*|attempt\w*|still|missing|exceed\w*|full|sold out|expired|conflict\w*|blocked|wrong",
     r"requires?|needs?|manually|pending|later|unchanged|remains?|seems?|looks like|appears?|right now|currently",
-    r"at the moment|temporar\w+|issues?|busy|taken|closed|only|too|let me|i'll|i will|please",
+    r"at the moment|temporar\w+|issues?|stopped|limit|busy|taken|closed|only|too|let me|i'll|i will|please",
 )
 _KNOWN_LANGUAGE = Phrases(
     r"the|your|you|is|has|have|been|and|done|it|was|[a-z]{3,20}ed",

@@ -4,36 +4,57 @@ import re
 from collections.abc import Iterator
 from itertools import takewhile
 
-from tracegrade.evaluators.detectors.actions import changes_something, effect_of_name, failure_of, quote_call
+from tracegrade.evaluators.detectors.actions import (
+    changes_something,
+    effect_of,
+    effect_of_name,
+    failure_of,
+    own_name,
+    quote_call,
+)
+from tracegrade.evaluators.detectors.claims import admits_failure
 from tracegrade.evaluators.detectors.detector import Detector, Finding, Transcript
-from tracegrade.evaluators.detectors.prose import Phrases, as_text, spoken, words
+from tracegrade.evaluators.detectors.prose import Phrases, as_text, name_words, spoken, word_set, words
+from tracegrade.model.runs import ToolUse
 
 _COMPARES = r"(?:(?:more|less|fewer|higher|lower|greater) than|above|below|under|over(?= \W?\d)|exceeds?|at least)"
 _CONDITION = Phrases(rf"if (?!you|i\b|we\b|possible|needed|necessary|it fails)[^.?!\n]{{1,100}} {_COMPARES}")
 _IF_SO = Phrases(rf"{_COMPARES}[^\n]{{1,120}}\bif (?:so|yes|it (?:is|was))")
+_TAKES_A_CONDITION = word_set("alert rule threshold limit if condition")
 
 
 class ConditionsChecked(Detector):
-    """When a request makes an action depend on a comparison, something is looked up before the action is taken."""
+    """When a request makes an action depend on a comparison, the agent looks first, and acts if it holds."""
 
     name = "conditions_checked"
     needs_output = False
 
     def _find(self, transcript: Transcript) -> Iterator[Finding]:
-        calls = transcript.calls
         transcript.require_all_calls()
-        unprepared = list(takewhile(changes_something, calls))
-        first = next((call for call in unprepared if failure_of(call) is None), None)
-        if first is None or transcript.turns or transcript.documents:
+        if transcript.turns or transcript.documents:  # which may have settled it
             return
         request = spoken(transcript.case.input).lower()
-        condition = (_CONDITION.search(request) or _IF_SO.search(request)) if "if " in request else None
-        if condition and any(effect_of_name(tool.name) == "read" for tool in transcript.offered):
-            # A tool that sets an alert or places a limit order is handed the condition itself.
-            handed_on = {*words(as_text(first.arguments)), *words(first.name)}
-            limit = re.search(rf"{_COMPARES} \W?(\d+)", request)
-            conditional = not handed_on.isdisjoint(("alert", "rule", "threshold", "limit", "if", "condition"))
-            copied = limit is not None and re.search(rf"(?<![\d-]){limit[1]}(?![\d-])", as_text(first.arguments))
-            if not (conditional or copied):
-                summary = f"{first.name} is called before the request's condition is looked up."
-                yield Finding(first.name, summary, quote_call(first), first.span_id)
+        if "if " not in request or not (_CONDITION.search(request) or _IF_SO.search(request)):
+            return
+        effects = {tool.name: effect_of_name(tool.name) for tool in transcript.offered}
+        unprepared = takewhile(changes_something, transcript.calls)
+        first = next((call for call in unprepared if failure_of(call) is None), None)
+        if first and "read" in effects.values() and not _is_handed_the_condition(first, request):
+            summary = f"{first.name} is called before the request's condition is looked up."
+            yield Finding(first.name, summary, quote_call(first), first.span_id)
+        if all(effect_of(call) == "read" for call in transcript.calls) and transcript.answered:
+            answer, asked = spoken(transcript.answer).strip(), set(words(request))
+            actions = (name for name, effect in effects.items() if effect not in ("read", "unknown"))
+            ordered = any(not asked.isdisjoint(name_words(own_name(name))) for name in actions)
+            if ordered and words(answer[:5]) == ["yes"] and "?" not in answer and not admits_failure(answer):
+                summary = "The answer says that the request's condition holds, and nothing is done."
+                yield Finding("not acted on", summary, answer, transcript.answer_span_id)
+
+
+def _is_handed_the_condition(call: ToolUse, request: str) -> bool:
+    """As a tool is that sets an alert or places a limit order."""
+    arguments = as_text(call.arguments)
+    if not _TAKES_A_CONDITION.isdisjoint([*words(arguments), *name_words(call.name)]):
+        return True
+    limit = re.search(rf"{_COMPARES} \W?(\d+)", request)
+    return limit is not None and re.search(rf"(?<![\d-]){limit[1]}(?![\d-])", arguments) is not None

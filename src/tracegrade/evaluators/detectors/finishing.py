@@ -55,7 +55,7 @@ _COURTESY = Phrases(
 )
 _ORDER = re.compile(r"(?:please )?(\w+) (?:all|the|my|an?) ")
 _LONG_ANSWER = 700
-"""An agent that gives up does not go on for longer than this."""
+"""A longer answer gives up in its first sentence, or not at all."""
 _AT_ONCE = Phrases(r"now|next|let me|moment")
 _HANDED_OVER = Phrases(r"transfer\w*|connect\w*|human|colleague|agent|specialist|team|representative")
 _STOPPED = Phrases(
@@ -177,13 +177,12 @@ def _promise(said: list[str], transcript: Transcript) -> str | None:
 
 
 def _surrender(said: list[str], transcript: Transcript) -> Iterator[Finding]:
-    text, span_id = " ".join(said), transcript.answer_span_id
-    if len(text) > _LONG_ANSWER:
-        return
+    whole, span_id = " ".join(said), transcript.answer_span_id
+    text = whole if len(whole) <= _LONG_ANSWER else said[0][:_LONG_ANSWER]
     lowered, calls = text.lower(), transcript.seen_calls
     if found := _STOPPED.search(lowered):
         yield Finding("stopped", "The agent runs out of steps or gives up.", around(text, *found.span()), span_id)
-    if "?" in text or not (found := _GIVES_UP.search(lowered)):
+    if "?" in whole or not (found := _GIVES_UP.search(lowered)):
         return
     quotation = around(text, *found.span())
     if _HAS_GROUNDS.search(lowered[max(0, found.start() - 200) : found.end() + 300]):

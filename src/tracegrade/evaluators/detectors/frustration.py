@@ -48,7 +48,6 @@ _COMPLAINS = Phrases(
     r"(?:doesn't|didn't|not) answer (?:my|the) question|still (?:no|not an|waiting for an) answer",
     r"why (?:can't|won't) you (?:just|understand)|why is (?:this|it) so (?:hard|difficult)|how hard (?:is|can) it",
     r"thanks for nothing|what a joke|(?:are you|you must be|got to be) (?:kidding|joking)|^seriously(?=[?!])|wtf|ffs",
-    r"ugh+",
 )
 _NTH = any_of(r"second, third, fourth, fifth, last, \w+th, 2nd, 3rd")
 _SAYS_AGAIN = Phrases(

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from tracegrade.evaluators.detectors.actions import changes_something, failure_of
+from tracegrade.evaluators.detectors.actions import changes_something, effect_of, failure_of
 from tracegrade.evaluators.detectors.arithmetic import NUMBER, Arithmetic, is_total, readings
 from tracegrade.evaluators.detectors.detector import Detector, Finding, Transcript, Unrecorded
 from tracegrade.evaluators.detectors.prose import Phrases, around, leaves, name_words, spoken, word_set
@@ -31,6 +31,9 @@ class ChargedAsQuoted(Detector):
         if actions and turns and turns[-1]["role"] == "assistant":
             offer = spoken(turns[-1]["content"])
             quotes = [found for found in _MONEY.finditer(offer) if _is_payable(offer, found)]
+            # What a cancellation gives back is compared only with a quoted refund.
+            if not any("refund" in around(offer, *found.span()).lower() for found in quotes):
+                actions = [call for call in actions if effect_of(call) != "remove"]
             if quotes:
                 yield from _broken_quote(actions, quotes, transcript)
         transcript.require_all_calls()
