@@ -20,6 +20,7 @@ from tracegrade.views.overview import (
     flipped,
     measures,
     pairing,
+    rises,
     ruling,
 )
 
@@ -76,7 +77,7 @@ class MarkdownView:
 
     def _changes(self, comparison: Comparison) -> Iterator[str]:
         yield from ("### Against the baseline", pairing(comparison))
-        yield from (_table(changes(comparison)), _table(measures(comparison)))
+        yield from (_table(changes(comparison)), _table(rises(comparison)), _table(measures(comparison)))
         flips = [
             f"**{flip.direction.capitalize()}** {linked(flip.case_id, flip.trace_id, self._links)}, "
             + text(f"{flip.check}: {flip.reason}".removesuffix(": "))

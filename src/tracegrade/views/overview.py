@@ -26,12 +26,16 @@ _OF_COMPARISON = {
     "reject": "A pass rate fell by more than {} from the baseline.",
     "indeterminate": "A fall of more than {} from the baseline is neither shown nor ruled out.",
 }
+_OF_RISE = {
+    "accept": "The {} rose by no more than {}.",
+    "reject": "The {} rose by more than {}.",
+    "indeterminate": "A rise in {} of more than {} is neither shown nor ruled out.",
+}
 _LEADING_FINDINGS = 6
 _WORST_FIRST: tuple[Decision, ...] = ("reject", "indeterminate", "accept")
 _MEASURES: dict[str, Callable[[Side], str]] = {
     "Cases": lambda side: whole(side.cases),
     "Errors": lambda side: f"{side.errors:,} ({percent(side.error_rate)})",
-    "Cost per run": lambda side: dollars(side.cost_per_run_usd),
     "Median latency": lambda side: duration(side.latency_p50_ms),
     "95th percentile": lambda side: duration(side.latency_p95_ms),
 }
@@ -88,7 +92,12 @@ def ruling(decision: AcceptanceResult | None, comparison: Comparison | None = No
         decision = replace(decision, findings=own)
     meanings = [_OF_POLICY[decision.decision]] if decision else []
     if comparison:
-        meanings.append(_OF_COMPARISON[comparison.decision].format(margin(comparison)))
+        rises = {"cost": comparison.cost, "latency": comparison.latency}
+        of_rates = replace(comparison, findings=tuple(it for it in comparison.findings if it.scope not in rises))
+        meanings.append(_OF_COMPARISON[of_rates.decision].format(margin(comparison)))
+        for name, rise in rises.items():
+            if rise.decision and rise.max_rise is not None:
+                meanings.append(_OF_RISE[rise.decision].format(name, f"{rise.max_rise * 100:g}%"))
     if not (parts := [part for part in (decision, comparison) if part]):
         return None
     findings = sorted((found for part in parts for found in part.findings), key=lambda found: found.kind != "quality")
@@ -136,6 +145,17 @@ def changes(comparison: Comparison) -> Table:
         rates = percent(check.baseline.pass_rate), percent(check.candidate.pass_rate)
         rows.append((check.name, *rates, points(check.change), change_interval(check), check.decision))
     return Table(("Check", "Before", "After", "Change", "Interval", "Decision"), rows)
+
+
+def rises(comparison: Comparison) -> Table:
+    rows: list[tuple[str, ...]] = []
+    for name, rise, show in (("Cost", comparison.cost, dollars), ("Latency", comparison.latency, duration)):
+        if 0 < (known := min(rise.coverage)) < 1:
+            name += f" (known for {percent(known)})"
+        change = UNKNOWN if rise.change is None else f"{rise.change:+,.0%}"
+        interval = "{:+,.0%} to {:+,.0%}".format(*rise.interval) if rise.interval else "-"
+        rows.append((name, show(rise.baseline), show(rise.candidate), change, interval, rise.decision or "not judged"))
+    return Table(("Mean of a run", "Before", "After", "Change", "Interval", "Decision"), rows)
 
 
 def measures(comparison: Comparison) -> Table:

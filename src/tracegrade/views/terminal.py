@@ -81,6 +81,7 @@ def _print_changes(screen: Screen, comparison: Comparison) -> None:
     colours = [None if check.decision == "accept" else _COLOURS[check.decision] for check in comparison.checks]
     screen.table(overview.changes(comparison), colours)
     screen.wrap(overview.pairing(comparison))
+    screen.table(overview.rises(comparison))
 
 
 def _print_costs(screen: Screen, summary: Summary) -> None:
