@@ -214,3 +214,22 @@ def test_small_inputs_that_once_went_wrong(file, runs, failed, calls):
     found = list(OTLPImporter(FAULTS / f"{file}.jsonl.gz").runs())
     assert (len(found), sum(run.error is not None for run in found)) == (runs, failed)
     assert sum(len(run.llm_calls) for run in found) == calls
+
+
+def test_a_batch_keeps_its_searches_and_the_items_that_failed_before_any_call():
+    embedding = {
+        "gen_ai.operation.name": "embeddings",
+        "gen_ai.provider.name": "openai",
+        "gen_ai.usage.input_tokens": 8,
+    }
+    records = [span(1, at=(0, 999)), span(20, 1, name="item", error="no such ticket")]
+    for n in (2, 6):
+        records += [span(n, 1, embedding), span(n + 1, 1, name="item"), agent(n + 2, n + 1, f"Q{n}?", "Yes.")]
+        records.append(chat(n + 3, n + 2, f"Q{n}?", "Yes."))
+    found = [(run.input, run.usage.input_tokens, run.error) for run in runs_of(records)]
+    assert found == [("Q2?", 108, None), ("Q6?", 108, None), (None, None, "no such ticket")]
+
+
+def test_an_agent_whose_prompt_sounds_like_a_guardrails_still_gives_the_answer():
+    trace = Builder().add(QUESTION, ANSWER, "Check whether a parcel is late.").add(*AFTER["guardrail"], name="guard")
+    assert trace.said() == [(QUESTION, ANSWER)]

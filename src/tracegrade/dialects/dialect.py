@@ -100,7 +100,7 @@ def _plan(dialects: tuple[Dialect, ...], keys: tuple[str, ...], bare_name: str, 
     ]
     named = dict(found)
     return _Plan(
-        [(key, _lowered(kinds)) for d in spoken for key, kinds in d.kinds.items() if key in present],
+        [(key, _spelled(kinds)) for d in spoken for key, kinds in d.kinds.items() if key in present],
         [(key, name) for key, name in reversed(found) if name in TEXT_FIELDS],
         [(key, name.removesuffix("_tokens")) for key, name in reversed(found) if name in TOKEN_FIELDS],
         [key for key, name in found if name == "inputs"],
@@ -148,8 +148,9 @@ def _layout(spoken: list[Dialect], keys: tuple[str, ...], found: list[tuple[str,
     return Layout(tuple(d.name for d in spoken), fields, tuple(filter(is_own_name, own)))
 
 
-def _lowered(kinds: Mapping[str, Kind]) -> dict[str, Kind]:
-    return {value.lower(): kind for value, kind in kinds.items()}
+def _spelled(kinds: Mapping[str, Kind]) -> dict[str, Kind]:
+    """With the usual spellings ready, so that most spans take one look-up."""
+    return {spelling: kind for value, kind in kinds.items() for spelling in (value.lower(), value.upper(), value)}
 
 
 def stated_kind(span: Span, dialects: tuple[Dialect, ...]) -> Kind | None:

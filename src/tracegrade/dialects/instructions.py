@@ -10,7 +10,7 @@ from tracegrade.dialects.operation import Operation
 from tracegrade.dialects.shapes.messages import text_or_parts
 from tracegrade.dialects.shapes.model import Message
 from tracegrade.dialects.shapes.parts import add_part, first_of
-from tracegrade.dialects.values import as_dict, as_text, decode, in_order, unflatten
+from tracegrade.dialects.values import as_dict, as_text, decode, in_order, to_json, unflatten
 from tracegrade.model.runs import OfferedTool
 
 _INSTRUCTION_KEYS = ("system", "instructions", "system_instruction", "systemInstruction", "system_prompt")
@@ -59,7 +59,8 @@ def tools_recorded_on(op: Operation) -> list[OfferedTool]:
 
 def tools_requested_by(op: Operation) -> list[OfferedTool]:
     request = op.request()
-    return _tools(first_of(request, *_TOOL_LISTS) or _config(request).get("tools"))
+    listed = request and (first_of(request, *_TOOL_LISTS) or _config(request).get("tools"))
+    return _tools_in_text(to_json(listed)) if listed else []
 
 
 _FLATTENED = "llm.request.functions."

@@ -25,6 +25,11 @@ def failure_of(node: Node) -> str | None:
     return node.op.error or (f"HTTP {status}" if 500 <= status < 600 else None)
 
 
+def is_http_request(node: Node) -> bool:
+    request = request_served(node.op.span)
+    return bool(request and request.method)
+
+
 def routes_of(nodes: Iterable[Node]) -> list[Route]:
     requests = ((node, request_served(node.op.span)) for node in nodes if node.op.kind in (None, "workflow"))
     return [(service_of(node), r.method or "", _ID_IN_PATH.sub("*", r.route)) for node, r in requests if r]

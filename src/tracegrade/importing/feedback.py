@@ -16,13 +16,13 @@ def add_annotations(scopes: list[Scope], records: Iterable[LogRecord]) -> None:
         for node in scope.nodes:
             for op in (node.op, *node.op.twins):
                 owners[op.span.span_id] = owners[op.response_id or op.span.span_id] = scope
-    found: dict[tuple[int, Annotation], tuple[Scope, Annotation]] = {}
+    found: dict[tuple[Scope, Annotation], Annotation] = {}
     for record in sorted(records, key=lambda record: record.event.time_ns):
         response_id = str(record.event.attributes.get("gen_ai.response.id"))
         owner = scopes[0] if len(scopes) == 1 else owners.get(response_id) or owners.get(record.span_id)
         if owner and (annotation := annotation_in(record.event)):
-            key = id(owner), replace(annotation, created_at=None)
+            key = owner, replace(annotation, created_at=None)
             found.pop(key, None)  # a repeat keeps its latest time
-            found[key] = owner, annotation
-    for owner, annotation in found.values():
+            found[key] = annotation
+    for (owner, _), annotation in found.items():
         owner.annotations.append(annotation)

@@ -6,7 +6,7 @@ from tracegrade.importing.tree import Node
 from tracegrade.model.annotations import Annotation
 
 
-class Scope(Struct):
+class Scope(Struct, eq=False):
     roots: list[Node]
     """The run's own span. There are several when it is missing, or was never made."""
     nodes: list[Node]
@@ -32,3 +32,9 @@ class Scope(Struct):
 
     def has_agent(self) -> bool:
         return any(node.op.kind == "agent" for node in self.nodes)
+
+    def is_run(self) -> bool:
+        if self.calls or self.tools or self.has_agent():
+            return True
+        # A workflow that failed may have done so at its first request, which then left no span.
+        return any(node.op.kind == "workflow" and node.op.error and node.op.inputs for node in self.nodes)

@@ -20,15 +20,19 @@ _VERDICT_KEY = re.compile(
 
 def mark_side_calls(scope: Scope, threads: list[Thread]) -> None:
     """Marks their nodes. Also notes on the scope what the threads tell of the question and the answer."""
-    if len(threads) < 2:
+    if len(threads) < 2 or all(thread.first.side for thread in threads):
         return
     if len(threads) > 2 * _MOST_THREADS:
         threads = threads[:_MOST_THREADS] + threads[-_MOST_THREADS:]
     recorded = _recorded_answer(threads)
-    giver = next((t for t in reversed(threads) if recorded and (t.answer or "").strip() == recorded), None)
+    replied = (thread for thread in reversed(threads) if recorded and thread.last.op.reply())
+    giver = next((thread for thread in replied if (thread.answer or "").strip() == recorded), None)
     if giver and giver.looks_aside and _is_label(giver.answer):
         giver = None  # a verdict that was left at the end of the graph's messages
-    main = [t for t in threads if t is giver or not t.is_aside_to(threads)] or threads[-1:]
+    main = [thread for thread in threads if thread is giver or not thread.is_aside_to(threads)]
+    if all(_is_label(thread.answer) for thread in main):  # a name or a prompt may have misled
+        spoke = [t for t in threads if not (t.first.side or _is_label(t.answer)) and (not main or _is_equipped(t))]
+        main = [thread for thread in threads if thread in main or thread in spoke] or threads[-1:]
     if giver:
         main = main[: main.index(giver) + 1]
     else:

@@ -1,17 +1,15 @@
 """Which runs a trace holds."""
 
-from bisect import bisect_right
-
-from tracegrade.dialects.http import request_served
 from tracegrade.dialects.shapes.messages import texts_in
-from tracegrade.importing.failures import failure_of
+from tracegrade.importing.dividing import named_scopes, scopes_of
+from tracegrade.importing.failures import is_http_request
 from tracegrade.importing.grouping import CommonSpan, Group, group_requests
 from tracegrade.importing.model_calls import distinct_calls, start_of
 from tracegrade.importing.scope import Scope
 from tracegrade.importing.side_calls import mark_side_calls
 from tracegrade.importing.threads import Thread, is_one_loop, threads_of
 from tracegrade.importing.tool_calls import distinct_tools
-from tracegrade.importing.tree import WRAPPERS, Node, Tree
+from tracegrade.importing.tree import WRAPPERS, Node, Tree, with_all_above
 from tracegrade.importing.turns import user_text
 
 _DEEPEST_NESTING = 4
@@ -27,15 +25,15 @@ def split(tree: Tree) -> list[Scope]:
         tree.roots, tree.nodes, distinct_calls(of_kind["model"]), distinct_tools(of_kind["tool"]), tree.broken
     )
     if tree.named:
-        return [find_side_calls(scope) for scope in _named_scopes(whole, tree.named)]
-    if not _is_run(whole):
+        return [find_side_calls(scope) for scope in named_scopes(whole, tree.named)]
+    if not whole.is_run():
         return []
     tops = {node.top: None for node in whole.calls + whole.tools + of_kind["agent"] if not node.detached}
     if len(tops) > 1 or not is_one_loop(_own_calls(whole), whole.tools):
         threads = _threads(whole)
         groups = _requests(threads, whole.roots, _DEEPEST_NESTING)
         if len(groups) > 1:
-            return _scopes_of(groups, whole)
+            return scopes_of(groups, whole)
         whole.guessed = bool(groups) and groups[0].guessed
         mark_side_calls(whole, threads)
     top = next(iter(tops)) if len(tops) == len(tree.roots) == 1 else None
@@ -55,42 +53,25 @@ def find_side_calls(scope: Scope) -> Scope:
     return scope
 
 
-def _is_run(scope: Scope) -> bool:
-    if scope.calls or scope.tools or scope.has_agent():
-        return True
-    # A workflow that failed may have done so at its first request, which then left no span.
-    return any(node.op.kind == "workflow" and node.op.error and node.op.inputs for node in scope.nodes)
-
-
 def _own_calls(scope: Scope) -> list[Node]:
     return [call for call in scope.calls if call.tool is None] if scope.tools else scope.calls
 
 
 def _threads(scope: Scope) -> list[Thread]:
     starts = [call for call in _own_calls(scope) if not call.detached or len(scope.roots) > 1]
-    busy = _with_all_above(scope.calls)
+    busy = with_all_above(scope.calls)
     for node in reversed(scope.nodes):  # agents that made no call: they failed first, or work on another server
         op = node.op
         is_request = op.kind == "agent" or (op.kind == "workflow" and node.top is node and op.error and op.inputs)
         if is_request and node not in busy and node.tool is None and not node.detached and _was_asked(node):
             starts.append(node)
-            _with_all_above([node], busy)
+            with_all_above([node], busy)
     return threads_of(sorted(starts, key=start_of), scope.tools)
 
 
 def _was_asked(node: Node) -> bool:
     """Inside another agent or workflow, one that got no question and called no model is only a step."""
     return node.top is node or bool(node.op.error or user_text(node.op.prompt()))
-
-
-def _with_all_above(nodes: list[Node], found: set[Node] | None = None) -> set[Node]:
-    found = set() if found is None else found
-    for node in nodes:
-        for above in node.lineage():
-            if above in found:
-                break
-            found.add(above)
-    return found
 
 
 def _requests(threads: list[Thread], roots: list[Node], depth: int) -> list[Group]:
@@ -142,7 +123,7 @@ def _states_one_request(node: Node, threads: list[Thread]) -> bool:
 
 
 def _common_span(shared: list[Node]) -> CommonSpan:
-    if any((request := request_served(node.op.span)) and request.method for node in shared):
+    if any(map(is_http_request, shared)):
         return "request"
     return "wrapper" if any(node.op.kind in WRAPPERS for node in shared) else "plain"
 
@@ -152,75 +133,3 @@ def _lost_its_agent(roots: list[Node], paths: list[list[Node]], level: int) -> b
     if level or not roots[0].op.span.parent_id:
         return False
     return not all(any(node.op.kind == "agent" or node.op.turn_id for node in path) for path in paths)
-
-
-def _scopes_of(groups: list[Group], whole: Scope) -> list[Scope]:
-    """A run has the spans that hold its calls and no other run's. Time decides for those that hold none."""
-    scopes = [Scope([], [], [], [], whole.broken, guessed=group.guessed) for group in groups]
-    owners: dict[Node, Scope | None] = {}
-    for group, scope in zip(groups, scopes, strict=True):
-        for start in (call for thread in group.threads for call in thread.calls or [thread.first]):
-            for node in start.lineage():
-                if node in owners and owners[node] in (scope, None):
-                    break
-                owners[node] = None if node in owners else scope
-    begun = sorted((min(start_of(t.first) for t in group.threads), n) for n, group in enumerate(groups))
-    asked = _asked_by(groups, scopes)
-    holds_work = _with_all_above(whole.calls + whole.tools)
-    for node in whole.nodes:
-        above = owners.get(node.parent) if node.parent else None
-        if node not in owners:
-            by_time = scopes[begun[max(bisect_right(begun, (start_of(node), len(scopes))) - 1, 0)][1]]
-            owners[node] = above or asked.get(node.op.call_id) or (by_time if node in holds_work else None)
-        if owner := owners[node]:
-            owner.nodes.append(node)
-            if above is None and not node.detached:
-                owner.roots.append(node)
-    for field in ("calls", "tools"):
-        for node in getattr(whole, field):
-            getattr(owners[node] or scopes[0], field).append(node)
-    for group, scope in zip(groups, scopes, strict=True):
-        scope.roots = scope.roots or scope.nodes[:1] or [group.threads[0].first]
-        scope.nodes = scope.nodes or scope.roots
-        mark_side_calls(scope, sorted(group.threads, key=lambda thread: start_of(thread.first)))
-        _narrow(scope)
-    return sorted(scopes, key=lambda scope: start_of(scope.roots[0]))
-
-
-def _asked_by(groups: list[Group], scopes: list[Scope]) -> dict[str | None, Scope | None]:
-    """The run that asked for each tool call. None where several use one id."""
-    asked: dict[str | None, Scope | None] = {None: None}
-    for group, scope in zip(groups, scopes, strict=True):
-        replies = (message for thread in group.threads for call in thread.calls for message in call.op.reply())
-        for request in (request for message in replies for request in message.requests):
-            asked[request.call_id] = scope if asked.get(request.call_id, scope) is scope else None
-    return asked
-
-
-def _narrow(scope: Scope) -> None:
-    """Where a plain span holds just one agent, the agent's span is the run's."""
-    tops = {node.top for node in scope.calls + scope.tools + [n for n in scope.nodes if n.op.kind == "agent"]}
-    top = tops.pop() if len(tops) == len(scope.roots) == 1 else None
-    if top and top.op.kind in ("agent", "workflow") and scope.roots[0] in (lineage := list(top.lineage())):
-        scope.roots, scope.above = [top], lineage[1 : lineage.index(scope.roots[0]) + 1]
-
-
-def _named_scopes(whole: Scope, named: list[Node]) -> list[Scope]:
-    """A span that the user named is a run if it holds a call or failed. Calls outside all of them are one more."""
-    scopes: dict[Node | None, Scope] = {top: Scope([top], [], [], [], whole.broken) for top in named}
-    rest = Scope(whole.roots, [], [], [], whole.broken)
-    by_start = sorted(named, key=start_of)
-    starts = [start_of(top) for top in by_start]
-
-    def scope_of(node: Node) -> Scope:
-        if node.detached and node.top not in scopes:  # its parent is missing, so time is the only clue
-            return scopes[by_start[max(bisect_right(starts, start_of(node)) - 1, 0)]]
-        return scopes.get(node.top, rest)
-
-    for field in ("nodes", "calls", "tools"):
-        for node in getattr(whole, field):
-            getattr(scope_of(node), field).append(node)
-    if len(named) == 1:
-        scopes[named[0]].above = list(named[0].lineage())[1:]
-    runs = [scope for scope in scopes.values() if _is_run(scope) or failure_of(scope.roots[0])]
-    return [*runs, rest] if rest.calls or rest.tools else runs

@@ -15,6 +15,7 @@ from tracegrade.importing.tree import WRAPPERS, Node
 from tracegrade.importing.turns import requests_in, this_turn
 from tracegrade.importing.usage import timing
 from tracegrade.model.runs import AgentRun, ToolUse
+from tracegrade.model.spans import TRACE_SUMMARY_ID
 
 
 def add_tools(run: AgentRun, scope: Scope, origin_ns: int, found: Message) -> None:
@@ -122,6 +123,8 @@ def _messages_tell(run: AgentRun, scope: Scope, main: list[Node], turn: list[Mes
     """With no tool spans: whether the trace shows every call that was asked for."""
     if not any(node.op.kind for node in scope.nodes):  # a request that failed before the agent began
         return not scope.broken
+    if len(scope.nodes) == 1 and scope.roots[0].op.span.span_id == TRACE_SUMMARY_ID:
+        return False
     if not main:  # an agent that runs on another server works out of sight
         return bool(requests_in(turn)) or not (scope.broken or "server.address" in scope.roots[0].op.span.attributes)
     answered = [call.op for call in scope.calls if not (call.op.error or call.side)]

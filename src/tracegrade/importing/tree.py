@@ -51,6 +51,16 @@ class Tree(Struct):
     """Evaluation events, each with the span that it is about."""
 
 
+def with_all_above(nodes: list[Node], found: set[Node] | None = None) -> set[Node]:
+    found = set() if found is None else found
+    for node in nodes:
+        for above in node.lineage():
+            if above in found:
+                break
+            found.add(above)
+    return found
+
+
 def _order(span: Span) -> tuple[int, int, str]:
     return span.start_ns, -span.end_ns, span.span_id
 

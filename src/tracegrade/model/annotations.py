@@ -2,6 +2,7 @@
 
 import math
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -65,4 +66,10 @@ def _number(score: object) -> float | None:
 
 
 def timestamp(time_ns: int) -> str:
-    return (_EPOCH + timedelta(0, 0, time_ns // 1000)).isoformat("T", "milliseconds") + "Z"
+    minutes, ms = divmod(time_ns // 1_000_000, 60_000)
+    return f"{_minute(minutes)}:{ms // 1000:02}.{ms % 1000:03}Z"
+
+
+@lru_cache(maxsize=4096)
+def _minute(minutes: int) -> str:
+    return (_EPOCH + timedelta(minutes=minutes)).isoformat("T", "minutes")
