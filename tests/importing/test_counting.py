@@ -5,7 +5,8 @@ import json
 import pytest
 
 from tests.support.spans import TRACE, agent, asks, chat, only_run, order_run, result, span, span_id, text, tool
-from tracegrade.model.spans import Event, LogRecord
+from tracegrade.importing import runs_of
+from tracegrade.model.spans import KIND_INTERNAL, Event, LogRecord
 
 ID = "gen_ai.response.id"
 
@@ -141,8 +142,6 @@ def test_a_call_that_only_a_log_record_describes():
 
 
 def test_embeddings_count_in_a_run_and_make_none():
-    from tracegrade.importing import runs_of
-
     attributes = {
         "gen_ai.operation.name": "embeddings",
         "gen_ai.provider.name": "openai",
@@ -150,3 +149,34 @@ def test_embeddings_count_in_a_run_and_make_none():
     }
     assert runs_of([span(1), span(2, 1, attributes)]) == []
     assert only_run([span(1), span(2, 1, attributes), chat(3, 1, "Hi", "Hello")]).usage.input_tokens == 108
+
+
+@pytest.mark.parametrize("operation", ["chat", None])
+def test_a_sibling_that_repeats_a_calls_usage(operation):
+    echo = chat(3, 1, name="record usage", more={"gen_ai.operation.name": operation})
+    [call] = only_run([agent(1), chat(2, 1, "Hi", "Hello"), echo]).llm_calls
+    assert (call.span_id, call.input_tokens) == (span_id(2), 100)
+
+
+def test_spans_that_only_name_a_model_are_no_calls():
+    named = {"gen_ai.request.model": "gpt-4o-mini"}
+    wrappers = [
+        span(1, 0, named, name="handle", kind=KIND_INTERNAL),
+        span(2, 1, named, name="auth", kind=KIND_INTERNAL),
+    ]
+    assert runs_of(wrappers) == []
+    assert tokens(only_run([*wrappers, chat(3, 1, "Hi", "Hello")])) == [(100, 10)]
+
+
+@pytest.mark.parametrize(("model", "output"), [("gemini-2.5-pro", 60), ("claude-haiku-4-5", 10)])
+def test_thinking_that_shows_only_in_the_total(model, output):
+    counts = {f"llm.token_count.{name}": n for name, n in (("prompt", 100), ("completion", 10), ("total", 160))}
+    call = span(1, 0, {"openinference.span.kind": "LLM", "llm.model_name": model, **counts})
+    assert tokens(only_run([call])) == [(100, output)]
+
+
+@pytest.mark.parametrize(("version", "expected"), [("0.62.4", 160), ("1.0.0", 100)])
+def test_a_quirk_is_keyed_by_scope_and_version(version, expected):
+    more = {"gen_ai.usage.cache_read.input_tokens": 60, "gen_ai.usage.total_tokens": 110}
+    call = chat(1, 0, more=more, scope="opentelemetry.instrumentation.bedrock", scope_version=version)
+    assert tokens(only_run([call])) == [(expected, 10)]

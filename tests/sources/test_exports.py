@@ -192,7 +192,6 @@ def test_a_large_parquet_file_is_read_in_flat_memory(tmp_path):
     assert max(size for _, size in held) < part.size / 2
 
 
-@pytest.mark.xfail
 def test_langfuses_traces_alone_give_runs_whose_calls_are_unknown(tmp_path):
     (run,) = runs_in(tmp_path, as_csv([TRACE | {"tags": ["beta"], "helpful": [0.5]}]))
     assert (run.input, run.output, run.tool_calls, run.cost_usd) == ("Where is it?", "In Leeds.", None, None)

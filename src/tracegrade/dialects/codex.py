@@ -18,6 +18,8 @@ def _refine(span: Span, op: Operation) -> None:
         op.kind = "agent"
     elif op.tokens and op.kind is None:
         op.kind = "model"
+    elif span.name == "dispatch_tool_call_with_state":
+        op.kind, op.outcome_unknown = "tool", not span.events
     for event in span.events:
         fields = event.attributes
         name = fields.get("event.name", event.name)

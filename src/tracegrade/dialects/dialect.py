@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
+from tracegrade.dialects.app_attributes import is_app_attribute, is_passed_on
 from tracegrade.dialects.operation import Kind, Layout, Operation
-from tracegrade.dialects.own_attributes import is_own_name, is_passed_on
 from tracegrade.dialects.shapes.responses import read_usage
 from tracegrade.dialects.tokens import COUNT_FIELDS, MAX_COUNT, Tokens, add_hidden_thinking, as_count, combine, settle
 from tracegrade.dialects.values import as_dict, as_text
@@ -145,7 +145,7 @@ def _layout(spoken: list[Dialect], keys: tuple[str, ...], found: list[tuple[str,
     producers = [d for d in spoken if d.kinds or d.refine]
     spaces = tuple("".join(prefix.partition(".")[:2]) for d in producers for prefix in d.prefixes)
     own = (key for key in keys if key not in read and (not key.startswith(spaces) or is_passed_on(key)))
-    return Layout(tuple(d.name for d in spoken), fields, tuple(filter(is_own_name, own)))
+    return Layout(tuple(d.name for d in spoken), fields, tuple(filter(is_app_attribute, own)))
 
 
 def _spelled(kinds: Mapping[str, Kind]) -> dict[str, Kind]:
@@ -183,8 +183,6 @@ def read_span(span: Span, dialects: tuple[Dialect, ...]) -> Operation:
             if (type(value) is int and 0 <= value <= MAX_COUNT) or (value := as_count(value)) is not None:
                 setattr(tokens, name, value)
         op.tokens = settle(tokens, cache_apart=cache_apart)
-        if tokens.total and tokens.total != (tokens.input or 0) + (tokens.output or 0):
-            add_hidden_thinking(tokens, op.response_model or op.request_model or op.provider or "")
     for key in inputs:
         op.inputs.append(attributes[key])
     for key in outputs:
@@ -196,6 +194,8 @@ def read_span(span: Span, dialects: tuple[Dialect, ...]) -> Operation:
             op.gaps += ("unreadable_span",)
     if spare_usage and op.kind == "model" and not (op.tokens and op.tokens.cache_read is not None):
         _add_spare_usage(op, spare_usage)
+    if op.tokens and op.tokens.total and op.tokens.reasoning is None:
+        add_hidden_thinking(op.tokens, op.response_model or op.request_model or op.provider or "")
     if span.events and op.kind == "tool" and not any(op.outputs):  # some record the exception, and leave the status
         op.error = op.error or exception_text(span)
     if span.status == STATUS_ERROR or op.error:

@@ -6,7 +6,7 @@ from tracegrade.dialects.shapes.parts import gemini_outcome
 from tracegrade.dialects.shapes.responses import read_usage
 from tracegrade.dialects.values import as_list, unflatten
 from tracegrade.dialects.vercel import DIALECT as VERCEL
-from tracegrade.model.spans import KIND_SERVER, STATUS_ERROR, Span
+from tracegrade.model.spans import KIND_INTERNAL, KIND_SERVER, STATUS_ERROR, Span
 
 OPERATIONS: dict[str, Kind] = {
     **dict.fromkeys(("chat", "generate_content", "text_completion", "completion", "response", "responses"), "model"),
@@ -34,6 +34,7 @@ _OWN_SWITCHES = {
     "autogen": "AutoGen records no content: add openinference-instrumentation-autogen-agentchat.",
 }
 _ARGUMENTS = ("gen_ai.tool.call.arguments", "gen_ai.tool.arguments", "gen_ai.tool.args", "gen_ai.tool.input")
+_FIRST_MESSAGES = {"gen_ai.prompt.0.content", "gen_ai.completion.0.content"}
 _OTHER_WORK = {"db.system", "db.system.name", "http.route", "messaging.system"}
 
 
@@ -52,11 +53,18 @@ def _infer_kind(span: Span, op: Operation) -> None:
     elif op.tool_name and not (op.tokens or op.response_model) and (op.call_id or not op.request_model):
         op.kind = "tool"
     elif op.request_model or op.response_model:
-        # Baggage copies the model's name to every span.
-        if op.tokens or op.outputs or not (named or span.kind == KIND_SERVER or attributes.keys() & _OTHER_WORK):
+        if op.tokens or op.outputs or not (named or _only_carries_the_name(span)):
             op.kind, op.inferred = "model", True
-    elif op.inputs and (span.dropped or (op.outputs and op.tokens)):
+    elif (op.inputs or not _FIRST_MESSAGES.isdisjoint(attributes)) and (span.dropped or (op.outputs and op.tokens)):
         op.kind, op.inferred = "model", True
+
+
+def _only_carries_the_name(span: Span) -> bool:
+    """Baggage copies a model's name to every span of a request."""
+    if span.kind == KIND_SERVER or not _OTHER_WORK.isdisjoint(span.attributes):
+        return True
+    is_alone = sum(key.startswith(("gen_ai.", "llm.")) for key in span.attributes) == 1
+    return is_alone and span.kind == KIND_INTERNAL and not (span.events or span.status == STATUS_ERROR)
 
 
 def _refine(span: Span, op: Operation) -> None:

@@ -44,9 +44,10 @@ def _refine(span: Span, op: Operation) -> None:
     summary = str(span.attributes.get("llamaindex.step.input_summary"))
     if span.name.endswith(("Agent.run", "AgentWorkflow.run")):
         op.kind = op.kind or "agent"
-    elif span.name.endswith(("Tool.call", "Tool.acall")) and (named := _TOOL_NAME.match(summary)):
-        call = as_dict(read_repr(summary))
-        op.kind, op.tool_name, op.call_id = "tool", named[1], as_text(call.get("tool_id"))
+    elif span.name.endswith(("Tool.call", "Tool.acall")):
+        named = _TOOL_NAME.match(summary)
+        call = as_dict(read_repr(summary)) if named else {}
+        op.kind, op.tool_name, op.call_id = "tool", named[1] if named else None, as_text(call.get("tool_id"))
         op.inputs.append(call.get("tool_kwargs"))
     for event in span.events:
         name, fields = event.name, event.attributes

@@ -56,6 +56,8 @@ def _refine(span: Span, op: Operation) -> None:
     given, returned = attributes.get("input.value"), attributes.get("output.value")
     if op.kind == "tool" and span.name.startswith("handoff to "):  # the model's own call is in its messages
         op.kind = "other"
+    if op.kind is None and span.dropped and any(key.startswith("llm.") and "_messages." in key for key in attributes):
+        op.kind = "model"
     if op.kind == "model" or op.tokens:
         op.response_model = op.response_model or as_text(attributes.get("llm.model_name"))  # often the requested one
     if op.kind == "model" and "gen_ai.input.messages.0.message.role" in attributes:  # traceAI, which omits tool calls

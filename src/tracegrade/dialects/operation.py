@@ -30,7 +30,7 @@ class Layout(Struct, frozen=True, gc=False):
     dialects: tuple[str, ...] = ()
     fields: Mapping[str, tuple[str, ...]] = {}
     """For each field, the attributes that hold it, best first."""
-    own: tuple[str, ...] = ()
+    app_keys: tuple[str, ...] = ()
     """The attributes that are the application's own."""
 
 

@@ -35,6 +35,8 @@ def _refine(span: Span, op: Operation) -> None:
     attributes = span.attributes
     if op.kind is None and attributes.get("lmnr.span.type") == "DEFAULT":
         op.kind = "workflow"
+    elif op.kind is None and "tool.name" in attributes:
+        op.kind = "tool"
     if op.kind in (None, "other"):
         return
     if not op.inputs or op.inputs == [None]:

@@ -68,9 +68,9 @@ def settle(tokens: Tokens, *, cache_apart: bool = False, reasoning_apart: bool =
 
 def add_hidden_thinking(tokens: Tokens, model: str) -> None:
     """These models count thinking apart from the output, so a producer that does not know has it only in the total."""
-    if tokens.total and tokens.input and tokens.output is not None and _THINKS_APART.search(model):
+    if tokens.total and tokens.input and tokens.output is not None:
         rest = tokens.total - tokens.input - tokens.output
-        if rest > 0 and not tokens.reasoning:
+        if rest > 0 and _THINKS_APART.search(model):
             tokens.output, tokens.reasoning = tokens.output + rest, rest
 
 
@@ -90,7 +90,7 @@ def combine(first: Tokens | None, second: Tokens | None) -> Tokens | None:
         _larger(first.cache_write, second.cache_write),
         reasoning,
         _larger(first.cache_write_1h, second.cache_write_1h),
-        None,
+        first.total or second.total,
         _larger(first.audio_input, second.audio_input),
         _larger(first.audio_output, second.audio_output),
         _larger(first.web_searches, second.web_searches),

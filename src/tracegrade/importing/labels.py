@@ -5,8 +5,8 @@ from itertools import islice
 from typing import Any
 
 from tracegrade.dialects import Operation
+from tracegrade.dialects.app_attributes import is_app_attribute, label_text
 from tracegrade.dialects.common import ENVIRONMENT, RELEASE
-from tracegrade.dialects.own_attributes import is_own_name, label_text
 from tracegrade.dialects.shapes.parts import first_of
 from tracegrade.dialects.values import as_dict, as_text, to_json
 from tracegrade.importing.scope import Scope
@@ -51,7 +51,7 @@ def add_labels(run: AgentRun, ops: list[Operation], settings: ImportSettings) ->
             run.tags += [tag for tag in op.tags if tag not in run.tags]
     run.release = run.release or as_text(first_of(resource, *RELEASE))
     run.environment = run.environment or as_text(first_of(resource, *ENVIRONMENT))
-    _add_own(run.attributes, resource, filter(is_own_name, resource))
+    _add_own(run.attributes, resource, filter(is_app_attribute, resource))
     for key in settings.tags:
         if (value := next(_values(ops, key), None)) is not None:
             run.tags.append(f"{key}={value}")
@@ -63,13 +63,13 @@ def add_attributes(run: AgentRun, scope: Scope) -> None:
     root = scope.roots[0]
     for node in (*root.lineage(), *scope.nodes):
         op = node.op
-        if op.layout.own and node.host is None and (op.kind or op.span.kind != KIND_CLIENT):
+        if op.layout.app_keys and node.host is None and (op.kind or op.span.kind != KIND_CLIENT):
             # Producers put a call's parameters on its span under bare names.
             is_call = op.kind in ("model", "tool", "embedding", "retrieval")
-            _add_own(found, op.span.attributes, (key for key in op.layout.own if not is_call or "." in key))
+            _add_own(found, op.span.attributes, (key for key in op.layout.app_keys if not is_call or "." in key))
     if passed_on := root.op.span.attributes.get("metadata"):
         given = {f"metadata.{key}": value for key, value in as_dict(passed_on).items()}
-        _add_own(found, given, filter(is_own_name, given))
+        _add_own(found, given, filter(is_app_attribute, given))
     if found:
         said = (run.input, run.output)
         labels = (item for item in (run.attributes | found).items() if item[1] not in said)

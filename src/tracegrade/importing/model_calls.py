@@ -138,11 +138,13 @@ def merge_twins(calls: list[Node]) -> list[Node]:
             op.span = op.span if index is None else replace(op.span, start_ns=start_of(kept[index]))
         elif index is None or not _same_response(kept[index].op, op):
             index = next((n for n in recent if op.span.name not in names[n] and _coincide(kept[n].op, op)), None)
+        echoes = index is None and bool(kept) and _echoes(kept[-1], call)
+        index = len(kept) - 1 if echoes else index
         if index is None:
             index = len(kept)
             kept.append(call)
             names.append(set())
-        elif call.top is None and kept[index].top is not None:
+        elif echoes or (call.top is None and kept[index].top is not None):
             absorb(kept[index].op, op)
         else:
             absorb(op, kept[index].op)
@@ -151,6 +153,14 @@ def merge_twins(calls: list[Node]) -> list[Node]:
         if op.response_id:
             by_id[op.response_id] = index
     return kept
+
+
+def _echoes(call: Node, later: Node) -> bool:
+    """Whether a span of another name, with nothing of its own, gives the very counts of the call before it."""
+    op, other = call.op, later.op
+    if other.inputs or other.outputs or not (op.tokens and other.tokens) or op.span.name == other.span.name:
+        return False
+    return _usage_of([call]) == _usage_of([later]) and _same_model(op, other) and not _ids_differ(op, other)
 
 
 def overlap(first: Operation, second: Operation) -> bool:

@@ -76,6 +76,8 @@ def _is_afterthought(thread: Thread, before: list[Thread], scope: Scope, recorde
     if _is_equipped(thread) or not answered or (thread.earlier and not answered[-1].earlier and thread.agent):
         return False
     previous = answered[-1]
+    if thread.role == previous.role and thread.question == previous.question:  # another attempt
+        return False
     outranked = any(map(_is_equipped, answered)) or bool(previous.wrappers and not thread.wrappers)
     if thread.answer is None and not thread.last.op.error:  # content is off
         return bool(previous.agent and not thread.wrappers)

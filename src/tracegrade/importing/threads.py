@@ -143,10 +143,12 @@ def is_one_loop(calls: list[Node], tools: list[Node]) -> bool:
     if user_text(first.prompt()) != user_text(last.prompt()):
         return False
     asked = requests_in(first.reply())
-    return bool(not asked or (tools and tools[0].op.tool_name == asked[0].name) or _echoes(calls[-1], calls[0]))
+    return bool(
+        not asked or (tools and tools[0].op.tool_name == asked[0].name) or _repeats_request(calls[-1], calls[0])
+    )
 
 
-def _echoes(later: Node, earlier: Node) -> bool:
+def _repeats_request(later: Node, earlier: Node) -> bool:
     """Whether a prompt holds a tool call that the earlier reply asked for, or its result."""
     asked = requests_in(earlier.op.reply())
     keys = {request.call_id or request.name for request in asked}
@@ -185,7 +187,7 @@ def _continues(thread: Thread, new: Thread) -> bool:
     if thread.first.side != new.first.side:
         return False
     same_question = new.question == thread.question or None in (new.question, thread.question)
-    if _echoes(new.first, thread.last) and (same_question or new.agent is thread.agent):
+    if _repeats_request(new.first, thread.last) and (same_question or new.agent is thread.agent):
         return same_question or not new.follows_turn_of(thread) or _under_one_request(thread, new)
     if thread.awaits_tools and new.question is None and new.agent is thread.agent:
         return True
@@ -196,7 +198,7 @@ def _continues(thread: Thread, new: Thread) -> bool:
         return is_reply and new.role == thread.role and (is_correction(new.question) or _under_one_request(thread, new))
     if not same_question or (new.role != thread.role and new.system_prompt and thread.system_prompt):
         return False
-    if last.error or not thread.answer or thread.awaits_tools:
+    if last.error or not (thread.answer and new.prompt) or thread.awaits_tools:
         return True
     return any(message.requests or message.replies for message in this_turn(new.prompt))
 

@@ -91,6 +91,9 @@ def read_usage(value: Any) -> Tokens | None:
                 if field and not getattr(tokens, field):
                     setattr(tokens, field, as_count(count))
                     seen.add(name)
+    if "prompttokencount" in seen:  # what Gemini's own tools fetched is input too, and is counted apart
+        fetched = as_count(first_of(as_dict(value), "toolUsePromptTokenCount", "tool_use_prompt_token_count"))
+        tokens.input = tokens.input and tokens.input + (fetched or 0)
     cache_apart = "prompttokens" not in seen and not seen.isdisjoint(_CACHE_APART)
     return settle(tokens, cache_apart=cache_apart, reasoning_apart="thoughtstokencount" in seen or "output" in seen)
 

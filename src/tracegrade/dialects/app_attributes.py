@@ -44,7 +44,7 @@ _PRIVATE_VALUE = re.compile(
 
 
 @lru_cache(maxsize=4096)
-def is_own_name(key: str) -> bool:
+def is_app_attribute(key: str) -> bool:
     passed_on = _PASSED_ON.fullmatch(key)
     name = passed_on["name"] if passed_on else key
     if len(key) > MAX_CHARS or _BOOKKEEPING.match(name) or _PRIVATE_NAME.search(name):
