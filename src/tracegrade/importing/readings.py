@@ -104,10 +104,15 @@ def _fields(op: Operation) -> list[FieldReading]:
     fields = []
     for name, value in values.items():
         if value is not None:
-            listed = op.layout.fields.get(name)
-            source = listed[0] if listed else _holder(op.span, str(value)) if len(str(value)) > 2 else None
-            fields.append(FieldReading(name, str(value), source))
+            fields.append(FieldReading(name, str(value), _source(op, name, str(value))))
     return fields
+
+
+def _source(op: Operation, name: str, text: str) -> str | None:
+    """A raw response may have overruled the attribute that the tables name, and a count may have been added to."""
+    listed = op.layout.fields.get(name, ())
+    stated = next((key for key in listed if text in _as_text(op.span.attributes[key])), None)
+    return stated or (_holder(op.span, text) if len(text) > 2 else None) or next(iter(listed), None)
 
 
 def _text_sources(trace: Trace, runs: list[AgentRun]) -> dict[Node, list[FieldReading]]:

@@ -1,8 +1,8 @@
 """The terminal's answer to `runs --trace ID --spans`."""
 
 from tracegrade.importing.readings import SpanReading
+from tracegrade.model.words import one_line
 from tracegrade.views.screen import Screen
-from tracegrade.views.words import one_line
 
 _DEEPEST_INDENT = 12
 _VALUE_CHARS = 60
