@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from sqlite3 import Connection, OperationalError
 from time import monotonic
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import structs
 
@@ -17,15 +17,17 @@ from tracegrade.grading.conversations import completed_history
 from tracegrade.grading.golden import Golden
 from tracegrade.grading.timing import TimeLimits
 from tracegrade.importing import ImportSettings, Trace
+from tracegrade.importing.failures import Routes
 from tracegrade.model.results import EvalResult, Trial
 from tracegrade.model.runs import AgentRun
 from tracegrade.model.selection import Selection
-from tracegrade.model.spans import KIND_CONSUMER, KIND_SERVER, Record, Span
+from tracegrade.model.spans import KIND_CONSUMER, KIND_SERVER
 from tracegrade.pricing import PriceList
 from tracegrade.report.summary import standing
 from tracegrade.sources.store import STORE_FILE, open_for_reading, transaction
 from tracegrade.store.backlog import Claim, Settlement
 from tracegrade.store.inbox import stored_records
+from tracegrade.store.joins import has_strays, known_routes
 from tracegrade.store.runs import StoredRun, import_digest, load_runs
 from tracegrade.store.turns import EarlierTurns
 from tracegrade.store.writer import rows_of
@@ -50,8 +52,7 @@ class Rules:
     time_limits: TimeLimits = field(default_factory=TimeLimits)
 
 
-@dataclass(slots=True)
-class _Imported:
+class _Imported(NamedTuple):
     """A claim on its way to being settled: each of its runs, with what was stored of that run before."""
 
     claim: Claim
@@ -77,7 +78,8 @@ class ClaimGrading:
             if claims and claims[0].kind == "judging":
                 return self._judge(db, claims)
             self.prepare(remote=False)
-            imported = [self._import(db, claim) for claim in claims]
+            routes = known_routes(db)
+            imported = [self._import(db, claim, routes) for claim in claims]
             replaced = {trace for each in imported if each.runs for trace in each.claim.traces}
             turns = EarlierTurns(db, (run for each in imported for run, _ in each.runs), replaced)
             settled, end = [], monotonic() + _TURN_S
@@ -105,28 +107,27 @@ class ClaimGrading:
         for evaluator in self.rules.evaluators:
             evaluator.share_among(processes)
 
-    def _import(self, db: Connection, claim: Claim) -> _Imported:
-        imported, settings = _Imported(claim, Settlement(), []), self.rules.importing
+    def _import(self, db: Connection, claim: Claim, routes: Routes) -> _Imported:
+        settlement, settings = Settlement(), self.rules.importing
         if self.selecting and min(claim.traces) > self.selecting[1]:
             settings = replace(settings, selection=self.selecting[0])
-        with _failing(imported.settlement), transaction(db, "DEFERRED"):
-            traces = [list(stored_records(db, trace)) for trace in claim.traces]
-            trace = Trace.join(traces, settings) if len(traces) > 1 else Trace.read(traces[0], settings)
-            if claim.kind == "trace" and (piece := trace.piece()):
-                imported.settlement.piece = piece
-                return imported
+        with _failing(settlement), transaction(db, "DEFERRED"):
+            trace = Trace.join((stored_records(db, member) for member in claim.traces), settings)
+            if claim.kind == "trace":
+                trace = _alone(trace, routes, settlement)
+                if (fragment := settlement.fragment) and (fragment.until_ns is None or has_strays(db, *claim.traces)):
+                    return _Imported(claim, settlement, [])
             runs = trace.runs()
             for run in runs:
                 self.rules.prices.price_run(run)
             earlier = load_runs(db, f"r.trace IN ({', '.join(map(str, claim.traces))}) ORDER BY r.position")
-            imported.runs = list(_paired(runs, earlier))
-            has_ended = all(run.all_calls_seen for run in runs) and (claim.kind == "loop" or _has_top(trace, traces[0]))
-            may_change = bool(runs) and (claim.is_growing or (claim.may_go_on and not has_ended))
-            is_whole = len(runs) == len(trace.scopes) and (self.rules.golden or _NO_CASES).keep_unmatched
-            imported.settlement = Settlement(
-                [], may_change=may_change, imported_with=self._import_digest if is_whole else None
-            )
-        return imported
+            has_ended = all(run.all_calls_seen for run in runs) and (claim.kind == "group" or _has_top(trace))
+            settlement.runs = []
+            settlement.may_change = bool(runs) and (claim.is_growing or (claim.may_go_on and not has_ended))
+            if len(runs) == len(trace.scopes) and (self.rules.golden or _NO_CASES).keep_unmatched:
+                settlement.imported_with = self._import_digest
+            return _Imported(claim, settlement, list(_paired(runs, earlier)))
+        return _Imported(claim, settlement, [])
 
     def check(
         self, run: AgentRun, earlier: StoredRun | None, may_change: bool, turns: EarlierTurns
@@ -236,9 +237,35 @@ def _failing(settlement: Settlement) -> Iterator[None]:
         settlement.runs, settlement.imported_with, settlement.failure = None, None, describe(error)
 
 
-def _has_top(trace: Trace, records: list[Record]) -> bool:
+def _alone(trace: Trace, routes: Routes, settlement: Settlement) -> Trace:
+    """The trace as it reads before any other is joined to it. What others need to know goes into the settlement."""
+    fragment, known = trace.fragment(), len(routes.with_runs) + len(routes.without_runs)
+    if not (fragment and (fragment.is_tool or fragment.repeats)):
+        trace.note_routes(routes)
+    if len(routes.with_runs) + len(routes.without_runs) > known:
+        settlement.routes = routes
+    if trace.scopes:
+        settlement.fragment = fragment or trace.host(_EveryTool())[0]
+    elif failed := trace.failed_routes():
+        settlement.failed_request = failed, (reading := routes.judge(failed))
+        if reading != "no run":
+            return trace.as_failed_request(guessed=reading == "guess")
+    return trace
+
+
+class _EveryTool(frozenset[str]):
+    """Which tools start traces of their own may show only after their run was graded."""
+
+    def __contains__(self, name: object) -> bool:
+        return True
+
+    def __bool__(self) -> bool:
+        return True
+
+
+def _has_top(trace: Trace) -> bool:
     """Whether a span has ended that holds a whole request, though its caller exports elsewhere."""
-    is_served = any(isinstance(record, Span) and record.kind in (KIND_SERVER, KIND_CONSUMER) for record in records)
+    is_served = any(root.op.span.kind in (KIND_SERVER, KIND_CONSUMER) for root in trace.tree.roots)
     return is_served or all(scope.roots[0].op.kind == "agent" for scope in trace.scopes)
 
 

@@ -31,7 +31,7 @@ _START_COST = 4
 """Workers that cannot be forked need this many times the input to be worth starting."""
 _UNSELECTED = """
 SELECT id FROM traces t WHERE id > ? AND NOT EXISTS (
-    SELECT 1 FROM stored_runs WHERE trace = coalesce((SELECT loop FROM pieces WHERE trace = t.id), t.id)
+    SELECT 1 FROM stored_runs WHERE trace = coalesce((SELECT head FROM fragments WHERE trace = t.id), t.id)
 ) ORDER BY id LIMIT 1000
 """
 
@@ -104,8 +104,8 @@ class Storing:
 
 
 def _claim(db: Connection, backlog: Backlog, count: int) -> list[list[Claim]]:
-    """Batches of the first stage that has any, so that loops are whole and judges see what no longer changes."""
-    for stage in (backlog.claim_traces, backlog.claim_loops, backlog.claim_unjudged):
+    """Batches of the first stage that has any, so that groups are whole and judges see what no longer changes."""
+    for stage in (backlog.claim_traces, backlog.claim_groups, backlog.claim_unjudged):
         if batches := list(islice(iter(partial(stage, db), []), count)):
             return batches
     return []

@@ -74,7 +74,7 @@ class LiveGrading(ClaimGrading):
         status, results, detections = was.status, was.results, was.detections
         if not (stored.may_change and trial.status in ("passed", "skipped")):
             measurements.add_results(labelled, trial.results, results)
-            measurements.add_detections(labelled, stored.detections, detections)
+            measurements.add_detections(labelled, [*trial.results, *stored.detections], [*results, *detections])
             results, detections = _updated(results, trial.results), _updated(detections, stored.detections)
             if not stored.awaits_judges:
                 measurements.add_status(labelled, trial.status, status)

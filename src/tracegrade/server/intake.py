@@ -22,7 +22,7 @@ from tracegrade.otlp.problems import MIB, Unrecognised
 from tracegrade.server.monitoring import Monitor
 from tracegrade.server.scheduler import StoreThread
 from tracegrade.server.settings import ServerSettings
-from tracegrade.sources.exports.feedback import feedback_record
+from tracegrade.sources.exports.feedback import feedback_records
 from tracegrade.store.inbox import Added, Inbox
 from tracegrade.store.upkeep import used_bytes
 
@@ -164,7 +164,8 @@ def _feedback_in(body: bytes) -> list[Record]:
     """One object or a list of them, which is taken whole or not at all."""
     refuse_crowding(body)
     given = msgspec.json.decode(body.removeprefix(BOM_UTF8))
-    return [feedback_record(each, received_ns=time_ns()) for each in (given if isinstance(given, list) else [given])]
+    bodies = given if isinstance(given, list) else [given]
+    return [record for each in bodies for record in feedback_records(each, received_ns=time_ns())]
 
 
 def _response(signal: Signal, receipt: _Receipt) -> Message:

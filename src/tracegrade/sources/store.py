@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,6 +25,9 @@ FORMAT_VERSION = 2
 BUSY_TIMEOUT_S = 30
 
 _PART_BYTES = 8 * MIB
+_CHUNKS = """
+SELECT id, data FROM traces JOIN chunks ON trace = id WHERE id BETWEEN ? AND ? AND latest_ns >= ? ORDER BY id
+"""
 _LOOP_MARGIN_NS = 3600 * 10**9
 """Traces from before --since are read too, so that the end of an earlier tool loop is not taken for a run."""
 
@@ -33,18 +37,18 @@ class StorePart(Part, frozen=True, kw_only=True):
     first: int
     last: int
     since_ns: int
+    only: frozenset[int] | None = None
+    """Some of the traces from the first to the last."""
 
     def read(self, problems: list[Problem]) -> Iterator[list[Record]]:
         from zstandard import ZstdError
 
-        query = (
-            "SELECT data FROM traces JOIN chunks ON trace = id WHERE id BETWEEN ? AND ? AND latest_ns >= ? ORDER BY id"
-        )
         with open_for_reading(Path(self.location)) as db:
-            rows = db.execute(query, (self.first, self.last, self.since_ns))
-            while chunks := rows.fetchmany(BATCH_BYTES // 8192):
+            rows = db.execute(_CHUNKS, (self.first, self.last, self.since_ns))
+            wanted = (data for trace, data in rows if self.only is None or trace in self.only)
+            while chunks := list(islice(wanted, BATCH_BYTES // 8192)):
                 try:
-                    yield [record for (chunk,) in chunks for record in unpack_records(chunk)]
+                    yield [record for chunk in chunks for record in unpack_records(chunk)]
                 except (ZstdError, ValueError) as error:
                     problems.append(Problem(self.name, f"traces {self.first} to {self.last}", f"damaged: {error}"))
 

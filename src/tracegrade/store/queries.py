@@ -124,12 +124,14 @@ class Store:
 
     def trace(self, trace_id: str) -> list[StoredRun]:
         """The runs that have spans in a trace."""
-        first = "SELECT coalesce(loop, id) FROM traces LEFT JOIN pieces ON pieces.trace = id WHERE trace_id = ?"
+        first = "SELECT coalesce(head, id) FROM traces LEFT JOIN fragments ON fragments.trace = id WHERE trace_id = ?"
         return load_runs(self._db, f"r.trace = ({first}) ORDER BY r.position", trace_id.strip().lower())
 
     def spans(self, run_id: int) -> list[Record]:
         """All that is stored of the traces that the run is in."""
-        query = "SELECT coalesce(p.trace, r.trace) FROM stored_runs r LEFT JOIN pieces p ON loop = r.trace WHERE id = ?"
+        query = (
+            "SELECT coalesce(p.trace, r.trace) FROM stored_runs r LEFT JOIN fragments p ON head = r.trace WHERE id = ?"
+        )
         with self._snapshot():
             traces = self._column(query, run_id)
             return [record for trace in traces for record in stored_records(self._db, trace)]
@@ -211,7 +213,7 @@ class Store:
         return int(
             self._one(
                 "SELECT (SELECT count(*) FROM traces WHERE due IS NOT NULL AND deadline IS NOT NULL)"
-                " + (SELECT count(*) FROM pieces WHERE waiting_since IS NOT NULL)"
+                " + (SELECT count(*) FROM fragments WHERE waiting_since IS NOT NULL)"
             )
         )
 

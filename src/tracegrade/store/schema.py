@@ -64,6 +64,18 @@ ALTER TABLE traces ADD COLUMN is_kept INTEGER NOT NULL DEFAULT 0;
 DROP INDEX traces_age;
 CREATE INDEX traces_age ON traces (last_seen) WHERE NOT is_kept;
 
+ALTER TABLE pieces RENAME TO fragments;         -- hosts too
+ALTER TABLE fragments RENAME loop TO head;
+ALTER TABLE piece_keys RENAME TO fragment_keys;
+ALTER TABLE fragment_keys RENAME awaited TO role;
+ALTER TABLE fragment_keys ADD COLUMN until_ns INTEGER;
+
+CREATE TABLE routes (id INTEGER PRIMARY KEY, data BLOB NOT NULL);   -- one row: where requests have led to runs
+CREATE TABLE failed_requests (  -- those with no model, tool or agent call, and what the routes said of them
+    trace INTEGER PRIMARY KEY REFERENCES traces ON DELETE CASCADE, routes BLOB NOT NULL, reading TEXT NOT NULL
+);
+CREATE INDEX failed_requests_routes ON failed_requests (routes, reading);
+
 CREATE TABLE stored_runs (      -- narrow, so that a scan is quick
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     position INTEGER NOT NULL UNIQUE,           -- in order of starting, and its row in the search index

@@ -14,6 +14,7 @@ import msgspec
 from msgspec import Struct
 
 from tracegrade.analysis.keys import ALIASES, keys_of
+from tracegrade.analysis.problems import problem_ids
 from tracegrade.model.runs import AgentRun
 from tracegrade.store.runs import StoredRun
 
@@ -78,10 +79,9 @@ def labels_of(stored: StoredRun) -> list[Label]:
     labels += [("tool", use.name) for use in run.tool_calls or ()]
     labels += [("tag", tag) for tag in run.tags]
     labels += [("annotation", annotation.name) for annotation in run.annotations]
-    for result in (*stored.results, *stored.detections):
-        if not result.passed and result.outcome == "fail":
-            cause = result.metadata.get("cause") or ""
-            labels += ("failed", result.evaluator), ("problem", f"{result.evaluator}:{cause}")
+    failures = [result for result in (*stored.results, *stored.detections) if result.outcome == "fail"]
+    labels += [("failed", result.evaluator) for result in failures]
+    labels += [("problem", problem) for problem in problem_ids(run, failures)]
     return list(dict.fromkeys(labels))
 
 

@@ -13,7 +13,7 @@ _TRIM_TO = 0.9
 _STEP = 500
 _OLDEST = """
 SELECT id, last_seen FROM traces t WHERE last_seen < ? AND NOT is_kept AND due IS NULL AND NOT EXISTS (
-    SELECT 1 FROM pieces own JOIN pieces member USING (loop) JOIN traces ON traces.id = member.trace
+    SELECT 1 FROM fragments own JOIN fragments member USING (head) JOIN traces ON traces.id = member.trace
     WHERE own.trace = t.id AND (member.waiting_since IS NOT NULL OR traces.due IS NOT NULL)
 ) ORDER BY last_seen LIMIT ?
 """
@@ -21,7 +21,7 @@ SELECT id, last_seen FROM traces t WHERE last_seen < ? AND NOT is_kept AND due I
 
 class Levels(Struct, frozen=True):
     open: int = 0
-    """Traces that wait for their root, for quiet or for the rest of their loop."""
+    """Traces that wait for their root, for quiet or for the rest of their run."""
     due: int = 0
     unjudged: int = 0
     lag_s: float = 0
@@ -33,10 +33,10 @@ class Levels(Struct, frozen=True):
 def measure(db: Connection) -> Levels:
     now = time()
     due, oldest = db.execute("SELECT count(*), min(due) FROM traces WHERE due <= ?", (now,)).fetchone()
-    (growing,) = db.execute("SELECT count(*) FROM traces WHERE due > ?", (now,)).fetchone()
-    (pieces,) = db.execute("SELECT count(*) FROM pieces WHERE waiting_since IS NOT NULL").fetchone()
+    (growing,) = db.execute("SELECT count(*) FROM traces WHERE due > ? AND deadline IS NOT NULL", (now,)).fetchone()
+    (fragments,) = db.execute("SELECT count(*) FROM fragments WHERE waiting_since IS NOT NULL").fetchone()
     (unjudged,) = db.execute("SELECT count(*) FROM stored_runs WHERE awaits_judges").fetchone()
-    return Levels(growing + pieces, due, unjudged, now - oldest if due else 0, used_bytes(db), now)
+    return Levels(growing + fragments, due, unjudged, now - oldest if due else 0, used_bytes(db), now)
 
 
 def used_bytes(db: Connection) -> int:
@@ -65,8 +65,8 @@ def trim(db: Connection, retention_s: float, max_bytes: int, claimed: Set[int]) 
 
 
 def delete_trace(db: Connection, writer: RunWriter, trace: int) -> int:
-    """With the other traces of its tool loop, which would read as an unfinished run. Says how many went."""
-    first = db.execute("SELECT coalesce((SELECT loop FROM pieces WHERE trace = ?1), ?1)", (trace,)).fetchone()[0]
-    members = "SELECT ?1 UNION SELECT trace FROM pieces WHERE loop = ?1"
+    """With the other traces of its runs, which alone would read as something else. Says how many went."""
+    first = db.execute("SELECT coalesce((SELECT head FROM fragments WHERE trace = ?1), ?1)", (trace,)).fetchone()[0]
+    members = "SELECT ?1 UNION SELECT trace FROM fragments WHERE head = ?1"
     writer.remove(f"r.trace IN ({members})", first)
     return db.execute(f"DELETE FROM traces WHERE id IN ({members})", (first,)).rowcount
