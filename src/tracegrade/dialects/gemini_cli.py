@@ -1,19 +1,11 @@
 """Gemini CLI, which fills the GenAI attributes with its own objects."""
 
-from functools import partial
-from typing import Any
 
 from tracegrade.dialects.dialect import Dialect
 from tracegrade.dialects.operation import Operation
 from tracegrade.dialects.shapes.parts import gemini_outcome
 from tracegrade.dialects.values import as_dict, as_list, as_text
 from tracegrade.model.spans import Span
-
-
-def _joined(chunks: Any) -> Any:
-    """A streamed reply is recorded as a message for each chunk."""
-    parts = [part for chunk in as_list(chunks) for part in as_list(as_dict(chunk).get("parts"))]
-    return {"role": "model", "parts": parts} if parts else chunks
 
 
 def _read_tool(op: Operation) -> None:
@@ -31,7 +23,6 @@ def _read_tool(op: Operation) -> None:
 def _refine(span: Span, op: Operation) -> None:
     operation = span.attributes.get("gen_ai.operation.name")
     if operation == "llm_call":
-        op.outputs = [partial(_joined, place) for place in op.outputs]
         op.unwrap_result = gemini_outcome
     elif operation == "tool_call" and (span.scope == "gemini-cli" or op.agent_name == "gemini-cli"):
         _read_tool(op)

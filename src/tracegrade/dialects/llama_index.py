@@ -12,7 +12,10 @@ from tracegrade.model.spans import Attributes, Span
 
 _QUOTED = r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 # Summaries of workflow events are cut short, so only a text that still has its closing quote is whole.
-_ANSWER = re.compile(rf"StopEvent\(result=AgentOutput\(.*?blocks=\[TextBlock\(block_type='text', text={_QUOTED}")
+_ANSWER = re.compile(
+    r"(?:StopEvent\(result=)?AgentOutput\(response=ChatMessage\(role=<[^>]*>, additional_kwargs=\{\}, "
+    rf"blocks=\[TextBlock\(block_type='text', text={_QUOTED}(?:\)\]|\)?\.\.\.$)"
+)
 _CONTENT_EVENTS = (
     *("workflow.output", "LLMChat", "LLMCompletion", "LLMPredict", "LLMStructured", "QueryStart", "QueryEnd"),
     *("RetrievalStart", "RetrievalEnd", "Synthesize", "GetResponse", "EmbeddingEnd", "SpanDropEvent"),
@@ -65,7 +68,8 @@ def _refine(span: Span, op: Operation) -> None:
         elif name == "RetrievalEndEvent":
             op.kind = "retrieval"
             op.outputs.append(fields.get("nodes"))
-        elif name == "workflow.output" and (answer := _ANSWER.match(str(fields.get("output")))):
+        elif name in ("workflow.output", "step.output") and (answer := _ANSWER.match(str(fields.get("output")))):
+            op.kind = op.kind or "step"
             op.outputs.append({"role": "assistant", "content": read_repr(answer[1])})
 
 

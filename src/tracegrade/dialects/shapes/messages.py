@@ -60,6 +60,11 @@ def _from_list(items: list[Any], role: str, from_app: bool) -> list[Message]:
     if type(first) is dict:
         if "role" not in first and is_part_list(items):
             return _message(role, {"content": items})
+        if first.get("role") == "model" and role == "assistant" and not from_app:
+            # A reply from Gemini that was recorded chunk by chunk.
+            chunks = [as_list(as_dict(item).get("parts")) for item in items]
+            if len(chunks) > 1 and any(chunks):
+                return _message(role, {"parts": [part for chunk in chunks for part in chunk]})
     elif type(first) is str and first in _ROLES and len(items) == 2:
         return _message(_ROLES[first], {"content": items[1]})
     messages: list[Message] = []
