@@ -93,10 +93,6 @@ def feedback_records(body: object, source: str = "api", received_ns: int = 0) ->
     return [annotation_record(one, trace_id, span_id, time_ns(given.created_at) or received_ns) for one in annotations]
 
 
-def feedback_record(body: object, received_ns: int = 0) -> Record:
-    return feedback_records(body, received_ns=received_ns)[0]
-
-
 def _whole_id(text: str, field: str, digits: int) -> str:
     """A shortened id, or one that a spreadsheet made a number of, would match nothing and so be lost unnoticed."""
     bare = re.sub(r"^(0x|tr-)|-", "", text.strip().lower())
