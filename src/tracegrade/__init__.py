@@ -8,12 +8,14 @@ __version__ = "0.1.0"
 # Names load on first use, so that an instrumented application pays only for the tracer.
 _NAMES_BY_MODULE = {
     "acceptance": "AcceptancePolicy CheckRequirement SliceRequirement compare",
+    "batch.diagnosing": "diagnose",
+    "batch.explaining": "explain",
     "batch.importer": "OTLPImporter",
     "evaluators": """
         Contains Evaluator ExactMatch ForbiddenTools JSONSchemaEval JudgeUnavailable MaxCost MaxLatency MaxTokens
         MaxToolCalls NoLeaks NoToolErrors NoToolLoops NotEmpty RegexMatch RequiredTools ToolCallAccuracy
         declare_dependencies NoDuplicateActions NoFalseSuccess NoInventedValues NoUserFrustration
-        TaskFinished ValidToolArguments
+        TaskFinished ChargedAsQuoted ConditionsChecked NoBadFeedback ValidToolArguments
     """,
     "evaluators.judges": "ConversationQuality Faithfulness Relevance Rubric TaskCompletion",
     "importing": "CaseImporter",

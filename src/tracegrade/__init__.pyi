@@ -1,8 +1,12 @@
 """The root names as type checkers see them. At run time each loads on first use."""
 
 from tracegrade.acceptance import AcceptancePolicy, CheckRequirement, SliceRequirement, compare
+from tracegrade.batch.diagnosing import diagnose
+from tracegrade.batch.explaining import explain
 from tracegrade.batch.importer import OTLPImporter
 from tracegrade.evaluators import (
+    ChargedAsQuoted,
+    ConditionsChecked,
     Contains,
     Evaluator,
     ExactMatch,
@@ -13,6 +17,7 @@ from tracegrade.evaluators import (
     MaxLatency,
     MaxTokens,
     MaxToolCalls,
+    NoBadFeedback,
     NoDuplicateActions,
     NoFalseSuccess,
     NoInventedValues,
@@ -43,7 +48,9 @@ __all__ = [
     "AgentStep",
     "AgentTracer",
     "CaseImporter",
+    "ChargedAsQuoted",
     "CheckRequirement",
+    "ConditionsChecked",
     "Contains",
     "ConversationQuality",
     "EvalCase",
@@ -63,6 +70,7 @@ __all__ = [
     "MaxTokens",
     "MaxToolCalls",
     "ModelAdapter",
+    "NoBadFeedback",
     "NoDuplicateActions",
     "NoFalseSuccess",
     "NoInventedValues",
@@ -86,5 +94,7 @@ __all__ = [
     "compare",
     "declare_dependencies",
     "declare_target",
+    "diagnose",
+    "explain",
     "regrade",
 ]

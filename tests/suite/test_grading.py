@@ -48,7 +48,7 @@ def test_saved_outputs_are_graded_and_totals_go_to_stderr(capsys):
     assert (report.total, report.passed, report.failed, report.pass_rate) == (2, 1, 1, 0.5)
     assert report.tracegrade["evaluators"]["exact_match"]["settings"]["case_sensitive"] is False
     out, err = capsys.readouterr()
-    assert (out, err.splitlines()[0]) == ("", "Saved: 1 passed, 1 failed, 0 skipped, 0 errored")
+    assert (out, err.splitlines()[0]) == ("", "Saved: 1 passed, 1 failed")
 
 
 def test_latency_is_given_recorded_or_unknown():

@@ -29,6 +29,8 @@ _MODULES = {
     "compare": "reports:compare_command",
     "view": "reports:view_command",
     "serve": "serve",
+    "store": "store:store_command",
+    "regrade": "store:regrade_command",
 }
 
 

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from msgspec import Meta
 
 from tracegrade.cli.outputs import protect
+from tracegrade.dialects import DIALECTS, AttributeMapping
 from tracegrade.files.settings import construct, load_settings
 from tracegrade.importing import ImportSettings
 from tracegrade.model.errors import InputError, suggest
 from tracegrade.model.selection import Selection
 from tracegrade.pricing import PriceList
-from tracegrade.views.links import TraceLinks
+from tracegrade.views.overview import TraceLinks
 
 if TYPE_CHECKING:
     from tracegrade.acceptance import AcceptancePolicy
@@ -36,6 +37,7 @@ class _Keys:
     evaluators: list[str | dict[str, Any]] | None = None
     tags: list[str] | str | None = None
     run_span: str | None = None
+    dialects: list[dict[str, Any]] | None = None
     prices: dict[str, dict[str, Any]] | None = None
     policy: dict[str, Any] | str | None = None
     trace_url: str | None = None
@@ -54,8 +56,12 @@ class Config:
             raise InputError(f"{path}: evaluators is empty. Name a check, or leave the key out for the default ones.")
         self.name, self.trace_url = keys.name, keys.trace_url
         tags = keys.tags.split(",") if isinstance(keys.tags, str) else keys.tags or []
-        self.importing = ImportSettings(run_span=keys.run_span, tags=tuple(tag.strip() for tag in tags))
+        mappings = [
+            construct(AttributeMapping, it, f"{path}: dialects[{n}]") for n, it in enumerate(keys.dialects or ())
+        ]
         try:
+            dialects = (*(mapping.dialect() for mapping in mappings), *DIALECTS)
+            self.importing = ImportSettings(dialects, keys.run_span, tuple(tag.strip() for tag in tags))
             TraceLinks(keys.trace_url)
             self.prices = PriceList(keys.prices)
         except InputError as error:

@@ -7,7 +7,7 @@ import click
 
 from tracegrade.cli.options import html_option, markdown_option
 from tracegrade.cli.outputs import summary_apart
-from tracegrade.cli.sources import Sources, _nanoseconds, source_options
+from tracegrade.cli.sources import Sources, nanoseconds, source_options
 from tracegrade.files.writing import STDOUT, atomic_write
 from tracegrade.model.errors import InputError
 
@@ -15,7 +15,7 @@ from tracegrade.model.errors import InputError
 @click.command("explain", short_help="Say what changed between two releases or two times.")
 @source_options
 @click.option("--baseline", metavar="SOURCE", multiple=True, help="Earlier traces, to compare the sources with.")
-@click.option("--at", metavar="TIME", callback=_nanoseconds, help="Compare the runs before this time with the rest.")
+@click.option("--at", metavar="TIME", callback=nanoseconds, help="Compare the runs before this time with the rest.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON line per change, in place of the list.")
 @html_option
 @markdown_option

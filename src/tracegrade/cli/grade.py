@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import click
 
 from tracegrade.cli.options import (
+    MARGINS,
     baseline_options,
     check_companions,
     emit_options,
@@ -74,7 +75,6 @@ def decide(
     report: Path | None,
     decision: Path | None,
     baseline: Path | None,
-    max_drop: float,
     emit_otlp: bool,
     emit_reasons: bool,
     **files: Any,
@@ -83,14 +83,16 @@ def decide(
     from msgspec import structs
 
     from tracegrade.acceptance import Gate, compare
+    from tracegrade.acceptance.comparison import ComparedCases
     from tracegrade.cli.reports import SavedReport
     from tracegrade.media import folder_beside, use_folder
     from tracegrade.report import Summary, is_report
-    from tracegrade.views.outputs import ReportView, finish_views, views_for
+    from tracegrade.views.outputs import finish_views, views_for
     from tracegrade.views.overview import Overview
     from tracegrade.views.terminal import print_summary
 
     check_companions()
+    margins = {name: files.pop(name) for name in MARGINS}
     protect([baseline])
     if baseline and not is_report(baseline):
         SavedReport(baseline).open()  # says what is wrong with it, before the work
@@ -100,20 +102,20 @@ def decide(
         use_folder(config.evaluators, media)
         views = views_for(report=report, **files, trace_url=config.trace_url, media_folder=media)
         summary, gate = Summary(), Gate(config.policy)
-        reread: dict[Any, Any] = {ReportView(): scratch} if baseline else {}
+        compared = [ComparedCases()] if baseline else []
         telemetry = []
         if emit_otlp:
             from tracegrade.telemetry.evaluation import TelemetrySink
 
             telemetry.append(TelemetrySink(config.name, tags=config.importing.tags, include_reasons=emit_reasons))
         with redirect_stdout(sys.stderr):  # What a check prints is no part of our output.
-            header, spool = stack.enter_context(fill([summary, gate, *views, *reread, *telemetry], media))
+            header, spool = stack.enter_context(fill([summary, gate, *views, *compared, *telemetry], media))
         header.tracegrade["policy"] = config.policy.to_dict()
         decided = gate.finish(header.evidence_issues)
-        finish_views(reread, spool, Overview(header, summary, decided))
-        saved = SavedReport(scratch, header)
-        comparison = compare(SavedReport(baseline), saved, max_drop=max_drop) if baseline else None
-        if comparison:  # one decision for the policy and the baseline together: the worse of the two
+        comparison = None
+        if baseline:  # one decision for the policy and the baseline together: the worse of the two
+            candidate = ComparedCases.finish(spool.rows(*compared), header, summary)
+            comparison = compare(SavedReport(baseline), candidate, **margins)
             decided = structs.replace(decided, findings=decided.findings + comparison.findings)
         overview = Overview(header, summary, decided, comparison)
         finish_views(views, spool, overview)

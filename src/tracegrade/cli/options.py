@@ -51,6 +51,18 @@ def _margin(context: click.Context, option: click.Parameter, value: float | None
     return value
 
 
+def _rise(text: str) -> float:
+    """As 20% or 0.2. A bare 20 or 1.5 could be a percentage, a share or a factor."""
+    number = text.strip().removeprefix("+")
+    try:
+        value = float(number.removesuffix("%"))
+    except ValueError:
+        value = -1
+    if not 0 <= value < (1e9 if number.endswith("%") else 1):
+        raise click.BadParameter(f"{text!r} is not plainly a rise. Write a percentage: 20%, or 100% for double.")
+    return value / 100 if number.endswith("%") else value
+
+
 def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     def add(command: F) -> F:
         for option in reversed(options):
@@ -71,22 +83,27 @@ view_options = together(
     markdown_option,
     output_option("--csv", "csv", "Write every result as CSV."),
 )
-max_drop_option = click.option(
-    "--max-drop",
-    type=share,
-    default="0.02",
-    callback=_margin,
-    help="The fall in a pass rate to tolerate. Default: 0.02, which is two points.",
+margin_options = together(
+    click.option(
+        "--max-drop",
+        type=share,
+        default="0.02",
+        callback=_margin,
+        help="The fall in a pass rate to tolerate. Default: 0.02, which is two points.",
+    ),
+    click.option("--max-cost-rise", type=_rise, metavar="20%", help="The rise in the mean cost of a run to tolerate."),
+    click.option("--max-latency-rise", type=_rise, metavar="20%", help="The rise in its mean latency to tolerate."),
 )
+MARGINS = ("max_drop", "max_cost_rise", "max_latency_rise")
 baseline_options = together(
-    click.option("--baseline", type=FILE, help="An earlier report, to look for a regression from."), max_drop_option
+    click.option("--baseline", type=FILE, help="An earlier report, to look for a regression from."), margin_options
 )
 emit_options = together(
     click.option("--emit-otlp", is_flag=True, help="Export the results to OTEL_EXPORTER_OTLP_ENDPOINT."),
     click.option("--emit-reasons", is_flag=True, help="Export evaluators' reasons too. They may quote content."),
 )
 
-_NEEDS = {"max_drop": "baseline", "emit_reasons": "emit_otlp"}
+_NEEDS = {**dict.fromkeys(MARGINS, "baseline"), "emit_reasons": "emit_otlp"}
 
 
 def check_companions() -> None:

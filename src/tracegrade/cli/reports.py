@@ -10,11 +10,12 @@ import click
 from tracegrade.acceptance import AcceptancePolicy, compare
 from tracegrade.cli.options import (
     FILE,
+    MARGINS,
     baseline_options,
     check_companions,
     html_option,
+    margin_options,
     markdown_option,
-    max_drop_option,
     output_option,
     view_options,
 )
@@ -73,17 +74,17 @@ def gate_command(report: Path, policy: Path, output: Path | None) -> int:
 @click.command("compare", short_help="Look for a regression between two saved reports.")
 @click.argument("baseline", type=FILE)
 @click.argument("candidate", type=FILE)
-@max_drop_option
+@margin_options
 @output_option("--output", "comparison", "Write the comparison as JSON.")
 @html_option
 @markdown_option
 def compare_command(
-    baseline: Path, candidate: Path, max_drop: float, output: Path | None, html: Path | None, markdown: Path | None
+    baseline: Path, candidate: Path, output: Path | None, html: Path | None, markdown: Path | None, **margins: Any
 ) -> int:
     """Look for a regression between two saved reports. Exits 0 to accept, 1 to reject and 2 when it cannot tell."""
     protect([baseline, candidate])
     saved = SavedReport(candidate)
-    comparison = compare(SavedReport(baseline), saved, max_drop=max_drop)
+    comparison = compare(SavedReport(baseline), saved, **margins)
     if html or markdown:  # A page is read as the verdict on a release, so it has its policy's decision too.
         write_views(saved, html=html, markdown=markdown, policy=saved.policy(), comparison=comparison)
     if output:
@@ -99,15 +100,14 @@ def compare_command(
 @click.option("--policy", type=FILE, help="Show this policy's decision. Default: the policy saved in the report.")
 @baseline_options
 @click.option("--trace-url", metavar="URL", help="Link to your backend, as in https://jaeger.example/trace/{trace_id}.")
-def view_command(
-    report: Path, policy: Path | None, baseline: Path | None, max_drop: float, trace_url: str | None, **views: Any
-) -> int:
+def view_command(report: Path, policy: Path | None, baseline: Path | None, trace_url: str | None, **views: Any) -> int:
     """Show a saved report, and write it in other forms. Exits 0 whatever the decision."""
     check_companions()
     protect([report, policy, baseline])
     saved = SavedReport(report)
+    margins = {name: views.pop(name) for name in MARGINS}
     rules = AcceptancePolicy.load(policy) if policy else saved.policy()
-    comparison = compare(SavedReport(baseline), saved, max_drop=max_drop) if baseline else None
+    comparison = compare(SavedReport(baseline), saved, **margins) if baseline else None
     overview = write_views(saved, **views, policy=rules, comparison=comparison, trace_url=trace_url)
     with summary_apart():
         print_summary(*overview)

@@ -12,9 +12,9 @@ import click
 from tracegrade.cli.options import config_option, share, together
 from tracegrade.cli.outputs import is_output, protect
 from tracegrade.cli.progress import status_line
-from tracegrade.cli.times import parse_moment
 from tracegrade.model.errors import InputError
 from tracegrade.model.selection import Selection
+from tracegrade.model.times import parse_moment
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from tracegrade.sources import Part
 
 
-def _nanoseconds(context: click.Context, option: click.Parameter, text: str | None) -> int | None:
+def nanoseconds(context: click.Context, option: click.Parameter, text: str | None) -> int | None:
     try:
         return None if text is None else round(parse_moment(text, datetime.now(timezone.utc)).timestamp() * 1e6) * 1000
     except ValueError as error:
@@ -42,8 +42,8 @@ def _pairs(context: click.Context, option: click.Parameter, texts: tuple[str, ..
 _options = together(
     click.argument("names", metavar="SOURCE...", nargs=-1, required=True),
     config_option,
-    click.option("--since", metavar="TIME", callback=_nanoseconds, help="From a UTC time or an age: 2027-01-02, 12h."),
-    click.option("--until", metavar="TIME", callback=_nanoseconds, help="Before a UTC time or an age."),
+    click.option("--since", metavar="TIME", callback=nanoseconds, help="From a UTC time or an age: 2027-01-02, 12h."),
+    click.option("--until", metavar="TIME", callback=nanoseconds, help="Before a UTC time or an age."),
     click.option("--service", metavar="NAME", help="Only runs with a span from this service."),
     click.option("--where", metavar="KEY=VALUE", multiple=True, callback=_pairs, help="Only runs with this attribute."),
     click.option("--sample", type=share, default="1", help="The share of traces to keep, such as 0.1 or 10%."),
@@ -86,6 +86,13 @@ class Sources:
             return f"No agent run in {source} matches the filters; they left out {counts.unselected_runs:,}."
         if counts.ignored_traces:
             traces = "1 trace" if counts.ignored_traces == 1 else f"{counts.ignored_traces:,} traces"
+            if counts.unread_names:
+                names = ", ".join(map(repr, sorted(counts.unread_names)))
+                return (
+                    f"No agent run in {source}: read {traces}, whose spans look like an agent's but are not understood "
+                    f"({names}). See them with `tracegrade runs SOURCE --trace ID --spans`, and map them under "
+                    "dialects: in the config file."
+                )
             return f"No agent run in {source}: read {traces}, with no model, tool or agent call. Instrument the agent."
         return f"No agent run in {source}: no spans were found."
 

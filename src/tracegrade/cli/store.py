@@ -10,7 +10,7 @@ import click
 from tracegrade.cli.options import config_option, share
 from tracegrade.cli.outputs import protect
 from tracegrade.cli.progress import status_line
-from tracegrade.cli.sources import Sources, _nanoseconds, source_options
+from tracegrade.cli.sources import Sources, nanoseconds, source_options
 from tracegrade.model.errors import InputError
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ def store_command(sources: Sources, config: Path | None, data: Path, judge_sampl
 @click.command("regrade", short_help="Import and grade what a data folder holds again.")
 @click.argument("data", type=FOLDER)
 @config_option
-@click.option("--since", metavar="TIME", callback=_nanoseconds, help="From a UTC time or an age: 2027-01-02, 12h.")
+@click.option("--since", metavar="TIME", callback=nanoseconds, help="From a UTC time or an age: 2027-01-02, 12h.")
 @click.option("--workers", metavar="N", type=click.IntRange(1), help="Processes. Default: one for each core.")
 @judge_sample_option
 def regrade_command(

@@ -1,6 +1,5 @@
 """Gemini CLI, which fills the GenAI attributes with its own objects."""
 
-
 from tracegrade.dialects.dialect import Dialect
 from tracegrade.dialects.operation import Operation
 from tracegrade.dialects.shapes.parts import gemini_outcome

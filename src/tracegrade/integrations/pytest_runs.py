@@ -83,7 +83,9 @@ class AgentRuns:
         decision = policy.evaluate(report)
         if decision.findings:
             trials = (trial for result in report for trial in result.trials)
-            raise AssertionError("\n\n".join([str(NotAccepted(decision)), *_explain_some(trials)]))
+            raise AssertionError(
+                "\n\n".join([f"{report.summary.headline}. {NotAccepted(decision)}", *_explain_some(trials)])
+            )
 
 
 def _explain_some(trials: Iterable[Trial]) -> Iterator[str]:

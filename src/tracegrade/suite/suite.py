@@ -157,6 +157,8 @@ def _finished(report: EvalReport, cases: Iterable[EvalCase], verbose: bool, thre
 
 def _print_totals(report: EvalReport) -> None:
     summary = report.summary
-    line = "{0}: {1.passed} passed, {1.failed} failed, {1.skipped} skipped, {1.errors} errored".format
-    checks = (line(f"  {check.name}", check) for check in summary.checks)
-    print(line(report.suite_name, summary), *checks, sep="\n", file=sys.stderr)
+    checks = map(
+        "  {0.name}: {0.passed} passed, {0.failed} failed, {0.skipped} skipped, {0.errors} errored".format,
+        summary.checks,
+    )
+    print(f"{report.suite_name}: {summary.headline}", *checks, sep="\n", file=sys.stderr)

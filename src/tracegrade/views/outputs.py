@@ -10,8 +10,7 @@ from tracegrade.files.writing import atomic_write
 from tracegrade.media import folder_beside
 from tracegrade.report import EvalReport, ReportReader, Summary, encode_case, write_report
 from tracegrade.sinks import Sink, Spool, filled
-from tracegrade.views.links import TraceLinks
-from tracegrade.views.overview import Overview, View
+from tracegrade.views.overview import Overview, TraceLinks, View
 
 Path: TypeAlias = str | os.PathLike[str]
 

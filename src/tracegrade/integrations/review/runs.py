@@ -12,9 +12,9 @@ from tracegrade.model.errors import InputError
 from tracegrade.model.feedback import ratings
 from tracegrade.model.results import CaseResult
 from tracegrade.model.runs import AgentRun
+from tracegrade.model.words import clip, count
 from tracegrade.views.screen import Screen
 from tracegrade.views.tables import Table
-from tracegrade.views.words import clip, count
 
 _SHOWN = 10
 

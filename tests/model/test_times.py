@@ -2,7 +2,7 @@ from datetime import datetime, timezone
 
 import pytest
 
-from tracegrade.cli.times import parse_moment
+from tracegrade.model.times import parse_moment
 
 NOW = datetime(2027, 1, 2, 1, 30, tzinfo=timezone.utc)
 MIDNIGHT = """
