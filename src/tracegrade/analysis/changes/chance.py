@@ -27,6 +27,7 @@ def surprise(excess: float, residuals: Sequence[float], chances: Sequence[float]
     terms = [(size / _GRAIN, chance, count) for (size, chance), count in kinds.items() if size]
     squares = sum(count * size**2 for size, _, count in terms)
     step = sum(count * abs(size) ** 3 for size, _, count in terms) / squares
+    step = max(step, 2 * sum(count * abs(size) for size, _, count in terms) / len(residuals))
     spread = sqrt(sum(count * chance * (1 - chance) * size**2 for size, chance, count in terms))
     return z, erfc(sqrt(_rate(max(0.0, z * spread - step / 2), terms)))
 

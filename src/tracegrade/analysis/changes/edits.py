@@ -16,6 +16,7 @@ from tracegrade.analysis.changes.traffic import Column, Traffic
 _MOST_TEXTS = 4000
 _MOST_CHARACTERS = 1_500_000
 _MOST_PASSAGES = 40
+_FEW_TEXTS = 8
 
 
 @dataclass(eq=False)
@@ -57,7 +58,7 @@ def passages_of(sides: Sides) -> Iterator[Passage]:
             continue
         read = {run: texts[run] for run in (*before, *after)}
         found = passages(list(read.values()), FEWEST_CONVERSATIONS)
-        matters = _is_edit(constant=len({texts[run] for run in before}) == 1)
+        matters = _is_edit(fixed=len({texts[run] for run in before}) <= min(_FEW_TEXTS, len(before) // 5))
         unevenness = {bits: _unevenness(bits, len(before), len(after)) for bits in found}
         everyone = Column(read)
         for bits in (kept := sorted(found, key=unevenness.__getitem__, reverse=True)[:_MOST_PASSAGES]):
@@ -71,12 +72,12 @@ def _unevenness(bits: int, before: int, after: int) -> float:
     return abs(later / after - (every - later) / before) / sqrt(every * (before + after - every))
 
 
-def _is_edit(*, constant: bool) -> Matters:
+def _is_edit(*, fixed: bool) -> Matters:
     """A document or a name is in some runs on both sides, or in few on either. A template's words are in all."""
 
     def matters(low: float, high: float) -> bool:
-        if constant:  # so that an edit which only some runs have yet is seen
-            return high - low >= 0.1
+        if fixed and (low == 0 or high == 1):  # nothing varies by run, so an edit that only some runs have shows
+            return high - low >= 0.05
         return (high >= 0.9 and low <= 0.1) or (high >= 0.99 and low <= 0.7)
 
     return matters

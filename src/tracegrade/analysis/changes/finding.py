@@ -69,16 +69,17 @@ class Search:
     """Every measure is tested everywhere and in each slice.
 
     A measure's tests share one error rate (Bonferroni), and false discoveries are controlled across the measures.
-    `looks` is the number of ways of choosing the sides among which these were the most striking.
+    `looks` is the number of ways of choosing the sides among which these were the most striking. It raises
+    the bar for the first finding, after which the sides are known to differ.
     """
 
     def __init__(self, sides: Sides, measures: Sequence[Measure], alike_in: list[str], looks: float) -> None:
-        self._sides, self._strata, self._looks = sides, sides.strata(alike_in), looks
+        self._sides, self._strata = sides, sides.strata(alike_in)
         self._finer = [sides.strata([*alike_in, key]) for key in sides.keys if describes_traffic(key)]
         self._keys = list(sides.keys)
         self._tested = [*filter(None, map(self._test, measures))]
         least = [min(p for p, _ in shifts) for shifts in self._tested]
-        self._threshold = discovery_threshold(least, _FALSE_ALARM_RATE, _FALSE_DISCOVERY_RATE)
+        self._threshold = discovery_threshold(least, _FALSE_ALARM_RATE / looks, _FALSE_DISCOVERY_RATE)
         self._tested = [shifts for p, shifts in zip(least, self._tested, strict=True) if p <= self._threshold]
         if any(shifts[0][1].measure.what == "model" for shifts in self._tested) and "model" in self._keys:
             self._keys.remove("model")  # each model now serves other runs than it did
@@ -97,7 +98,7 @@ class Search:
             if (contrast := contrasts.within(cells)) and contrast.weight < overall.weight
         ]
         contrasts.forget()
-        tries = measure.rivals * self._looks
+        tries = measure.rivals
         everywhere = Shift(contrasts, {}, sides.everywhere, overall)
         found = [(overall.p * tries / (1 - _SPENT_ON_SLICES * bool(in_slices)), everywhere)]
         return found + [(shift.contrast.p * tries * len(in_slices) / _SPENT_ON_SLICES, shift) for shift in in_slices]
@@ -116,7 +117,7 @@ class Search:
         return not any(it and it.weight > 0.8 * whole.weight and it.change / whole.change < 0.4 for it in finer)
 
     def is_real(self, contrast: Contrast) -> bool:
-        return contrast.p * self._looks <= self._threshold
+        return contrast.p <= self._threshold
 
     def _located(self, tested: list[tuple[float, Shift]]) -> list[Shift]:
         """A few slices of one key outside which little changed, or else everywhere."""
@@ -183,4 +184,5 @@ def _rest(shifts: list[Shift], scope: Cells, *, leak: float) -> Contrast | None:
     if contrasts.measure.unit == "share" and (whole := contrasts.within(scope, always_test=True)) and whole.z:
         # Had the change been everywhere, the slices' share would vary as that of the whole does.
         z = max(z, whole.z * abs(inside.change / whole.change) * sqrt(inside.weight / whole.weight))
-    return rest if z * (1 - followed) >= _APART * sqrt(1 + inside.weight / rest.weight) else None
+    apart = z * (1 - followed) / sqrt(1 + inside.weight / rest.weight)
+    return rest if apart >= _APART * (1.5 if followed > 0.2 else 1) else None

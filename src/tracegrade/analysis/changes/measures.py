@@ -110,8 +110,13 @@ def tool_definitions(traffic: Traffic) -> dict[str, dict[int, str]]:
     return dict(sorted(found.items(), key=lambda item: (-len(item[1]), item[0]))[: 3 * MOST_SUBJECTS])
 
 
+def _offer_differs(low: float, high: float) -> bool:
+    """Tools that are picked for each request come and go, so between never and always it takes more."""
+    return high - low >= 0.05 if low == 0 or high == 1 else differs(0.1, 2)(low, high)
+
+
 def _tools_offered(traffic: Traffic) -> Iterator[Measure]:
     known = Column(traffic.toolsets.of_run)
     for name, runs in tool_definitions(traffic).items():
         if len(runs) < len(known):
-            yield Measure("tools_offered", name, Column(runs), known, differs(0.1, 2))
+            yield Measure("tools_offered", name, Column(runs), known, _offer_differs)

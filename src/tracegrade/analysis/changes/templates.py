@@ -13,7 +13,10 @@ Phrase: TypeAlias = tuple[str, str, str]
 
 SLOT = "{…}"
 
-_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}\.?"
+_MONTH = (
+    r"(?:January|February|March|April|May|June|July|August|September|October|November|December"
+    r"|(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sept?|Oct|Nov|Dec)\b\.?)"
+)
 _WEEKDAY = r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)(?:[a-z]{0,3}day)?\b"
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?(?:Z| ?[-+]\d\d:?\d\d| [A-Z]{1,3}T\b| UTC)?"
 _DAY = (
@@ -105,14 +108,20 @@ def edit_between(before: Sequence[str], after: Sequence[str], lost: set[Phrase],
     new = max(_commonest(after), key=lambda text: len(_phrases(text) & gained) - len(_phrases(text) & lost))
     wanted = _phrases(new) - gained | lost
     old = max(_commonest(before), key=lambda text: len(_phrases(text) & wanted) - len(_phrases(text) & gained))
-    olds, news = _template(old, before, lost), _template(new, after, gained)
+    olds, news = _template(old, before, lost, gained), _template(new, after, gained, lost)
     old_texts, new_texts = [text for text, _ in olds], [text for text, _ in news]
-    removed = [text for text, touched in olds if touched and text not in new_texts]
-    added = [text for text, touched in news if touched and text not in old_texts]
+    kept = {sentence.text for sentence in _sentences(old)} & {sentence.text for sentence in _sentences(new)}
+    shared = {SLOT, *({*old_texts} & {*new_texts})}
+    for texts, whole in ((old_texts, old), (new_texts, new)):
+        shared |= {text for text, sentence in zip(texts, _sentences(whole), strict=True) if sentence.text in kept}
+    removed, added, moved = [], [], []
+    for tag, first, last, start, end in SequenceMatcher(None, old_texts, new_texts, autojunk=False).get_opcodes():
+        if tag != "equal" and any(touched for _, touched in (*olds[first:last], *news[start:end])):
+            removed += [text for text in old_texts[first:last] if text not in shared]
+            added += [text for text in new_texts[start:end] if text not in shared]
+            moved += [text for text in new_texts[start:end] if text != SLOT]
     if not (removed or added):
-        steps = SequenceMatcher(None, old_texts, new_texts, autojunk=False).get_opcodes()
-        moved = [text for tag, _, _, start, end in steps if tag != "equal" for text in new_texts[start:end]]
-        removed = added = [text for text in moved if text in old_texts and text != SLOT]
+        removed = added = moved
     return Edit(list(dict.fromkeys(removed)), list(dict.fromkeys(added)), len(new) - len(old))
 
 
@@ -124,14 +133,20 @@ def _phrases(text: str) -> set[Phrase]:
     return {phrase for sentence in set(_sentences(text)) for phrase in sentence.phrases()}
 
 
-def _template(text: str, others: Sequence[str], changed: set[Phrase]) -> list[tuple[str, bool]]:
-    """Each sentence with what few of the others share left out, and whether it holds a changed phrase."""
-    holders = _holders(others)
-    usual = 0.75 * min((holders[phrase].bit_count() for phrase in changed & _phrases(text)), default=len(others))
+def _template(text: str, side: Sequence[str], changed: set[Phrase], absent: set[Phrase]) -> list[tuple[str, bool]]:
+    """Each sentence, with what varies among the side's texts of its kind left out, and whether it was changed."""
+    holders, own = _holders(side), _phrases(text)
+    alike = (1 << len(side)) - 1
+    for bits in [*(holders[phrase] for phrase in changed & own), *(~holders[phrase] for phrase in absent - own)]:
+        alike &= bits
     found = []
     for sentence in _sentences(text):
         phrases = list(sentence.phrases())
-        shared = [False, *(holders[phrase].bit_count() >= usual for phrase in phrases), False]
+        shared = [
+            False,
+            *((holders[phrase] & alike).bit_count() >= 0.75 * alike.bit_count() for phrase in phrases),
+            False,
+        ]
         words = enumerate(_WORD.finditer(sentence.text))
         shown, end = "", 0
         for fixed, stretch in groupby(words, key=lambda word: any(shared[word[0] : word[0] + 3])):

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from tracegrade.analysis.changes.templates import undated
-from tracegrade.analysis.keys import keys_of
+from tracegrade.analysis.keys import answering_call, keys_of
 from tracegrade.analysis.totals import Totals
 from tracegrade.model.feedback import is_correction, ratings
 from tracegrade.model.results import CaseResult, EvalResult
@@ -18,6 +18,9 @@ from tracegrade.model.runs import AgentRun, ModelCall
 
 Observation: TypeAlias = tuple[str, str, float]
 """A quantity, the tool, model, check or feedback that it is of, and an amount."""
+
+ANSWERING_AGENT = "answering_agent"
+"""The key of the agent to which a run was handed over, whose prompt and tools are then the run's."""
 
 _TEXT_BUDGET = 48_000_000
 _MOST_VALUES = 5000
@@ -49,6 +52,9 @@ def facts_of(run: AgentRun, results: Iterable[EvalResult] = ()) -> RunFacts:
             observations.append(("check_failed", result.name, not result.passed))
             if isinstance(summary := result.metadata.get("summary"), str) and not result.passed:
                 remarks.append(("check_failed", result.name, summary))
+    keys = keys_of(run)
+    if (last := answering_call(run)) and last.agent not in (None, run.agent):
+        keys[ANSWERING_AGENT] = last.agent or ""
     prompt, tools = run.system_prompt, None
     if prompt is not None:
         for document in run.documents:
@@ -63,7 +69,7 @@ def facts_of(run: AgentRun, results: Iterable[EvalResult] = ()) -> RunFacts:
     return RunFacts(
         run.trace_id,
         run.started_at,
-        keys_of(run),
+        keys,
         [(quantity, subject, float(amount)) for quantity, subject, amount in observations],
         [(quantity, subject, text.strip().partition("\n")[0][:_REMARK_LENGTH]) for quantity, subject, text in remarks],
         prompt,

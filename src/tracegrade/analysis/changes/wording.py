@@ -33,7 +33,7 @@ _SHARES = {
 
 def key_name(key: str) -> str:
     """As people say it: tenant for tenant.id, and region for cloud.region."""
-    return re.sub(r"[._](id|name)$", "", key).rpartition(".")[2]
+    return re.sub(r"[._](id|name)$", "", key).rpartition(".")[2].replace("_", " ")
 
 
 def sentence(where: dict[str, str], text: str) -> str:
