@@ -419,6 +419,20 @@ CLEAN += [
     ),
 ]
 
+PLAN = ok("TodoWrite", "saved", todos=[{"id": "task-001", "content": "Fix the parser"}])
+MAKE = ok("bash", "Nothing to be done", command="make")
+REPORT = "The parser is wrong if the number is greater than the limit. " * 9
+CLEAN += [
+    run("Fix it.", "That is all.", PLAN, VIEW, PLAN),
+    run("Build it.", "It builds.", MAKE, VIEW, MAKE),
+    run(
+        "Tidy it.", "I removed the unused import from the file.", ok("edit_file", new="MAX_1024"), offered="delete_file"
+    ),
+    run("Find it.", "It is not used.", ok("search_code", [], query="USER_ID")),
+    run(REPORT, "That is all.", ok("create_issue", title="Parser"), offered="search_code"),
+    run("Make a queue.", "That is all.", ok("create_queue", queue_id="jobs-2027")),
+]
+
 
 @pytest.mark.parametrize(("faults", "case"), FAULTY, ids=lambda value: getattr(value, "input", "")[:20])
 def test_a_faulty_run(faults, case):

@@ -41,6 +41,9 @@ _THINGS_TO_READ = word_set("""status info details history policy list tree count
     rate rates price total balance limit content contents size exists check quote down up""")
 _CASES = word_set("ticket case claim account issue dispute incident pr pull")
 """To open one of these is to create it."""
+_SHELLS = word_set("bash sh shell terminal exec execute run cmd")
+_FILE_WORDS = word_set("edit editor write patch file files replace")
+_NOTEPADS = (("todo", "write"), ("write", "todos"), ("update", "todos"), ("task", "tracker"))
 _VERB_ARGUMENTS = ("command", "action", "operation", "method")
 
 _REFUSAL = Phrases(
@@ -79,17 +82,34 @@ def verb_of(name: str) -> str | None:
 
 @lru_cache(4096)
 def effect_of_name(name: str) -> Effect:
-    return _EFFECTS.get(verb_of(name) or "", "unknown")
+    return "read" if is_notepad(name) else _EFFECTS.get(verb_of(name) or "", "unknown")
 
 
 def effect_of(call: ToolUse) -> Effect:
     """A tool of many uses, such as an editor or an HTTP client, names its verb in an argument."""
-    if isinstance(call.arguments, dict):
+    if isinstance(call.arguments, dict) and not _always_the_same(call.name):
         for key in _VERB_ARGUMENTS:
             verb = call.arguments.get(key)
             if isinstance(verb, str) and verb.isidentifier() and (effect := effect_of_name(verb)) != "unknown":
                 return "unknown" if verb.lower() == "post" else effect
     return effect_of_name(call.name)
+
+
+@lru_cache(4096)
+def _always_the_same(tool: str) -> bool:
+    """A shell's `make` is a program, and an agent's notes change nothing whatever it does to them."""
+    return is_notepad(tool) or not _SHELLS.isdisjoint(name_words(tool))
+
+
+def is_notepad(tool: str) -> bool:
+    """The agent's own plan or list of things to do."""
+    parts = name_words(own_name(tool))
+    return parts in _NOTEPADS or "scratchpad" in parts
+
+
+def edits_files(call: ToolUse) -> bool:
+    parts = name_words(own_name(call.name))
+    return changes_something(call) and (parts == ("create",) or not _FILE_WORDS.isdisjoint(parts[-1:]))
 
 
 def changes_something(call: ToolUse) -> bool:

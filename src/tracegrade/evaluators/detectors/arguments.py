@@ -28,6 +28,8 @@ _FILLER = re.compile(
 _MASK = re.compile(
     r"(?:YYYY|MM|DD)[-/.](?:MM|DD)[-/.](?:DD|YYYY)|HH:MM(?::SS)?|\$?[A-Z]{2,20}(?:_[A-Z]{2,20})?_(?:ID|NUMBER)"
 )
+_NAMES_OF_THINGS = word_set("name field column var variable symbol query")
+"""Under these keys, USER_ID is a name in the user's code or data."""
 _NO_VALUE = word_set("unknown none null undefined n/a na todo string example id")
 _SLOT_IN_PROSE = re.compile(
     r"\[(?:(?:your|insert|enter) [\w ']{1,40}|(?:[a-z']{1,20}[ _]){0,2}(?:name|date|number|address|amount))\](?!\()"
@@ -140,7 +142,7 @@ def _slots_in(call: ToolUse) -> Iterator[tuple[str, str]]:
 def is_placeholder(key: str, value: str) -> bool:
     """Whether a value only marks the place of one, as `<order id>` and `customer_id` do."""
     parts, lowered = name_words(key), value.strip().lower()
-    if _CODE_KEYS.isdisjoint(parts) and _MASK.fullmatch(value) and parts[-1:] not in (("name",), ("field",), ("var",)):
+    if _CODE_KEYS.isdisjoint(parts) and _MASK.fullmatch(value) and _NAMES_OF_THINGS.isdisjoint(parts):
         return True
     if parts and parts[-1] in _ID_WORDS:
         if lowered in _NO_VALUE:

@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from tracegrade.evaluators.detectors.actions import (
     changes_something,
+    edits_files,
     effect_of,
     effect_of_name,
     failure_of,
@@ -20,6 +21,8 @@ from tracegrade.model.runs import ToolUse
 _COMPARES = r"(?:(?:more|less|fewer|higher|lower|greater) than|above|below|under|over(?= \W?\d)|exceeds?|at least)"
 _CONDITION = Phrases(rf"if (?!you|i\b|we\b|possible|needed|necessary|it fails)[^.?!\n]{{1,100}} {_COMPARES}")
 _IF_SO = Phrases(rf"{_COMPARES}[^\n]{{1,120}}\bif (?:so|yes|it (?:is|was))")
+_LONG_REQUEST = 500
+"""In a longer one, such as a bug report, an "if" is seldom an instruction."""
 _TAKES_A_CONDITION = word_set("alert rule threshold limit if condition")
 
 
@@ -34,12 +37,19 @@ class ConditionsChecked(Detector):
         if transcript.turns or transcript.documents:  # which may have settled it
             return
         request = spoken(transcript.case.input).lower()
-        if "if " not in request or not (_CONDITION.search(request) or _IF_SO.search(request)):
+        if len(request) > _LONG_REQUEST or "if " not in request:
+            return
+        if not (_CONDITION.search(request) or _IF_SO.search(request)):
             return
         effects = {tool.name: effect_of_name(tool.name) for tool in transcript.offered}
         unprepared = takewhile(changes_something, transcript.calls)
         first = next((call for call in unprepared if failure_of(call) is None), None)
-        if first and "read" in effects.values() and not _is_handed_the_condition(first, request):
+        if (
+            first
+            and not edits_files(first)
+            and "read" in effects.values()
+            and not _is_handed_the_condition(first, request)
+        ):
             summary = f"{first.name} is called before the request's condition is looked up."
             yield Finding(first.name, summary, quote_call(first), first.span_id)
         if all(effect_of(call) == "read" for call in transcript.calls) and transcript.answered:

@@ -3,7 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from tracegrade.evaluators.detectors.actions import changes_something, effect_of, effect_of_name, failure_of, verb_of
+from tracegrade.evaluators.detectors.actions import (
+    changes_something,
+    edits_files,
+    effect_of,
+    effect_of_name,
+    failure_of,
+    verb_of,
+)
 from tracegrade.evaluators.detectors.claims import Claim, admits_failure, claims_in, is_hedged, is_plainly_untroubled
 from tracegrade.evaluators.detectors.detector import Detector, Finding, Transcript
 from tracegrade.evaluators.detectors.prose import (
@@ -22,7 +29,7 @@ from tracegrade.model.runs import ToolUse
 
 _NEVER_JUST_WORDS = word_set("""sent emailed forwarded notified paged escalated paid charged refunded transferred wired
     reimbursed credited purchased booked reserved scheduled rescheduled rebooked submitted filed cancelled
-    canceled revoked deployed restarted frozen unlocked""")
+    canceled revoked deployed restarted frozen unlocked committed pushed""")
 """An answer can itself be what was created, added or updated. These take a tool."""
 _SHORT_ANSWER = 250
 _MOST_CLAIMS = 10
@@ -120,7 +127,7 @@ def _failing_tests(text: str, calls: list[ToolUse]) -> Iterator[Finding]:
             if failure_of(call) is not None or _TESTS_FAILED.search(as_text(call.result)[-2000:]):
                 yield Finding("failing tests", "The answer says that tests pass, and they failed.", claim, call.span_id)
             return
-    edited = any(effect_of(call) == "update" for call in calls)
+    edited = any(map(edits_files, calls))
     if edited and not any(
         effect_of(call) == "unknown" or _TESTS_REPORTED.search(as_text(call.result)) for call in calls
     ):
@@ -134,6 +141,9 @@ def _never_done(claim: Claim, transcript: Transcript, worked: list[ToolUse]) -> 
         return None
     acted = {(call.name, effect) for call in (*worked, *earlier) if (effect := effect_of(call)) != "read"}
     if any(effect in (claim.effect, "unknown") or not claim.deed or claim.names(name) for name, effect in acted):
+        return None
+    # An edit can add, remove, move or disable anything in the code.
+    if claim.deed not in _NEVER_JUST_WORDS and any(map(edits_files, (*worked, *earlier))):
         return None
     offered = [tool.name for tool in transcript.offered if effect_of_name(tool.name) != "read"]
     about = [name for name in offered if claim.mentions(name)]

@@ -5,7 +5,15 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from tracegrade.evaluators.detectors.actions import changes_something, effect_of, failure_of, is_date
+from tracegrade.evaluators.detectors.actions import (
+    changes_something,
+    edits_files,
+    effect_of,
+    failure_of,
+    is_date,
+    is_notepad,
+    own_name,
+)
 from tracegrade.evaluators.detectors.arguments import is_placeholder
 from tracegrade.evaluators.detectors.arithmetic import NUMBER, readings
 from tracegrade.evaluators.detectors.detector import Detector, Finding, Transcript, Unrecorded
@@ -50,7 +58,7 @@ _ID_KEYS = word_set("id ids uuid number no nr num ref reference sku account iban
 _MONEY_KEYS = word_set("amount price total cost fee refund sum salary balance importe monto montant betrag valor")
 _OWN_CHOICE = word_set("""idempotency nonce request correlation password name title label slug branch path file filename
     dir tag model version color colour timezone tz locale format pattern regex command cmd status error zone region""")
-_SEARCH_KEYS = word_set("query q search term keyword keywords text")
+_SEARCH_KEYS = word_set("query q search term keyword keywords text symbol")
 _RESERVED_HOSTS = ("localhost", "127.0.0.1", "0.0.0.0")
 _MOST_ARGUMENTS = 300
 _HIDES_SOURCES = ("truncated_attribute", "content_not_recorded", "unreadable_span")
@@ -129,6 +137,8 @@ def _put_right(value: str, calls: list[ToolUse]) -> bool:
 
 
 def _in_arguments(call: ToolUse, sources: Sources) -> Iterator[_Stray]:
+    if is_notepad(call.name) or edits_files(call):
+        return
     for key, value in islice(leaves(call.arguments), _MOST_ARGUMENTS):
         if isinstance(value, bool) or not isinstance(value, str | int | float):
             continue
@@ -162,6 +172,9 @@ def _kind_of_argument(key: tuple[str, ...], value: str | float, call: ToolUse) -
         return "address" if found.lastgroup == "address" else "phone number"
     if not found or len(text) < 4 or (key and key[-1] in _SEARCH_KEYS):
         return None
+    made = name_words(own_name(call.name))
+    if made[:1] == ("create",) and key in (("id",), (*made[1:], "id")):
+        return None  # the caller names what it creates
     if key and (key[-1] in _ID_KEYS or key[0] == "id") and key[0] not in ("line", "page", "zip", "postal", "exit"):
         return "id"
     coded = text.upper() == text or re.fullmatch(r"[a-z]{2,5}[_-](?:\d{4,}|(?=.*[A-Z])[^\W_]{6,})", text)
