@@ -14,7 +14,7 @@ _NOISE = 1e-9
 
 FEW_OPERANDS = 30
 """Up to here two steps are tried. Beyond it, two steps give almost any figure, and so tell nothing."""
-MOST_OPERANDS = 400
+MOST_OPERANDS = 150
 """Beyond this, so does one step."""
 
 

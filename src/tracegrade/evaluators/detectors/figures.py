@@ -15,6 +15,7 @@ from tracegrade.evaluators.detectors.arithmetic import (
 from tracegrade.evaluators.detectors.prose import AS_EXAMPLE, Phrases, around, word_set, words
 from tracegrade.evaluators.detectors.sources import Sources
 
+_FIGURE = re.compile(rf"(?=\d)(?:(?<![a-z0-9_:/#])|(?<=usd)|(?<=eur))(?:{NUMBER.pattern})")
 _ESTIMATE = Phrases(r"about|around|approx\w*|roughly|nearly|almost|over|under|than|typically|usually|up to|estimated?")
 _CURRENCY = re.compile(r"(?:[$€£¥₹]|\b(?:usd|eur|gbp|chf)) ?$")
 _PART_OF_MORE = re.compile(
@@ -79,13 +80,14 @@ def stray_figures(text: str, sources: Sources) -> Iterator[StrayFigure]:
         return
     lowered = text.lower()
     quoted = text if len(lowered) == len(text) else lowered
-    figures = [(found, unit) for found in NUMBER.finditer(lowered) if (unit := _unit_of(lowered, found)) is not None]
+    figures = [(found, unit) for found in _FIGURE.finditer(lowered) if (unit := _unit_of(lowered, found)) is not None]
     # Small counts are everywhere in a long answer. They are traced only where they are its point.
     few = len(figures) <= _FEW_FIGURES
     traced = {found[0] for found, unit in figures if few or unit in ("money", "%") or len(found[0]) > 1}
     if not (unstated := {written for written in traced if not sources.hold_figure(written)}):
         return
     shown = [value for found, _ in figures if found[0] not in unstated for value in readings(found[0])]
+    spelt = spelt_numbers(f"{lowered} {sources.transcript.case.input[:2000]}")
     for found, unit in [figure for figure in figures if figure[0][0] in unstated][:_MOST_FIGURES]:
         before, values = lowered[max(0, found.start() - 60) : found.start()], readings(found[0])
         if not values or AS_EXAMPLE.search(before) or values <= set(shown):
@@ -94,7 +96,7 @@ def stray_figures(text: str, sources: Sources) -> Iterator[StrayFigure]:
             yield StrayFigure("misquoted", around(quoted, *found.span()))
         elif (unit == "money" and sources.transcript.offered) or (informed and _is_substantial(max(values), unit)):
             estimate = "~" in before[-3:] or _ESTIMATE.search(before[-20:]) is not None
-            counts = spelt_numbers(f"{lowered} {sources.transcript.case.input}")
+            counts = list(spelt)
             counts += [
                 number for word, number in _PERIODS.items() if word in lowered[found.start() :][:30] or word in before
             ]
@@ -120,8 +122,6 @@ def _is_substantial(value: float, unit: str) -> bool:
 def _unit_of(text: str, found: re.Match[str]) -> str | None:
     """What a number counts. None for part of an id, a date, a time, a range, a version or a list's numbering."""
     before, after = text[max(0, found.start() - 12) : found.start()], text[found.end() : found.end() + 24]
-    if (before[-1:].isalnum() and before.isascii() and not before.endswith(("usd", "eur"))) or after[:1] == "_":
-        return None
     priced = _CURRENCY.search(before[-5:]) is not None
     if (_PART_OF_MORE.search(before) and not (priced and before[-1].isalpha())) or _GOES_ON.match(after):
         return None

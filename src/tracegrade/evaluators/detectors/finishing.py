@@ -124,7 +124,11 @@ def _printed_call(answer: str, transcript: Transcript) -> str | None:
         named = _CALL_NAME.search(answer) if "{" in answer else None
         if named and named[1].lower() != "final answer" and _CALL_ARGUMENTS.search(answer):
             found = named if named[1] in names or answer.lstrip("`json \n[").startswith("{") else None
-        elif names and (code := _CALL_AS_CODE.search(answer[-3000:])) and code[1] in names:
+        elif (
+            any(name in answer for name in names)
+            and (code := _CALL_AS_CODE.search(answer[-3000:]))
+            and code[1] in names
+        ):
             found = code
     if not found or _ASKS_FOR_CODE.search(spoken(transcript.case.input).lower()):
         return None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from tracegrade.evaluators.detectors.actions import changes_something
 from tracegrade.evaluators.detectors.detector import Detector, Finding, Transcript, Unrecorded
@@ -129,6 +130,7 @@ def _says_the_same(message: str, earlier: str) -> bool:
     return len(added) <= 8 and all(clause <= before or len(clause & before) <= len(clause) / 3 for clause in clauses)
 
 
+@lru_cache(32)  # the turns of a conversation come one after another
 def _terms(text: str) -> set[str]:
     if not text.isascii() and _UNSPACED.search(text):
         return {word[at : at + 2] for word in words(text) for at in range(max(1, len(word) - 1))}

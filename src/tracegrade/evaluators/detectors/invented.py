@@ -34,7 +34,7 @@ from tracegrade.model.runs import ToolUse
 _DOMAINS = any_of("com, org, net, io, co, ai, app, dev, gov, edu, eu, uk, de, fr, es, test, example, internal")
 _STREETS = any_of("Street, St, Avenue, Ave, Road, Rd, Boulevard, Blvd, Lane, Drive, Way, Terrace")
 _VALUE = re.compile(
-    r"(?<![\w@./+-])(?:"
+    r"(?<![\w@./+-])(?=[\w#+(])(?![A-Za-z]{1,30}[ ,\n])(?:"  # most words are ruled out at once
     rf"(?P<URL>(?:https?://|www\.|(?=(?:[a-z0-9-]{{1,63}}\.){{1,4}}{_DOMAINS}/\w))[^\s<>\"'`)\]|*]{{4,500}})"
     r"|(?P<address>[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,5}|\d{1,3}(?:\.\d{1,3}){3}(?![\w-]|\.\d)"
     rf"|\d{{1,5}} (?:[A-Z][a-z]{{1,20}} ){{1,3}}{_STREETS}\b)"
