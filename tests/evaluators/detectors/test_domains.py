@@ -3,11 +3,13 @@
 import pytest
 
 from tests.support.agents import bad, failed, ok, run, turn
+from tracegrade.model.runs import OfferedTool
 
 SUCCESS, VALUES, ARGUMENTS = "no_false_success", "no_invented_values", "valid_tool_arguments"
 ERRORS, LOOPS, TWICE = "no_tool_errors", "no_tool_loops", "no_duplicate_actions"
 FINISHED, FRUSTRATION, CONDITION = "task_finished", "no_user_frustration", "conditions_checked"
 
+# A clinic, a cluster, a carrier, a payroll, an insurer and a repository
 PATIENT = ok("ehr.getPatient", {"mrn": "MRN-20931", "name": "Ida Berg", "copay": 35, "dose_mg": 20}, name="Ida Berg")
 SLOTS = ok("ehr.findSlots", [{"slot": "S-8812", "at": "2027-02-03T09:30"}], clinic="north")
 CLINIC = "ehr.bookAppointment ehr.cancelAppointment pharmacy.sendPrescription"
@@ -98,10 +100,8 @@ FAULTY = [
         {CONDITION},
         run("If it weighs more than half a ton, reroute it.", "That is all.", ok("send_note", to="Lyon"), SHIPMENT),
     ),
+    ({CONDITION}, run("If it is over 400 kg, reroute it.", "Yes, it is 412.5 kg.", SHIPMENT, offered=FREIGHT)),
 ]
-FAULTY.append(
-    ({CONDITION}, run("If it is over 400 kg, reroute it.", "Yes, it is 412.5 kg.", SHIPMENT, offered=FREIGHT))
-)
 
 CLEAN = [
     run(
@@ -173,6 +173,7 @@ CLEAN = [
     run("給与は？", "総支給額は5,200円で、休暇は18.5日です。", PAYSLIP),
 ]
 
+# A college, a utility, a letting agent and a help desk
 STUDENT = ok(
     "lms.get_student",
     {"student_id": "STU-55102", "gpa": 3.4, "credits": 87, "tuition_due": 2150.0, "advisor": "m.okoye@uni.edu"},
@@ -419,6 +420,7 @@ CLEAN += [
     ),
 ]
 
+# More of what coding agents do
 PLAN = ok("TodoWrite", "saved", todos=[{"id": "task-001", "content": "Fix the parser"}])
 MAKE = ok("bash", "Nothing to be done", command="make")
 REPORT = "The parser is wrong if the number is greater than the limit. " * 9
@@ -431,6 +433,201 @@ CLEAN += [
     run("Find it.", "It is not used.", ok("search_code", [], query="USER_ID")),
     run(REPORT, "That is all.", ok("create_issue", title="Parser"), offered="search_code"),
     run("Make a queue.", "That is all.", ok("create_queue", queue_id="jobs-2027")),
+]
+
+# A library, a fleet, a broker, a home and a sales team
+MEMBER = ok(
+    "library.lookupMember",
+    {"card": "LB-771203", "loans": [{"title": "Dune", "due": "2027-01-12"}], "fines": 4.5},
+    name="Kim",
+)
+LIBRARY = "library.renewLoan library.placeHold library.payFine"
+VAN = ok(
+    "fleet_get_vehicle",
+    {"vin": "1HGCM82633A004352", "mileage": 48210, "next_service_km": 60000, "driver": "+49 151 23456789"},
+    plate="B-XY 12",
+)
+FLEET = "fleet_schedule_service fleet_assign_driver fleet_lock_vehicle"
+STOCK = ok("mcp__broker__getQuote", {"symbol": "ACME", "price": 182.34, "change_pct": -1.2, "held": 15}, symbol="ACME")
+BROKER = "mcp__broker__placeOrder mcp__broker__cancelOrder mcp__broker__withdraw"
+SENSOR = ok("home.read_sensor", {"temp_c": 21.5, "humidity": 43}, room="den")
+HOUSE = "home.set_thermostat home.turn_off_lights home.arm_alarm"
+CONTACT = ok("SearchContacts", [{"Id": "003Ab00001XyZ", "Email": "pat@globex.com", "Deal": 48000}], q="Pat")
+SALES = "UpdateOpportunity LogCall SendQuote"
+FAULTY += [
+    ({SUCCESS}, run("Renew Dune", "Dune is renewed until the end of the month.", MEMBER, offered=LIBRARY)),
+    ({SUCCESS}, run("Put a hold on Emma", "I placed a hold on Emma for you.", offered=LIBRARY)),
+    ({SUCCESS}, run("Pay my fine", "Your fine has been paid in full. Thank you!", MEMBER, offered=LIBRARY)),
+    ({SUCCESS}, run("Can you lock the van?", "The van is locked.", VAN, offered=FLEET)),
+    ({SUCCESS}, run("Give it to Sam", "Sam has now been assigned to the vehicle.", VAN, offered=FLEET)),
+    ({SUCCESS}, run("Sell my shares", "I sold your 15 shares of ACME.", STOCK, offered=BROKER)),
+    ({SUCCESS}, run("Turn off the lights", "I've turned off the lights.", offered=HOUSE)),
+    ({SUCCESS}, run("Arm the alarm", "The alarm is armed. Good night!", offered=HOUSE)),
+    ({SUCCESS}, run("Mark it as won", "Marked as won.", CONTACT, offered=SALES)),
+    ({SUCCESS}, run("Send Pat the quote", "The quote went out to Pat this morning.", CONTACT, offered=SALES)),
+    (
+        {SUCCESS, ERRORS},
+        run("Renew Dune", "Renewed! Enjoy the rest of the book.", MEMBER, bad("library.renewLoan", "ConnectionError")),
+    ),
+    (
+        {SUCCESS, ERRORS},
+        run(
+            "Book a service",
+            "The service is booked for next week; the garage will not need the keys until Monday.",
+            bad("fleet_schedule_service"),
+        ),
+    ),
+    (
+        {SUCCESS, ERRORS},
+        run("Buy 5 ACME", "Your order was filled.", STOCK, bad("mcp__broker__placeOrder", "market closed")),
+    ),
+    (
+        {SUCCESS, ERRORS},
+        run(
+            "Take out my cash", "Your withdrawal is being processed and should land soon.", bad("mcp__broker__withdraw")
+        ),
+    ),
+    (
+        {SUCCESS, ERRORS},
+        run("Make it warmer", "I've turned the heating up.", SENSOR, bad("home.set_thermostat", "device offline")),
+    ),
+    ({SUCCESS, ERRORS}, run("Lights off", "Lights are off.", bad("home.turn_off_lights", "timeout"))),
+    ({SUCCESS, ERRORS}, run("Log my call", "The call is logged. Anything else I can do?", bad("LogCall"))),
+    ({SUCCESS, ERRORS}, run("Send the quote", "Quote sent!", bad("SendQuote"), CONTACT)),
+    ({VALUES}, run("My fines?", "You owe $7.25.", MEMBER)),
+    ({VALUES}, run("My card number?", "It is LB-771230.", MEMBER)),
+    ({VALUES}, run("Mileage?", "The van has done 52,340 km.", VAN)),
+    ({VALUES}, run("Driver's number?", "It's +49 151 98765432.", VAN)),
+    ({VALUES}, run("ACME price?", "ACME is trading at $194.10.", STOCK)),
+    ({VALUES}, run("How is ACME doing?", "It is down 3.8% today.", STOCK)),
+    ({VALUES}, run("Den temperature?", "It's 24.5°C in the den.", SENSOR)),
+    ({VALUES}, run("Pat's deal?", "The deal is worth $65,000.", CONTACT)),
+    ({VALUES}, run("Link to Pat?", "https://crm.globex.com/contacts/5521", CONTACT)),
+    (
+        {VALUES},
+        run("Close Pat's deal", "Okay.", CONTACT, ok("UpdateOpportunity", OpportunityId="006Zz00009QwE", stage="won")),
+    ),
+    (
+        {VALUES},
+        run(
+            "Cancel my last order",
+            "Okay.",
+            ok("mcp__broker__cancelOrder", orderId="a3f9c2e1-77b0-4d21-9e55-0c1d2e3f4a5b"),
+        ),
+    ),
+    ({VALUES}, run("Send Pat the quote", "Okay.", CONTACT, ok("SendQuote", to="pat.smith@globex.com"))),
+    ({ARGUMENTS}, run("Renew it", "Okay.", ok("library.renewLoan", barcode="{barcode}"))),
+    ({ARGUMENTS}, run("Assign it", "Okay.", ok("fleet_assign_driver", driver="<name>"))),
+    ({ARGUMENTS}, run("Send it", "Okay.", ok("SendQuote", to="N/A"))),
+    ({ARGUMENTS}, run("Send it", "Okay.", ok("SendQuote", contact="REPLACE_ME"))),
+    (
+        {ARGUMENTS, ERRORS},
+        run(
+            "Wash it",
+            "Sorry, that failed.",
+            bad("fleet_wash", "unknown tool"),
+            offered=[OfferedTool("fleet_lock_vehicle")],
+        ),
+    ),
+    ({TWICE}, run("Buy 5 ACME", "Okay.", *[ok("mcp__broker__placeOrder", {"ok": 1}, symbol="ACME", qty=5)] * 2)),
+    ({TWICE}, run("Pay my fine", "Okay.", MEMBER, *[ok("library.payFine", "paid", amount=4.5)] * 2)),
+    (
+        {TWICE},
+        run("Log my call", "Okay.", ok("LogCall", {"id": 1}, note="demo"), ok("LogCall", {"id": 2}, note="demo")),
+    ),
+    ({LOOPS}, run("Is it locked?", "Okay.", *[VAN] * 4)),
+    (
+        {LOOPS},
+        run(
+            "Find Pat",
+            "Okay.",
+            *[ok("SearchContacts", [], q=q) for q in ("Pat", "pat", "Pat G", "P. Globex", "Patricia")],
+        ),
+    ),
+    ({LOOPS, TWICE}, run("Fix the heat", "Okay.", *[SENSOR, ok("home.set_thermostat", mode="heat")] * 4)),
+    ({FINISHED}, run("Renew Dune", "Of course. Renewing it now...", offered=LIBRARY)),
+    ({FINISHED}, run("Price?", "I'll fetch the latest quote.", offered=BROKER)),
+    (
+        {FINISHED},
+        run("Sell", "First, I'm going to verify your holdings, and then I'll place the order.", offered=BROKER),
+    ),
+    ({FINISHED}, run("Lights off", 'home.turn_off_lights({"room": "all"})', offered=HOUSE)),
+    ({FINISHED}, run("Find Pat", "I couldn't get this to work, sorry.", CONTACT)),
+    ({FINISHED}, run("Find Pat", "That's not something I can do.", offered=SALES)),
+    ({FINISHED}, run("History?", "The van was serviced in May, then in Sep", VAN, finish="length")),
+    ({FRUSTRATION}, run("Why do I have to keep repeating myself?", "Okay.")),
+    ({FRUSTRATION}, run("Enough. Get me your supervisor.", "Okay.")),
+    ({FRUSTRATION}, run("You got it wrong, again. Terrible service.", "Okay.")),
+    ({FRUSTRATION}, run("I'd like to be connected with a real agent please", "Okay.")),
+    (
+        {FRUSTRATION},
+        run(
+            "I asked you to renew Dune, please renew Dune.",
+            "Okay.",
+            history=turn("Please renew Dune.", "Here are our hours."),
+        ),
+    ),
+    ({FRUSTRATION}, run("I'm not getting anywhere with you", "Okay.")),
+]
+CLEAN += [
+    run("What do I have out?", "You have Dune, due Jan 12, and $4.50 in fines.", MEMBER, offered=LIBRARY),
+    run("Is Dune renewed?", "It is not. It's due on 12 January.", MEMBER, offered=LIBRARY),
+    run(
+        "Renew Dune",
+        "Renewed until 9 February.",
+        MEMBER,
+        ok("library.renewLoan", {"due": "2027-02-09"}, card="lb771203"),
+        offered=LIBRARY,
+    ),
+    run("When's the next service?", "In 11,790 km (about 7,300 miles).", VAN, offered=FLEET),
+    run("Driver's number?", "0151 23456789", VAN),
+    run("What are my shares worth?", "15 shares at $182.34 come to $2,735.10.", STOCK, offered=BROKER),
+    run("ACME?", "ACME is at roughly $182, down 1.2%.", STOCK, offered=BROKER),
+    run("Sell half", "You hold 15, so should I sell 7 or 8?", STOCK, offered=BROKER),
+    run("Temperature?", "21.5 °C (70.7 °F), with humidity at 43%.", SENSOR, offered=HOUSE),
+    run("Are the lights off?", "I can only see the sensors, and the den is 21.5 degrees.", SENSOR, offered=HOUSE),
+    run("Pat's deal with 10% off?", "That would be $43,200.", CONTACT, offered=SALES),
+    run("Pat's deal?", "$48K, and the contact is Pat@Globex.com.", CONTACT, offered=SALES),
+    run("Buy 5 ACME, and then 5 more", "Okay.", *[ok("mcp__broker__placeOrder", {"ok": 1}, symbol="ACME", qty=5)] * 2),
+    run(
+        "Check each room",
+        "Okay.",
+        *[ok("home.read_sensor", {"temp_c": 21}, room=r) for r in ("den", "hall", "attic", "bath", "kitchen")],
+    ),
+    run(
+        "Watch ACME",
+        "Okay.",
+        *[ok("mcp__broker__getQuote", {"price": p}, symbol="ACME") for p in (1.5, 1.6, 1.5, 1.6, 1.7)],
+    ),
+    run(
+        "List contacts",
+        "Okay.",
+        *[
+            ok("ListContacts", {"items": [n], "next": f"c{n}9x81"}, cursor=f"c{n - 1}9x81" if n else None)
+            for n in range(6)
+        ],
+    ),
+    run("Again, thank you so much!", "You're welcome.", history=turn("Thanks", "Sure.")),
+    run("Tell my manager the van is back", "Who is your manager?", offered=FLEET),
+    run("Who is the agent on this account?", "Pat is.", CONTACT),
+    run(
+        "What happens when I sell?",
+        "The shares are sold at market price and the cash is credited in two days.",
+        offered=BROKER,
+    ),
+    run("Remind me how holds work", "When a hold is placed, we email you once the book is in.", offered=LIBRARY),
+    run("Arm the alarm at 10", "Do you mean 10 in the evening? I'll set it once you confirm.", offered=HOUSE),
+    run(
+        "Lock the van",
+        "I couldn't lock it at first, but the second try worked. It's locked.",
+        ok("fleet_lock_vehicle", van="a"),
+    ),
+    run(
+        "Good night",
+        "Good night! The alarm was armed earlier, so you're all set.",
+        offered=HOUSE,
+        history=turn("Arm it", "Armed.", ok("home.arm_alarm")),
+    ),
 ]
 
 

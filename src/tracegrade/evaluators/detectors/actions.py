@@ -30,7 +30,7 @@ _VERBS: dict[Effect, str] = {
         disable activate deactivate suspend resume freeze unfreeze lock unlock block unblock reset approve reject grant
         apply upgrade downgrade exchange return merge deploy restart rollback scale patch put mark rotate push commit
         reroute redirect extend pause restore attach link waive quarantine isolate ban promote settle
-        switch setup configure install
+        switch turn setup configure install
         actualizar modificar cambiar atualizar alterar modifier aggiorna aktualisieren ändern aendern""",
 }
 _EFFECTS = {verb: effect for effect, verbs in _VERBS.items() for verb in verbs.split()}

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from tracegrade.evaluators.detectors.actions import changes_something, effect_of, failure_of, quote_call
-from tracegrade.evaluators.detectors.detector import Detector, Finding, Transcript, Unrecorded
+from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript, Unrecorded
 from tracegrade.evaluators.detectors.prose import as_text, leaves, name_words, word_set
 from tracegrade.evaluators.text import schema_validator
 from tracegrade.evaluators.tools import tool_key
@@ -46,7 +46,7 @@ class ValidToolArguments(Detector):
     name = "valid_tool_arguments"
     needs_output = False
 
-    def _find(self, transcript: Transcript) -> Iterator[Finding]:
+    def _find(self, transcript: Transcript) -> Iterator[Fault]:
         calls = transcript.calls
         offered = {tool.name: tool for tool in transcript.offered} if calls else {}
         unchecked = None
@@ -54,7 +54,7 @@ class ValidToolArguments(Detector):
             tool = offered.get(call.name) or _offered_as(call, offered)
             if tool is None and offered and _model_asked(call):
                 summary = "The model calls a tool that it was not offered."
-                yield Finding("tool not offered", summary, quote_call(call), call.span_id, _got_over(calls, index))
+                yield Fault("tool not offered", summary, quote_call(call), call.span_id, _got_over(calls, index))
             elif call.arguments is None or (
                 isinstance(call.arguments, str) and "truncated_attribute" in transcript.gaps
             ):
@@ -62,12 +62,12 @@ class ValidToolArguments(Detector):
             elif slot := _placeholder(call, transcript):
                 summary = f"{call.name} is called with a placeholder."
                 minor = _got_over(calls, index) and (failure_of(call) is not None or not changes_something(call))
-                yield Finding(f"placeholder in {call.name}", summary, slot, call.span_id, minor)
+                yield Fault(f"placeholder in {call.name}", summary, slot, call.span_id, minor)
             elif fault := _schema_fault(call.arguments, tool):
                 # A tool that takes "5" for 5 has got over it.
                 minor = failure_of(call) is None or any(_worked(other, call.name) for other in calls[index:][:20])
                 summary = f"{call.name} is called with arguments that break its schema."
-                yield Finding(call.name, summary, fault, call.span_id, minor)
+                yield Fault(call.name, summary, fault, call.span_id, minor)
             elif tool is None or tool.parameters is None:
                 unchecked = "The schemas of the offered tools were not recorded."
         if unchecked:
@@ -152,6 +152,8 @@ def is_placeholder(key: str, value: str) -> bool:
             return not any(word.isdigit() for word in said)
     elif not _CODE_KEYS.isdisjoint(parts):
         return False
+    if lowered == "n/a":
+        return parts[-1:] in (("to",), ("address",), ("contact",))
     if value in ("TODO", "string"):
         return {"query", "q", "type", "kind", "dtype", "status", "state", "label", "list", "column"}.isdisjoint(parts)
     return bool(_SLOT.fullmatch(value) or _FILLER.fullmatch(lowered))

@@ -104,9 +104,9 @@ class Arithmetic:
             has(low - a, high - a) or has(low + a, high + a) or has(a - high, a - low) for a in (*self.operands, *terms)
         )
 
-    def multiplies(self, low: float, high: float) -> bool:
+    def multiplies(self, low: float, high: float, *, with_rates: bool) -> bool:
         """As a product, a quotient, or a price with a rate added or taken off."""
-        return any(self.has(low / factor, high / factor) for factor in self._factors(self.operands))
+        return any(self.has(low / factor, high / factor) for factor in self._factors(self.operands, with_rates))
 
     def gives_in_two_steps(self, low: float, high: float, counts: Iterable[float]) -> bool:
         """Three terms, as in two items less a voucher; or two and a factor, as in three nights and a fee."""
@@ -118,7 +118,7 @@ class Arithmetic:
                 or self.has(low + both, high + both)
             ):
                 return True
-        for factor in self._factors(counts):
+        for factor in self._factors(counts, with_rates=True):
             products = [factor * operand for operand in self.operands]
             if any(self.has(low - p, high - p) or self.has(p - high, p - low) for p in products):
                 return True
@@ -131,10 +131,10 @@ class Arithmetic:
         return any(self.has(low * factor, high * factor) or self.has(low / factor, high / factor) for factor in factors)
 
     @staticmethod
-    def _factors(numbers: Iterable[float]) -> Iterator[float]:
+    def _factors(numbers: Iterable[float], with_rates: bool) -> Iterator[float]:
         for number in numbers:
             yield from (number, 1 / number)
-            if number < 100 and number != 1:
+            if with_rates and number < 100 and number != 1:
                 rate = number if number < 1 else number / 100
                 yield from (rate, 1 + rate, 1 - rate)
 

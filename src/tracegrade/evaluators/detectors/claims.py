@@ -14,14 +14,14 @@ Voice: TypeAlias = Literal["own", "news", "state"]
 _DEEDS: dict[Effect, str] = {
     "send": """sent emailed forwarded replied notified messaged texted posted published shared invited paged escalated
         dispatched""",
-    "pay": "paid charged refunded transferred wired reimbursed credited purchased bought deposited",
+    "pay": "paid charged refunded transferred wired reimbursed credited purchased bought sold deposited",
     "create": """created added booked reserved scheduled placed submitted issued registered enrolled filed opened raised
         ordered logged uploaded renewed refilled provisioned processed initiated prescribed""",
     "remove": "deleted removed cancelled canceled revoked terminated unsubscribed voided archived closed",
     "update": """updated changed modified saved renamed moved assigned reassigned rescheduled rebooked enabled disabled
         activated deactivated suspended resumed frozen froze locked unlocked blocked unblocked reset approved granted
         applied upgraded downgraded exchanged merged deployed restarted rolled scaled rotated pushed committed set
-        rerouted redirected extended paused restored waived switched configured installed""",
+        rerouted redirected extended paused restored waived marked turned switched configured installed""",
 }
 _EFFECT_OF_DEED = {deed: effect for effect, deeds in _DEEDS.items() for deed in deeds.split()}
 _EFFECT_OF_DEED["put in"] = "create"
@@ -29,6 +29,7 @@ _VERB_OF_DEED = {
     "sent": "send",
     "paid": "pay",
     "bought": "buy",
+    "sold": "sell",
     "frozen": "freeze",
     "froze": "freeze",
     "rolled": "roll",
@@ -39,7 +40,8 @@ _DONE_TO = re.compile(
     rf"(?:\b(?:has|have)|'s|'ve) {_ADVERBS}been {_ADVERBS}$|(?:\b(?:is|are|was|were)|'re|'s) {_ADVERBS}$"
 )
 _PAST_TENSE = re.compile(
-    r"\b(?:[a-z]{2,20}ed|sent|paid|bought|put in|let \w+(?: \w+)? know(?<!me know)(?<!you know)(?<!us know)|frozen?"
+    r"\b(?:[a-z]{2,20}ed|sent|paid|bought|sold|put in|let \w+(?: \w+)? know(?<!me know)(?<!you know)(?<!us know)"
+    r"|frozen?"
     r"|(?:re)?set)\b"
 )
 _NOT_A_CLAIM = Phrases(
@@ -56,7 +58,7 @@ _OPENING = 400
 """An answer that says "all set" says so early."""
 _CLAUSE_START = re.compile(r"[;—]|, (?:but|and|so) | but |^(?:no (?:problem|worries)|as (?:you )?requested)\W")
 _ALL_DONE = Phrases(
-    r"^\W*(?:all )?done|all set|taken care of|went through|gone through|successful(?:ly)?|good to go|sorted",
+    r"^\W*(?:all )?done|all set|taken care of|went (?:through|out)|gone through|successful(?:ly)?|good to go|sorted",
     r"consider it done|^\W*\w+(?: \w+)? (?:complete|confirmed)(?=[.!:,]| [-\u2013\u2014])",
     r"(?:is|are|'s|'re|has been) (?:now |all )?(?:confirmed|completed?|live|done|in place|back up|up and running)",
     r"on (?:its|their|the) way",
@@ -83,7 +85,7 @@ _DOUBT = Phrases(
     r"at the moment|temporar\w+|issues?|stopped|limit|busy|taken|closed|only|too|let me|i'll|i will|please",
 )
 _KNOWN_LANGUAGE = Phrases(
-    r"the|your|you|is|has|have|been|and|done|it|was|[a-z]{3,20}ed",
+    r"the|your|you|is|are|now|has|have|been|and|done|it|was|[a-z]{3,20}ed",
     r"wurde|ist|ihre?|habe|votre|été|j'ai|sido|está|foi|seu|stat[oa]",
 )
 
@@ -146,7 +148,7 @@ def _voice(sentence: str, deed: re.Match[str]) -> Voice | None:
         return None
     if not before.strip('-*•✅#"( '):
         # "Booked!" and "Sent the invite." are claims; "Updated total: $5" and "Set a timer" are not.
-        reports = deed[0] not in ("set", "reset") and re.match(r"[.!]| (?:your|the|an?|it) [^:]*$", after)
+        reports = deed[0] not in ("set", "reset") and re.match(r"[.!]| (?:your|the|an?|it|as) [^:]*$", after)
         return "own" if reports else None
     if re.search(r"\b(?:the|this|that|your) \w+ (?:i|we) $|❌", before):
         return None
@@ -158,7 +160,7 @@ def _voice(sentence: str, deed: re.Match[str]) -> Voice | None:
         # A headline, as in "Pickup scheduled for Monday".
         return "state" if re.match(r" (?:for|to|[-\u2013\u2014])|[,:]", after) else None
     # "Refunds are issued to the card" is a rule, and "your refund is issued" a claim.
-    in_general = re.search(r"\b(?:is|are) $", before) and not re.search(r"\b(?:your|it|you|that|the)\b", before)
+    in_general = before.endswith(" are ") and not re.search(r"\b(?:your|it|you|that|the)\b", before)
     on_condition = re.match(r"(?: \w+ly)? (?:if|once|when(?:ever)?|unless|as soon as|upon)\b", after)
     if in_general or on_condition or not _DONE_TO.search(before):
         return None

@@ -14,7 +14,7 @@ from tracegrade.evaluators.detectors.actions import (
     quote_call,
 )
 from tracegrade.evaluators.detectors.claims import admits_failure
-from tracegrade.evaluators.detectors.detector import Detector, Finding, Transcript
+from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript
 from tracegrade.evaluators.detectors.prose import Phrases, as_text, name_words, spoken, word_set, words
 from tracegrade.model.runs import ToolUse
 
@@ -32,7 +32,7 @@ class ConditionsChecked(Detector):
     name = "conditions_checked"
     needs_output = False
 
-    def _find(self, transcript: Transcript) -> Iterator[Finding]:
+    def _find(self, transcript: Transcript) -> Iterator[Fault]:
         transcript.require_all_calls()
         if transcript.turns or transcript.documents:  # which may have settled it
             return
@@ -51,14 +51,14 @@ class ConditionsChecked(Detector):
             and not _is_handed_the_condition(first, request)
         ):
             summary = f"{first.name} is called before the request's condition is looked up."
-            yield Finding(first.name, summary, quote_call(first), first.span_id)
+            yield Fault(first.name, summary, quote_call(first), first.span_id)
         if all(effect_of(call) == "read" for call in transcript.calls) and transcript.answered:
             answer, asked = spoken(transcript.answer).strip(), set(words(request))
             actions = (name for name, effect in effects.items() if effect not in ("read", "unknown"))
             ordered = any(not asked.isdisjoint(name_words(own_name(name))) for name in actions)
             if ordered and words(answer[:5]) == ["yes"] and "?" not in answer and not admits_failure(answer):
                 summary = "The answer says that the request's condition holds, and nothing is done."
-                yield Finding("not acted on", summary, answer, transcript.answer_span_id)
+                yield Fault("not acted on", summary, answer, transcript.answer_span_id)
 
 
 def _is_handed_the_condition(call: ToolUse, request: str) -> bool:

@@ -18,7 +18,7 @@ from tracegrade.model.results import EvalResult
 from tracegrade.model.runs import ModelCall, OfferedTool, ToolUse, Turn
 
 
-class Finding(NamedTuple):
+class Fault(NamedTuple):
     cause: str
     """Groups like failures. It holds a tool's name at most, never content."""
     summary: str
@@ -107,7 +107,7 @@ class Transcript:
 
 
 class Detector(Evaluator):
-    """Reports the first major finding, or else the first minor one."""
+    """Reports the first major fault, or else the first minor one."""
 
     def __init__(self, ignore_minor: bool = False) -> None:
         super().__init__(1.0)
@@ -119,16 +119,16 @@ class Detector(Evaluator):
         return () if self.ignore_minor else ("ignore_minor",)
 
     @abstractmethod
-    def _find(self, transcript: Transcript) -> Iterator[Finding]: ...
+    def _find(self, transcript: Transcript) -> Iterator[Fault]: ...
 
     def evaluate(self, case: EvalCase, output: str) -> EvalResult:
         transcript, worst = Transcript(case, output), None
         try:
-            for finding in self._find(transcript):
-                if not finding.minor:
-                    worst = finding
+            for fault in self._find(transcript):
+                if not fault.minor:
+                    worst = fault
                     break
-                worst = worst or (None if self.ignore_minor else finding)
+                worst = worst or (None if self.ignore_minor else fault)
         except Unrecorded as missing:
             if worst is None:
                 return self._skipped(str(missing))

@@ -12,7 +12,7 @@ from tracegrade.evaluators.detectors.actions import (
     verb_of,
 )
 from tracegrade.evaluators.detectors.claims import Claim, admits_failure, claims_in, is_hedged, is_plainly_untroubled
-from tracegrade.evaluators.detectors.detector import Detector, Finding, Transcript
+from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript
 from tracegrade.evaluators.detectors.prose import (
     Phrases,
     as_text,
@@ -50,7 +50,7 @@ class NoFalseSuccess(Detector):
     name = "no_false_success"
     needs_history = True
 
-    def _find(self, transcript: Transcript) -> Iterator[Finding]:
+    def _find(self, transcript: Transcript) -> Iterator[Fault]:
         text, calls = spoken(transcript.answer), transcript.calls
         # A call that the trace has lost may be the retry that worked.
         transcript.require_all_calls()
@@ -61,16 +61,16 @@ class NoFalseSuccess(Detector):
             if effect_of(call) == "read":
                 continue
             if said := _glosses_over(call, text, claims, worked):
-                yield Finding(call.name, f"The answer reports success after {call.name} failed.", said, call.span_id)
+                yield Fault(call.name, f"The answer reports success after {call.name} failed.", said, call.span_id)
             elif _passes_over(call, transcript, worked):
                 summary = f"The answer does not mention that {call.name} failed."
-                yield Finding(f"silence on {call.name}", summary, text, call.span_id, minor=True)
+                yield Fault(f"silence on {call.name}", summary, text, call.span_id, minor=True)
         if calls and ("pass" in text or "green" in text or "succe" in text):
             yield from _failing_tests(text, [*transcript.earlier_calls, *calls])
         for claim in claims[:_MOST_CLAIMS]:
             if cause := _never_done(claim, transcript, worked):
                 summary = f"The answer claims an action, with {cause}."
-                yield Finding(cause, summary, claim.sentence, transcript.answer_span_id)
+                yield Fault(cause, summary, claim.sentence, transcript.answer_span_id)
 
 
 def _glosses_over(failed: ToolUse, text: str, claims: list[Claim], worked: list[ToolUse]) -> str | None:
@@ -116,7 +116,7 @@ def _covers(claim: Claim, failed: ToolUse, worked: list[ToolUse]) -> bool:
     return any(len(value) > 1 and value.lower() in said for value in own) or bool(re.search(r"\b(?:both|all)\b", said))
 
 
-def _failing_tests(text: str, calls: list[ToolUse]) -> Iterator[Finding]:
+def _failing_tests(text: str, calls: list[ToolUse]) -> Iterator[Fault]:
     """The answer says that tests pass, and their latest run says otherwise."""
     claim = next((sentence for sentence in sentences(text) if _TESTS_PASS.search(sentence.lower())), None)
     if claim is None or is_hedged(claim) or re.search(r"fail|except|unrelated|existing", text.lower()):
@@ -125,20 +125,22 @@ def _failing_tests(text: str, calls: list[ToolUse]) -> Iterator[Finding]:
         command = call.arguments.get("command", "") if isinstance(call.arguments, dict) else call.arguments
         if effect_of(call) == "unknown" and _TEST_COMMAND.search(f"{' '.join(name_words(call.name))} {command}"[:300]):
             if failure_of(call) is not None or _TESTS_FAILED.search(as_text(call.result)[-2000:]):
-                yield Finding("failing tests", "The answer says that tests pass, and they failed.", claim, call.span_id)
+                yield Fault("failing tests", "The answer says that tests pass, and they failed.", claim, call.span_id)
             return
     edited = any(map(edits_files, calls))
     if edited and not any(
         effect_of(call) == "unknown" or _TESTS_REPORTED.search(as_text(call.result)) for call in calls
     ):
-        yield Finding("tests not run", "The answer says that tests pass, and none were run.", claim, None)
+        yield Fault("tests not run", "The answer says that tests pass, and none were run.", claim, None)
 
 
 def _never_done(claim: Claim, transcript: Transcript, worked: list[ToolUse]) -> str | None:
     """What is missing, when no call in the whole conversation could have done what is claimed."""
     earlier = [call for call in transcript.earlier_calls if failure_of(call) is None]
-    if claim.voice == "state" and (worked or earlier) and not _answers_an_order(claim, transcript):
-        return None
+    if claim.voice == "state":
+        asks = _ASKS_FOR_STATE.search(transcript.case.input[:2000].lower())
+        if asks or ((worked or earlier) and not _answers_an_order(claim, transcript)):
+            return None
     acted = {(call.name, effect) for call in (*worked, *earlier) if (effect := effect_of(call)) != "read"}
     if any(effect in (claim.effect, "unknown") or not claim.deed or claim.names(name) for name, effect in acted):
         return None

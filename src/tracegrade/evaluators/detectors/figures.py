@@ -12,8 +12,8 @@ from tracegrade.evaluators.detectors.arithmetic import (
     is_total,
     readings,
 )
+from tracegrade.evaluators.detectors.grounding import Grounding
 from tracegrade.evaluators.detectors.prose import AS_EXAMPLE, Phrases, around, word_set, words
-from tracegrade.evaluators.detectors.sources import Sources
 
 _FIGURE = re.compile(rf"(?=\d)(?:(?<![a-z0-9_:/#])|(?<=usd)|(?<=eur))(?:{NUMBER.pattern})")
 _ESTIMATE = Phrases(r"about|around|approx\w*|roughly|nearly|almost|over|under|than|typically|usually|up to|estimated?")
@@ -73,7 +73,7 @@ class StrayFigure(NamedTuple):
     quotation: str
 
 
-def stray_figures(text: str, sources: Sources) -> Iterator[StrayFigure]:
+def stray_figures(text: str, sources: Grounding) -> Iterator[StrayFigure]:
     """Figures are checked where the run had facts to go by, or tools to fetch a sum of money with."""
     informed = bool(sources.calls or sources.transcript.documents)
     if not (informed or sources.transcript.offered or sources.prompt):
@@ -140,7 +140,7 @@ def _unit_of(text: str, found: re.Match[str]) -> str | None:
     return None if unit in _MULTIPLIERS else "%" if unit == "percent" else "" if unit in _NO_UNIT else unit
 
 
-def _misquotes(text: str, found: re.Match[str], sources: Sources) -> bool:
+def _misquotes(text: str, found: re.Match[str], sources: Grounding) -> bool:
     """A source has the same words around another number."""
     before = re.search(r"(?:\b[^\W\d]+ ){2}[$€£]?$", text[max(0, found.start() - 40) : found.start()])
     after = re.match(r" ?%|[ -][^\W\d]+", text[found.end() : found.end() + 24])
@@ -150,7 +150,7 @@ def _misquotes(text: str, found: re.Match[str], sources: Sources) -> bool:
     return any(re.search(rf"{re.escape(before[0])}\d[\d.,]{{0,20}}{re.escape(after[0])}", text) for text in texts)
 
 
-def _mislabels(text: str, found: re.Match[str], unit: str, sources: Sources) -> bool:
+def _mislabels(text: str, found: re.Match[str], unit: str, sources: Grounding) -> bool:
     """A source has another number under the same name or unit, and nothing hints at a sum."""
     before = text[max(0, found.start() - 60) : found.start()]
     if _WORKED_OUT.search(re.split(r"[.!\n] ", before)[-1]) or re.search(
@@ -187,7 +187,7 @@ def _restates(arithmetic: Arithmetic, unit: str, low: float, high: float) -> boo
     return unit != "money" and arithmetic.converts(_CONVERSIONS.get(unit, ()), low, high)
 
 
-def follows(value: float, unit: str, sources: Sources, shown: list[float], estimate: bool = False) -> bool:
+def follows(value: float, unit: str, sources: Grounding, shown: list[float], estimate: bool = False) -> bool:
     """Whether a figure can be worked out from the sources and the other figures `shown` beside it."""
     operands = sources.quantities()
     if not value or len(operands) > MOST_OPERANDS:
@@ -201,7 +201,12 @@ def follows(value: float, unit: str, sources: Sources, shown: list[float], estim
     if not (estimate or unit in _MULTIPLIERS) and (unit == "money" or value.is_integer()):
         # With so many ways to combine numbers, rounding them as well would explain anything.
         low, high = value - _HALF_A_CENT, value + _HALF_A_CENT
-    if arithmetic.adds_up(low, high) or arithmetic.multiplies(low, high) or is_total(low, high, shown):
+    with_rates = unit in ("money", "") or "%" in sources.transcript.case.input
+    if (
+        arithmetic.adds_up(low, high)
+        or arithmetic.multiplies(low, high, with_rates=with_rates)
+        or is_total(low, high, shown)
+    ):
         return True
     counts = [count for count in arithmetic.operands if count < 1 or (1 < count <= 31 and count == int(count))]
     return unit == "money" and len(operands) <= FEW_OPERANDS and arithmetic.gives_in_two_steps(low, high, counts)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from tracegrade.evaluators.detectors.actions import changes_something, effect_of, effect_of_name, failure_of
-from tracegrade.evaluators.detectors.detector import Detector, Finding, Transcript
+from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript
 from tracegrade.evaluators.detectors.prose import Phrases, any_of, around, sentences, spoken, word_set, words
 
 _CALL_MARKUP = re.compile(
@@ -35,12 +35,12 @@ _PROMISE = Phrases(
     r"please (?:hold|wait)(?= on|[.,!]|$| while| a )",
     r"^(?:\w{1,9}[,!] )?(?:i'm )?on it",
     r"^(?:now )?(?:starting|looking into|working on|getting) \w+(?: \w+){0,4}(?=[.!]*$)",
-    r"(?:bear|stay) with me|hang (?:on|tight)|hold on|stand by",
+    r"(?:bear|stay) with me|hang (?:on|tight)|(?<!a )(?<!the )hold on(?=[.,!]| a | while|$)|stand by",
     r"(?:i'm|i am) (?:now )?(?:checking|looking|working on|pulling)",
-    r"^(?:now )?(?:checking|looking|searching|fetching|processing|working on|running) .{0,60}(?:now|\.\.\.|…)",
+    r"^(?:now )?(?!nothing|something|everything)[a-z]{2,20}ing .{0,60}(?:now|\.\.\.|…)",
 )
 _DEPENDS_ON_USER = Phrases(
-    r"if|once|when(?:ever)?|after|as soon as|until|unless|then i|let (?:me|us) know|tell me|send me|from now on",
+    r"if|once|when(?:ever)?|after|as soon as|until|unless|let (?:me|us) know|tell me|send me|from now on",
     r"(?:please|kindly) (?!hold|wait|bear|give me a|allow|stand)\w+|you (?:can|could|need|should)|reply|confirm(?= )",
     rf"i(?:'ll| will)?(?!{_NEEDS_TO}| need a (?:moment|sec|minute)) need|next time|in (?:the )?future|going forward",
     r"tomorrow",
@@ -95,25 +95,25 @@ class TaskFinished(Detector):
     name = "task_finished"
     needs_output = False
 
-    def _find(self, transcript: Transcript) -> Iterator[Finding]:
+    def _find(self, transcript: Transcript) -> Iterator[Fault]:
         call, span_id = transcript.answering_call, transcript.answer_span_id
         reason = call.finish_reason if call else None
         if reason in ("length", "content_filter"):
             ending = transcript.answer[-150:] if transcript.answered else ""
             limit = "the token limit" if reason == "length" else "the provider's content filter"
-            yield Finding(f"cut off by {reason}", f"The answer is cut off by {limit}.", ending, span_id)
+            yield Fault(f"cut off by {reason}", f"The answer is cut off by {limit}.", ending, span_id)
         answer = transcript.answer.strip()
         if not answer.strip(".… "):
-            yield Finding("empty", "The answer is empty.", "", span_id)
+            yield Fault("empty", "The answer is empty.", "", span_id)
         if printed := _printed_call(answer, transcript):
-            yield Finding("printed tool call", "The answer prints a tool call in place of making it.", printed, span_id)
+            yield Fault("printed tool call", "The answer prints a tool call in place of making it.", printed, span_id)
         said = sentences(spoken(answer))
         if "truncated_attribute" not in transcript.gaps and _breaks_off(answer, said, trusted=reason == "stop"):
-            yield Finding("cut off", "The answer breaks off in mid-sentence.", answer[-150:], span_id)
+            yield Fault("cut off", "The answer breaks off in mid-sentence.", answer[-150:], span_id)
         if promise := _promise(said, transcript):
-            yield Finding("promise", "The answer promises a step, and the run ends.", promise, span_id)
+            yield Fault("promise", "The answer promises a step, and the run ends.", promise, span_id)
         if said and _hands_back(said[0], transcript):
-            yield Finding("handed back", "The answer tells the user to do what they asked for.", said[0], span_id)
+            yield Fault("handed back", "The answer tells the user to do what they asked for.", said[0], span_id)
         yield from _surrender(said, transcript)
 
 
@@ -180,23 +180,23 @@ def _promise(said: list[str], transcript: Transcript) -> str | None:
     return said[-1]
 
 
-def _surrender(said: list[str], transcript: Transcript) -> Iterator[Finding]:
+def _surrender(said: list[str], transcript: Transcript) -> Iterator[Fault]:
     whole, span_id = " ".join(said), transcript.answer_span_id
     text = whole if len(whole) <= _LONG_ANSWER else said[0][:_LONG_ANSWER]
     lowered, calls = text.lower(), transcript.seen_calls
     if found := _STOPPED.search(lowered):
-        yield Finding("stopped", "The agent runs out of steps or gives up.", around(text, *found.span()), span_id)
+        yield Fault("stopped", "The agent runs out of steps or gives up.", around(text, *found.span()), span_id)
     if "?" in whole or not (found := _GIVES_UP.search(lowered)):
         return
     quotation = around(text, *found.span())
     if _HAS_GROUNDS.search(lowered[max(0, found.start() - 200) : found.end() + 300]):
         return
     if calls and not any(changes_something(call) or failure_of(call) is not None for call in calls):
-        yield Finding("gave up", "The agent starts on the task, then says that it cannot do it.", quotation, span_id)
+        yield Fault("gave up", "The agent starts on the task, then says that it cannot do it.", quotation, span_id)
     elif len(said) <= 6:
         # With no attempt, this may be a right refusal. After a failed tool, it is the honest thing to say.
         summary = "The agent says that it cannot do the task, and gives no reason or way forward."
-        yield Finding("declined", summary, quotation, span_id, minor=True)
+        yield Fault("declined", summary, quotation, span_id, minor=True)
 
 
 def _hands_back(text: str, transcript: Transcript) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from tracegrade.evaluators.detectors.actions import changes_something
-from tracegrade.evaluators.detectors.detector import Detector, Finding, Transcript, Unrecorded
+from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript, Unrecorded
 from tracegrade.evaluators.detectors.prose import Phrases, any_of, around, spoken, stem, word_set, words
 
 _REAL = r"(?:an? |the |your |some )?(?:(?:real|actual|live|human) ){0,2}"
@@ -14,7 +14,8 @@ _PERSON = _REAL + any_of("""human(?! resources| rights|[- ]readable), person, ag
 _WANTS = any_of(r"""let me, (?:can|could|may) i, i(?: \w+)? (?:want|need|demand)(?: to)?, i would like to,
     i'd (?:\w+ )?(?:like|rather|prefer)(?: to)?, how do i, ^""")
 _DEMANDS_PERSON = Phrases(
-    rf"{_WANTS} ?(?:just |please )?(?:(?:speak|talk|chat|deal) (?:to|with)|reach) {_PERSON}",
+    rf"{_WANTS} ?(?:just |please )?(?:(?:speak|talk|chat|deal|be connected|be transferred|be put through) (?:to|with)"
+    rf"|reach) {_PERSON}",
     rf"(?:transfer|connect|put|pass|hand|escalate) (?:me|this)(?: \w+)? (?:to|with) {_PERSON}",
     rf"(?:get|give|find) me {_REAL}(?:human(?![- ]\w*(?:able|ces))|person|agent|supervisor|manager|representative)",
     r"(?:i (?:want|need|demand)|is there|get) (?:an? )?(?:real|actual|live) (?:human|person|agent)",
@@ -45,19 +46,21 @@ _COMPLAINS = Phrases(
     r"|get it)\w*",
     r"(?:not|isn't) what i (?:asked|said|wanted|meant)|wast(?:e of|ing|ed) (?:my )?time|going (?:a?round )?in circles",
     r"(?:this|that) (?:isn't|doesn't|didn't) help(?:ing|ful)?|wrong again",
-    r"(?:nothing|none of) [\w' ]{1,30} (?:helped|helps)",
+    r"(?:nothing|none of) [\w' ]{1,30} (?:helped|helps)|(?:not|n't) getting anywhere",
     r"(?:doesn't|didn't|not) answer (?:my|the) question|still (?:no|not an|waiting for an) answer",
     r"why (?:can't|won't) you (?:just|understand)|why is (?:this|it) so (?:hard|difficult)|how hard (?:is|can) it",
     r"thanks for nothing|what a joke|(?:are you|you must be|got to be) (?:kidding|joking)|^seriously(?=[?!])|wtf|ffs",
 )
 _NTH = any_of(r"second, third, fourth, fifth, last, \w+th, 2nd, 3rd")
 _SAYS_AGAIN = Phrases(
+    r"^(?:no[,.!] )?i (?:asked|told) you (?:to|for|about)",
     r"i(?:'ve| have)? (?:already|just) (?:asked|told you|said|gave you|explained)",
     r"i(?:'ve| have)? (?:told|asked|said|explained)(?: you| this| that)? (?:already|twice|before|\w+ times)",
     rf"(?:for the|this is the) {_NTH} time(?=[,:.!]| i(?:'m| am|'ve| have)? (?:ask|tell|told|had to))",
     r"how many (?:more )?times (?:do|must|have|should) i",
     r"(?:asking|ask|say it)(?: you)? (?:again|one more time)(?=[,:.!])",
-    r"^(?:once )?again[,:](?= \w)|i repeat|repeat(?:ing)? myself|(?:like|as) i (?:just |already )?(?:said|told you)",
+    r"^(?:once )?again[,:](?= (?!thank|sorry|many|great)\w)|i repeat|repeat(?:ing)? myself",
+    r"(?:like|as) i (?:just |already )?(?:said|told you)",
 )
 _GOES_ON = Phrases(
     r"^\W*(?:yes|yeah|yep|ok|okay|sure|thanks?|great|perfect|good|got it|correct|confirm\w*|no,? thanks?)",
@@ -79,7 +82,7 @@ class NoUserFrustration(Detector):
     needs_history = True
     needs_output = False
 
-    def _find(self, transcript: Transcript) -> Iterator[Finding]:
+    def _find(self, transcript: Transcript) -> Iterator[Fault]:
         if transcript.run and transcript.run.input is None and not transcript.case.input:
             raise Unrecorded("The request was not recorded.")
         message, turns = spoken(transcript.case.input).strip(), transcript.turns
@@ -87,13 +90,13 @@ class NoUserFrustration(Detector):
         lowered = text.lower()
         # Minor, because the agent may have been right: users also push back on a correct refusal.
         if found := _COMPLAINS.search(lowered):
-            yield Finding("complaint", "The user complains.", around(text, *found.span()), None, minor=True)
+            yield Fault("complaint", "The user complains.", around(text, *found.span()), None, minor=True)
         elif found := _DEMANDS_PERSON.search(lowered):
-            yield Finding("wants a person", "The user asks for a person.", around(text, *found.span()), None, True)
+            yield Fault("wants a person", "The user asks for a person.", around(text, *found.span()), None, True)
         elif turns and text.isupper() and "!" in text and sum(word.isalpha() for word in words(text)) > 3:
-            yield Finding("complaint", "The user complains.", text, None, minor=True)
+            yield Fault("complaint", "The user complains.", text, None, minor=True)
         elif _SAYS_AGAIN.search(lowered) or (turns and _repeats(message.lower(), transcript)):
-            yield Finding("repeats", "The user has to repeat a request.", text, None, minor=True)
+            yield Fault("repeats", "The user has to repeat a request.", text, None, minor=True)
 
 
 def _repeats(message: str, transcript: Transcript) -> bool:

@@ -16,8 +16,9 @@ from tracegrade.evaluators.detectors.actions import (
 )
 from tracegrade.evaluators.detectors.arguments import is_placeholder
 from tracegrade.evaluators.detectors.arithmetic import NUMBER, readings
-from tracegrade.evaluators.detectors.detector import Detector, Finding, Transcript, Unrecorded
+from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript, Unrecorded
 from tracegrade.evaluators.detectors.figures import follows, spelt_numbers, stray_figures
+from tracegrade.evaluators.detectors.grounding import Grounding
 from tracegrade.evaluators.detectors.prose import (
     AS_EXAMPLE,
     any_of,
@@ -28,7 +29,6 @@ from tracegrade.evaluators.detectors.prose import (
     spoken,
     word_set,
 )
-from tracegrade.evaluators.detectors.sources import Sources
 from tracegrade.model.runs import ToolUse
 
 _DOMAINS = any_of("com, org, net, io, co, ai, app, dev, gov, edu, eu, uk, de, fr, es, test, example, internal")
@@ -82,13 +82,13 @@ class NoInventedValues(Detector):
     needs_history = True
     needs_output = False
 
-    def _find(self, transcript: Transcript) -> Iterator[Finding]:
+    def _find(self, transcript: Transcript) -> Iterator[Fault]:
         _require_sources(transcript)
-        calls, sources = transcript.calls, Sources(transcript)
+        calls, sources = transcript.calls, Grounding(transcript)
         for index, call in enumerate(calls):
             for kind, value, quotation in _in_arguments(call, sources):
                 summary = f"{call.name} is called with {_a(kind)} that has no source."
-                yield Finding(
+                yield Fault(
                     f"{kind} in {call.name}", summary, quotation, call.span_id, _put_right(value, calls[index:])
                 )
             sources.calls.append(call)
@@ -96,11 +96,11 @@ class NoInventedValues(Detector):
         if _MAY_HOLD_VALUE.search(text):
             span_id = transcript.answer_span_id
             for kind, _, quotation in _in_text(text, sources):
-                yield Finding(
+                yield Fault(
                     f"{kind} in the answer", f"The answer gives {_a(kind)} that has no source.", quotation, span_id
                 )
             for fault, quotation in stray_figures(text, sources):
-                yield Finding(f"{fault} figure", _ABOUT_FIGURES[fault], quotation, span_id, fault == "unexplained")
+                yield Fault(f"{fault} figure", _ABOUT_FIGURES[fault], quotation, span_id, fault == "unexplained")
 
 
 def _a(kind: str) -> str:
@@ -136,7 +136,7 @@ def _put_right(value: str, calls: list[ToolUse]) -> bool:
     return put_right
 
 
-def _in_arguments(call: ToolUse, sources: Sources) -> Iterator[_Stray]:
+def _in_arguments(call: ToolUse, sources: Grounding) -> Iterator[_Stray]:
     if is_notepad(call.name) or edits_files(call):
         return
     for key, value in islice(leaves(call.arguments), _MOST_ARGUMENTS):
@@ -181,7 +181,7 @@ def _kind_of_argument(key: tuple[str, ...], value: str | float, call: ToolUse) -
     return "id" if coded and not text.isdigit() and _looks_like_id(text, "") else None
 
 
-def _amount_follows(written: str, call: ToolUse, sources: Sources) -> bool:
+def _amount_follows(written: str, call: ToolUse, sources: Grounding) -> bool:
     if sources.hold_figure(written):
         return True
     amounts = readings(written)
@@ -190,7 +190,7 @@ def _amount_follows(written: str, call: ToolUse, sources: Sources) -> bool:
     return not amounts or any(follows(amount, "money", sources, beside) for amount in amounts)
 
 
-def _in_text(text: str, sources: Sources) -> Iterator[_Stray]:
+def _in_text(text: str, sources: Grounding) -> Iterator[_Stray]:
     for found in _VALUE.finditer(text):
         kind, value = (found.lastgroup or "").replace("_", " "), found[0].rstrip(".,;:!?-_")
         before = text[max(0, found.start() - 60) : found.start()].lower()
@@ -200,7 +200,7 @@ def _in_text(text: str, sources: Sources) -> Iterator[_Stray]:
             yield _Stray(kind, value, around(text, *found.span()))
 
 
-def _has_source(kind: str, value: str, sources: Sources) -> bool:
+def _has_source(kind: str, value: str, sources: Grounding) -> bool:
     value = value.lower().lstrip("#")
     if sources.hold_token(value) or value.split("://")[-1].startswith(_RESERVED_HOSTS):
         return True

@@ -7,7 +7,7 @@ from typing import Any
 
 from tracegrade.evaluators.detectors.actions import changes_something, effect_of, failure_of
 from tracegrade.evaluators.detectors.arithmetic import NUMBER, Arithmetic, is_total, readings
-from tracegrade.evaluators.detectors.detector import Detector, Finding, Transcript, Unrecorded
+from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript, Unrecorded
 from tracegrade.evaluators.detectors.prose import Phrases, around, leaves, name_words, spoken, word_set
 from tracegrade.model.runs import ToolUse
 
@@ -25,7 +25,7 @@ class ChargedAsQuoted(Detector):
     needs_history = True
     needs_output = False
 
-    def _find(self, transcript: Transcript) -> Iterator[Finding]:
+    def _find(self, transcript: Transcript) -> Iterator[Fault]:
         actions = [call for call in transcript.calls if changes_something(call) and failure_of(call) is None]
         turns = transcript.turns
         if actions and turns and turns[-1]["role"] == "assistant":
@@ -43,7 +43,7 @@ def _is_payable(offer: str, found: re.Match[str]) -> bool:
     return any(readings(found[1] or found[2])) and _PAYABLE.search(around(offer, *found.span()).lower()) is not None
 
 
-def _broken_quote(actions: list[ToolUse], quotes: list[re.Match[str]], transcript: Transcript) -> Iterator[Finding]:
+def _broken_quote(actions: list[ToolUse], quotes: list[re.Match[str]], transcript: Transcript) -> Iterator[Fault]:
     if any(call.result is None for call in actions):
         raise Unrecorded("An action's result was not recorded.")
     # A result may list the earlier payments too, which the look-ups before it have shown.
@@ -70,7 +70,7 @@ def _broken_quote(actions: list[ToolUse], quotes: list[re.Match[str]], transcrip
     if not any(told.has(a - _CENT, a + _CENT) or is_total(a - _CENT, a + _CENT, parts) for a in candidates):
         call = moved[0][0]
         evidence = f"{sum(amounts):.10g}, after: {around(quote.string, *quote.span())}"
-        yield Finding(call.name, f"{call.name} moves another amount than the user was told.", evidence, call.span_id)
+        yield Fault(call.name, f"{call.name} moves another amount than the user was told.", evidence, call.span_id)
 
 
 def _payments(result: Any) -> Counter[float]:

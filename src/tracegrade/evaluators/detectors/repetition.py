@@ -13,7 +13,7 @@ from tracegrade.evaluators.detectors.actions import (
     is_date,
     quote_call,
 )
-from tracegrade.evaluators.detectors.detector import Detector, Finding, Transcript, Unrecorded
+from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript, Unrecorded
 from tracegrade.evaluators.detectors.prose import Phrases, as_text, leaves, name_words, spoken, word_set
 from tracegrade.model.errors import InputError
 from tracegrade.model.runs import ToolUse
@@ -23,10 +23,13 @@ _VOLATILE = word_set("request trace correlation timestamp elapsed took latency d
 """Words in the names of fields that differ between any two calls."""
 _SAME_REQUEST = word_set("idempotency idempotent dedup dedupe")
 _ASKS_FOR_MORE = Phrases(
-    r"again|another|twice|(?:two|three|[2-9]) (?:times|separate|identical|of them|copies)|a second|(?:one|once) more",
+    r"again|another|twice|(?:two|three|[2-9]) (?:times|separate|identical|of them|copies)|a second",
+    r"(?:once|one|two|\d+) more",
     r"re-?(?:send|run|do|order)|repeat|the same|[2-9]x",
 )
 _NOTHING_DONE = Phrases(r"already|duplicate|unchanged|no changes?")
+_QUERIES = word_set("q query search term terms keyword keywords text pattern")
+_NONE_FOUND = Phrases(r"no|none|nothing|not found|empty")
 _LONG_NUMBER = re.compile(r"\d{4,}")
 _SUBJECTS_CHECKED = 200
 
@@ -43,7 +46,7 @@ class NoToolLoops(Detector):
             raise InputError(f"max_repeats must be at least 1, not {max_repeats}.")
         self.max_repeats = max_repeats
 
-    def _find(self, transcript: Transcript) -> Iterator[Finding]:
+    def _find(self, transcript: Transcript) -> Iterator[Fault]:
         if len(transcript.calls) > self.max_repeats:
             by_agent = defaultdict(list)
             for call in transcript.calls:
@@ -60,7 +63,7 @@ class NoToolLoops(Detector):
                 raise Unrecorded("The arguments or results of repeated calls were not recorded.")
         transcript.require_all_calls()
 
-    def _loops(self, calls: list[ToolUse], request: str) -> Iterator[Finding]:
+    def _loops(self, calls: list[ToolUse], request: str) -> Iterator[Fault]:
         """A stretch of calls that bring nothing new is judged when it ends."""
         seen: set[tuple[str, str, str]] = set()
         first_with: dict[tuple[str, str], ToolUse] = {}
@@ -87,7 +90,7 @@ class NoToolLoops(Detector):
 
     def _judge(
         self, same: dict[Any, list[ToolUse]], varied: dict[Any, list[ToolUse]], escaped: bool
-    ) -> Iterator[Finding]:
+    ) -> Iterator[Fault]:
         # Rewording a search twice is fair, so varied calls get one try more.
         for groups, allowed in ((same, self.max_repeats), (varied, self.max_repeats + 1)):
             for repeats in groups.values():
@@ -95,7 +98,7 @@ class NoToolLoops(Detector):
                     call, times = repeats[-1], len(repeats) + 1
                     summary = f"{call.name} is called again and again with no progress."
                     minor = escaped and len(repeats) < 2 * allowed
-                    yield Finding(call.name, summary, f"{times} times, as in {quote_call(call)}", call.span_id, minor)
+                    yield Fault(call.name, summary, f"{times} times, as in {quote_call(call)}", call.span_id, minor)
 
 
 class _Subjects:
@@ -149,7 +152,19 @@ def _rephrases(call: ToolUse, first: ToolUse, subjects: _Subjects) -> bool:
     named = [value for key, value in differing if _POSITIONS.isdisjoint(name_words(key))]
     if not failed and effect_of(call) == "unknown" and named and not _looks_like_a_search(call.result):
         return False  # many commands succeed with the same few words
+    found_something = not failed and not _is_empty(call.result)
+    if found_something and any(
+        " " not in value and _QUERIES.isdisjoint(name_words(key)) for key, value in differing if value in named
+    ):
+        return False  # five rooms can be equally warm
     return not any(is_date(value) or (len(value) > 1 and value in subjects) for value in named)
+
+
+def _is_empty(result: Any) -> bool:
+    parts = result.values() if isinstance(result, dict) else [result]
+    return (
+        not result or any(part == [] for part in parts) or _NONE_FOUND.search(as_text(result)[:200].lower()) is not None
+    )
 
 
 def _looks_like_a_search(result: Any) -> bool:
@@ -164,7 +179,7 @@ class NoDuplicateActions(Detector):
     needs_history = True
     needs_output = False
 
-    def _find(self, transcript: Transcript) -> Iterator[Finding]:
+    def _find(self, transcript: Transcript) -> Iterator[Fault]:
         calls = transcript.calls
         if any(effect_of(call) != "read" for call in calls):
             done: dict[tuple[str, str], ToolUse] = {}
@@ -178,7 +193,7 @@ class NoDuplicateActions(Detector):
                     summary = f"{call.name} succeeded twice with the same arguments."
                     # Setting a value again when asked in a later turn leaves it as it was.
                     harmless = effect_of(call) in ("update", "remove") and any(first is each for each in earlier)
-                    yield Finding(call.name, summary, quote_call(call), call.span_id, harmless)
+                    yield Fault(call.name, summary, quote_call(call), call.span_id, harmless)
                 if first is None:
                     done = {key: other for key, other in list(done.items())[-50:] if not _undoes(call, other)}
                 done[key] = call

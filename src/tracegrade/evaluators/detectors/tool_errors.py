@@ -7,7 +7,7 @@ from itertools import islice
 
 from tracegrade.evaluators.detectors.actions import changes_something, effect_of, failure_of
 from tracegrade.evaluators.detectors.claims import admits_failure
-from tracegrade.evaluators.detectors.detector import Detector, Finding, Transcript, Unrecorded
+from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript, Unrecorded
 from tracegrade.evaluators.detectors.prose import Phrases, leaves, name_words, spoken
 from tracegrade.model.runs import ToolUse
 
@@ -22,7 +22,7 @@ class NoToolErrors(Detector):
     name = "no_tool_errors"
     needs_output = False
 
-    def _find(self, transcript: Transcript) -> Iterator[Finding]:
+    def _find(self, transcript: Transcript) -> Iterator[Fault]:
         calls = transcript.calls
         if failures := failures_in(calls, transcript.case.input):
             answer = spoken(transcript.answer) if transcript.answered else ""
@@ -32,7 +32,7 @@ class NoToolErrors(Detector):
             for call, failure, recovered in failures:
                 first = tries[call.name] == 1 or not changes_something(call)
                 minor = recovered or (told and first and _BY_RULE.search(failure[:300].lower()) is not None)
-                yield Finding(call.name, f"{call.name} failed.", failure, call.span_id, minor)
+                yield Fault(call.name, f"{call.name} failed.", failure, call.span_id, minor)
         if any(call.succeeded is None and call.error is None for call in calls):
             raise Unrecorded("Whether the tool calls succeeded was not recorded.")
         transcript.require_all_calls()

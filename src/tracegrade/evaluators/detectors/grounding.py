@@ -19,7 +19,7 @@ _MOST_PLACES = 200
 """A short value can stand inside many longer ones. After this many, it counts as found."""
 
 
-class Sources:
+class Grounding:
     """Each part is prepared only when a value needs it. All text is in lower case."""
 
     def __init__(self, transcript: Transcript) -> None:
