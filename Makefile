@@ -5,9 +5,10 @@ READY := $(VENV)/.installed
 .PHONY: demo test check bench clean
 
 demo: $(READY)
-	$(VENV)/bin/tracegrade grade examples/support/yesterday.jsonl --config examples/support/tracegrade.yaml \
-		--report out/report.json --html out/report.html
-	@echo "Open out/report.html to see every run."
+	$(VENV)/bin/tracegrade diagnose examples/incident --examples 1
+	$(VENV)/bin/tracegrade explain examples/incident
+	@echo
+	@echo "To explore these runs in a browser: $(VENV)/bin/tracegrade ui examples/incident"
 
 test: $(READY)
 	$(VENV)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
@@ -28,5 +29,5 @@ clean:
 $(READY): pyproject.toml
 	@echo "Installing into $(VENV). This takes a minute or two."
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet --editable '.[test]'
+	$(VENV)/bin/pip install --quiet --editable '.[test,server]'
 	@touch $@

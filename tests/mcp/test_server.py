@@ -9,7 +9,6 @@ from tests.support.optional import ROOT, need_module
 from tests.support.spans import agent, tool, write_traces
 
 mcp = need_module("mcp")
-SUPPORT = ROOT / "examples/support"
 
 
 def investigate(sources, steps):
@@ -49,20 +48,20 @@ def items(found):
 def test_an_agent_goes_from_a_problem_to_its_runs_and_their_conversation():
     async def steps(call):
         problem = max(items(await pages(call, "list_problems")), key=lambda problem: problem["runs"])
-        runs = items(await pages(call, "search_runs", where={"problem": problem["id"]}, limit=1))
-        assert len({run["run_id"] for run in runs}) == problem["runs"] > 1
+        runs = items(await pages(call, "search_runs", where={"problem": problem["id"]}, limit=20))
+        assert len({run["run_id"] for run in runs}) == problem["runs"] > 20
         run = (await call("get_run", run=problem["examples"][0]["trace_id"]))["trace_data"]
         assert problem["check"] in [failure["check"] for failure in run["failed_checks"]]
         assert run["run_id"] in [
             turn["run_id"] for turn in items(await pages(call, "get_conversation", run=run["run_id"]))
         ]
         changes = (await call("explain_changes"))["trace_data"]
-        assert "1.5.0" in changes["compared"]
+        assert "2.0.0" in changes["compared"]
         assert changes["items"]
-        assert len(items(await pages(call, "run_sql", sql="SELECT run_id, input FROM runs ORDER BY 1"))) == 144
+        assert len(items(await pages(call, "run_sql", sql="SELECT run_id, input FROM runs ORDER BY 1"))) == 600
         assert "tool_calls" in (await call("run_sql"))["views"]
 
-    investigate([SUPPORT / "yesterday.jsonl", SUPPORT / "today.jsonl"], steps)
+    investigate([ROOT / "examples/incident"], steps)
 
 
 def test_replies_stay_small_nothing_is_out_of_reach_and_nothing_can_be_written(tmp_path):

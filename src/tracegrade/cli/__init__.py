@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import NoReturn
 
@@ -14,29 +13,33 @@ import click
 from tracegrade import __version__
 from tracegrade.model.errors import InputError, MissingExtra, suggest
 
-_MODULES = {
-    "runs": "runs",
-    "diagnose": "diagnose",
-    "explain": "explain",
-    "sql": "sql",
-    "ui": "ui",
-    "mcp": "mcp",
-    "run": "run_cases",
-    "calibrate": "calibrate",
-    "import": "import_cases",
-    "grade": "grade",
-    "gate": "reports:gate_command",
-    "compare": "reports:compare_command",
-    "view": "reports:view_command",
-    "serve": "serve",
-    "store": "store:store_command",
-    "regrade": "store:regrade_command",
+_GROUPS = {
+    "What happened": {"runs": "runs", "ui": "ui", "sql": "sql", "mcp": "mcp"},
+    "What goes wrong, and what changed": {"diagnose": "diagnose", "explain": "explain"},
+    "Can it ship": {
+        "grade": "grade",
+        "run": "run_cases",
+        "gate": "reports:gate_command",
+        "compare": "reports:compare_command",
+        "view": "reports:view_command",
+    },
+    "How to keep a failure from coming back": {"import": "import_cases", "calibrate": "calibrate"},
+    "How to watch live traffic": {"serve": "serve", "store": "store:store_command", "regrade": "store:regrade_command"},
 }
+_MODULES = {name: module for commands in _GROUPS.values() for name, module in commands.items()}
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name, module in _MODULES.items() if find_spec(f"{__name__}.{module.partition(':')[0]}")]
+        return list(_MODULES)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, _MODULES))
+        for question, names in _GROUPS.items():
+            with formatter.section(question):
+                formatter.write_dl(
+                    [(name.ljust(width), self.get_command(ctx, name).short_help or "") for name in names]
+                )
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         if cmd_name not in _MODULES:
@@ -49,9 +52,9 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, message="tracegrade %(version)s")
 def tracegrade() -> None:
-    """Take the traces of LLM agents to grades, cost and a release decision.
+    """Find what goes wrong in the traces of LLM agents, what changed, and whether a release can ship.
 
-    Start with `tracegrade runs FILE` to see what your traces hold, then `tracegrade grade FILE`.
+    Start with `tracegrade runs FILE` to see what your traces hold, then `tracegrade diagnose FILE`.
 
     Exit codes: 0 accept, 1 reject, 2 indeterminate or an error.
     """
