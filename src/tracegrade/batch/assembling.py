@@ -79,7 +79,7 @@ def assemble(
         if waiting is None:
             traces = [_join(key, records, settings) for (key, _), records in zip(some, decoded, strict=True)]
         else:
-            read = [Trace.read(records, settings) for records in decoded]
+            read = Trace.read_all(decoded, settings)
             traces = [
                 trace
                 for (trace_id, group), trace in zip(some, read, strict=True)

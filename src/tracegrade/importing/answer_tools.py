@@ -1,6 +1,7 @@
 """The tools through which a model hands over its answer. They are the answer, not calls."""
 
 import re
+from functools import lru_cache
 
 from tracegrade.dialects.instructions import tools_recorded_on, tools_requested_by
 from tracegrade.dialects.shapes.model import ToolRequest
@@ -18,6 +19,7 @@ _ACKNOWLEDGED = re.compile("Returning structured response|Final result processed
 _TEXT_KEYS = {"answer", "response", "result", "final_answer", "output", "message", "text"}
 
 
+@lru_cache(maxsize=1024)
 def is_answer_tool(name: str) -> bool:
     return _NAMES.fullmatch(name) is not None
 

@@ -62,7 +62,7 @@ def _add_question(run: AgentRun, scope: Scope, main: list[Node], found: Message)
         prompt = wrappers[0].prompt()
     start = turn_start(prompt)
     if start >= 0:
-        run.history = history(prompt[:start], first.op) if start else []
+        run.history = history(prompt[:start], first.op) if start > 1 or (start and prompt[0].role != "system") else []
         found.attachments += prompt[start].attachments
 
 

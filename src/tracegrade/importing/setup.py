@@ -14,9 +14,9 @@ def add_setup(run: AgentRun, scope: Scope, main: list[Node]) -> None:
             break
     offered: dict[str, OfferedTool] = {}
     seen = set()
-    for call in (call for call in scope.calls if not call.side):
+    for call in scope.calls:
         setup = call.agent, call.tool, call.op.layout.fields.get("tools_offered")
-        if setup not in seen:
+        if setup not in seen and not call.side:
             seen.add(setup)
             if call.op.span.dropped or call.op.cut_at:  # a part of the list would make the rest look invented
                 return

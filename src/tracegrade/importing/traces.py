@@ -34,7 +34,16 @@ class Trace(Struct):
 
     @classmethod
     def read(cls, records: Iterable[Record], settings: ImportSettings = _DEFAULTS) -> "Trace":
-        tree = build_tree(records, settings)
+        return cls.of_tree(build_tree(records, settings), settings)
+
+    @classmethod
+    def read_all(cls, traces: Iterable[Iterable[Record]], settings: ImportSettings) -> list["Trace"]:
+        """Stage by stage, which keeps each stage's code in the processor's cache."""
+        trees = [build_tree(records, settings) for records in traces]
+        return [cls.of_tree(tree, settings) for tree in trees]
+
+    @classmethod
+    def of_tree(cls, tree: Tree, settings: ImportSettings) -> "Trace":
         scopes = split(tree)
         if tree.feedback:
             add_annotations(scopes, tree.feedback)

@@ -14,6 +14,10 @@ _ERROR_TEXT = re.compile(
     r"|Tool (?:execution |call |\S+ )?failed\b)"
 )
 _NO_ERROR = {"none", "null", "false", "no", "ok", "n/a", "0", "no error", "success"}
+_TELLING = {
+    *("ok", "success", "succeeded", "status", "status_code", "statusCode", "is_error", "isError"),
+    *("error", "errors", "error_message", "errorMessage"),
+}
 _EXPLANATION = {"status", "status_code", "statusCode", "code", "message", "msg", "reason", "detail", "details"}
 
 
@@ -21,7 +25,7 @@ def reports_failure(value: Any) -> bool:
     """A text that only mentions an error, an empty result and a record of something else that failed do not."""
     if type(value) is str:
         return _ERROR_TEXT.match(value) is not None
-    if type(value) is not dict:
+    if type(value) is not dict or _TELLING.isdisjoint(value):
         return False
     for key in ("ok", "success", "succeeded"):
         if key in value and (is_true(value[key]) or is_false(value[key])):
