@@ -69,6 +69,7 @@ def test_it_renders_reports_of_other_tools_and_legacy_ones(folder):
     for path in paths:
         assert run(["view", str(path), "--html", "h", "--junit", "j", "--markdown", "m", "--csv", "c"]) == 0
         report, xml = EvalReport.load(path), ElementTree.parse(folder / "j")
+        unchecked = report.passed - report.summary.standings["passed"]
         counts = [len(list(xml.iter(tag))) for tag in ("testcase", "failure", "error", "skipped")]
-        assert counts == [report.total, report.failed, report.errors, report.skipped]
-        assert (folder / "h").read_text("utf-8").count('<details id="case-') == report.total
+        assert counts == [report.total, report.failed, report.errors, report.skipped + unchecked]
+        assert (folder / "h").read_text("utf-8").count('<details id="case=') == report.total

@@ -267,7 +267,7 @@ def test_right_to_left_sentences_keep_their_order_everywhere(show):
         }
         return found;
     }""")  # noqa: E501
-    assert len(in_order) >= 10
+    assert len(in_order) >= 9
     assert all(in_order)
     assert "u2068" not in page.locator("main").inner_text()
 

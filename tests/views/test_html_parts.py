@@ -5,7 +5,7 @@ from tests.support.graded import imported, tool
 from tracegrade import EvalResult
 from tracegrade.model.runs import ModelCall
 from tracegrade.views.html import report
-from tracegrade.views.html.runs import ShownRun, differences, timeline, with_evidence
+from tracegrade.views.html.shown_run import ShownRun, differences, timeline, with_evidence
 
 
 def test_failures_displace_passes_and_a_rare_one_is_kept():

@@ -65,13 +65,13 @@ class CheckSummary(Rates, kw_only=True):
         return self.cases - self.measured - self.errors
 
 
-class Example(NamedTuple):
+class FailureExample(NamedTuple):
     id: str
     """The trace id, or the case id where there is no trace."""
     reason: str
 
 
-class Problem(NamedTuple):
+class FailureKind(NamedTuple):
     kind: str
     """`fail`, `model_error`, `judge_error` or `evaluator_error`."""
     check: str
@@ -81,9 +81,9 @@ class Problem(NamedTuple):
 
 
 class Failure(NamedTuple):
-    problem: Problem
+    problem: FailureKind
     cases: int
-    examples: list[Example]
+    examples: list[FailureExample]
 
 
 class Summary(Struct):
@@ -103,8 +103,8 @@ class Summary(Struct):
     _outcomes: Counter[tuple[str, str]] = field(default_factory=Counter)
     _fixed_scores: Counter[str] = field(default_factory=Counter)
     _skip_reasons: dict[str, str] = {}
-    _problems: Counter[Problem] = field(default_factory=Counter)
-    _examples: dict[Problem, list[Example]] = {}
+    _problems: Counter[FailureKind] = field(default_factory=Counter)
+    _examples: dict[FailureKind, list[FailureExample]] = {}
 
     @classmethod
     def of(cls, results: Iterable[CaseResult]) -> "Summary":
@@ -133,7 +133,7 @@ class Summary(Struct):
                 self._add_skip_reason(name, entry.reason)
         for graded in executions(result):
             self._add_execution(graded, of_case if len(trials) < 2 else standing(graded))
-        for problem, example in problems_of(result).items() if of_case != "passed" else ():
+        for problem, example in failures_of(result).items() if of_case != "passed" else ():
             self._add_problem(problem, 1, [example])
         for trial in result.trials:
             for entry in trial.results:
@@ -160,7 +160,7 @@ class Summary(Struct):
         """Keeping the least makes the choice the same in any order."""
         self._skip_reasons[check] = min(reason, self._skip_reasons.get(check, reason))
 
-    def _add_problem(self, problem: Problem, cases: int, examples: list[Example]) -> None:
+    def _add_problem(self, problem: FailureKind, cases: int, examples: list[FailureExample]) -> None:
         self._problems[problem] += cases
         self._examples[problem] = sorted({*self._examples.get(problem, ()), *examples})[:EXAMPLES_KEPT]
 
@@ -271,16 +271,16 @@ class Summary(Struct):
         }
 
 
-def problems_of(result: CaseResult) -> dict[Problem, Example]:
+def failures_of(result: CaseResult) -> dict[FailureKind, FailureExample]:
     found = {}
     for graded in executions(result):
         run = graded.run if isinstance(graded, Trial) else None
         example_id = (run and run.trace_id) or result.case_id or ""
         if graded.model_error is not None:
-            found[Problem("model_error", "", "")] = Example(example_id, graded.model_error)
+            found[FailureKind("model_error", "", "")] = FailureExample(example_id, graded.model_error)
         for entry in graded.results:
             if entry.outcome in ("fail", "error"):
                 kind = str(entry.metadata.get("error_kind") or "fail")
-                problem = Problem(kind, entry.evaluator, str(entry.metadata.get("cause", "")))
-                found[problem] = Example(example_id, entry.reason)
+                problem = FailureKind(kind, entry.evaluator, str(entry.metadata.get("cause", "")))
+                found[problem] = FailureExample(example_id, entry.reason)
     return found

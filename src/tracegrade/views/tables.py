@@ -8,7 +8,7 @@ from tracegrade.model.results import CaseResult, EvalResult, Trial
 from tracegrade.model.words import UNKNOWN, count, dollars, percent
 from tracegrade.report.costs import Costs
 from tracegrade.report.format import Header
-from tracegrade.report.summary import CheckSummary, Problem, Summary, standing
+from tracegrade.report.summary import CheckSummary, FailureKind, Summary, standing
 
 _NO_MODEL_CALL = " (no model call was recorded)"
 _SOURCE_COUNTS = {
@@ -87,7 +87,7 @@ def models(costs: Costs) -> Table:
     return Table(("Model", "Calls", "Tokens in", "Tokens out", "Cost"), rows)
 
 
-def problem(found: Problem) -> str:
+def problem(found: FailureKind) -> str:
     if found.kind == "model_error":
         return "the run ended in an error"
     what = f"{found.check} failed" if found.kind == "fail" else f"{found.check}: {found.kind.replace('_', ' ')}"

@@ -25,6 +25,7 @@ from tracegrade.server.web.settings import AppSettings, Listener
 from tracegrade.server.web.trends import charts_of, trends
 from tracegrade.sources.exports.feedback import feedback_records
 from tracegrade.store import Store
+from tracegrade.store.analyses import stored_changes, stored_problems
 from tracegrade.store.feedback import annotate
 from tracegrade.suite.golden import regression_case, write_cases
 from tracegrade.views import problems as problem_words
@@ -79,11 +80,13 @@ def _overview(visit: Visit, store: Store) -> web.Response:
 
 
 def _problems(visit: Visit, store: Store) -> web.Response:
-    return visit.show_runs(store, "problems", screens.problems(store, visit.here), said=problem_words)
+    found = stored_problems(store, visit.here.wanted, screens.sample_size(visit.here))
+    return visit.show_runs(store, "problems", found, said=problem_words)
 
 
 def _changes(visit: Visit, store: Store) -> web.Response:
-    return visit.show_runs(store, "changes", screens.changes(store, visit.here))
+    found = stored_changes(store, visit.here.wanted, screens.sample_size(visit.here), visit.here.moment_ms("at"))
+    return visit.show_runs(store, "changes", found)
 
 
 def _runs(visit: Visit, store: Store) -> web.Response:

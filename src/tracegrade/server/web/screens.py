@@ -8,8 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from tracegrade.analysis.changes import Change, Explanation, Traffic, explain_changes, facts_of
-from tracegrade.analysis.problems import Diagnosis, ProblemFinder
+from tracegrade.analysis.changes import Change, Explanation
 from tracegrade.model.errors import InputError
 from tracegrade.model.runs import AgentRun
 from tracegrade.model.spans import LogRecord, Span
@@ -17,7 +16,7 @@ from tracegrade.server.web.addresses import PageAddress
 from tracegrade.store import RunRow, Store, StoredRun
 from tracegrade.store.queries import MAX_COUNT
 from tracegrade.store.sql import describe_views, query
-from tracegrade.views.html.runs import ShownRun
+from tracegrade.views.html.shown_run import ShownRun
 
 PAGE_ROWS = 50
 QUICK_SAMPLE, DEEP_SAMPLE = 1_000, 20_000
@@ -49,7 +48,7 @@ def find_run(store: Store, name: str) -> StoredRun:
     return found
 
 
-def shown_run(stored: StoredRun) -> ShownRun:
+def _shown(stored: StoredRun) -> ShownRun:
     shown = ShownRun.of(stored.case_result().trials[0])
     shown.standing, shown.detections = stored.standing, [each for each in stored.detections if each.outcome == "fail"]
     return shown
@@ -75,11 +74,11 @@ class RunScreen(Struct, omit_defaults=True):
 
 def run_screen(store: Store, name: str, tab: str) -> RunScreen:
     stored = find_run(store, name)
-    screen = RunScreen(stored.id, run_name(stored.run), tab or "run", shown_run(stored), stored.may_change)
+    screen = RunScreen(stored.id, run_name(stored.run), tab or "run", _shown(stored), stored.may_change)
     if tab == "conversation":
-        screen.conversation = list(map(shown_run, store.conversation(stored.id)))
+        screen.conversation = list(map(_shown, store.conversation(stored.id)))
     elif tab == "spans":
-        spans = list(_nested(store.spans(stored.id)))
+        spans = list(nested_spans(store.spans(stored.id)))
         start = max(0, next((at for at, each in enumerate(spans) if each.span.span_id == stored.run.span_id), 0) - 100)
         screen.spans = spans[start : start + _SPANS_SHOWN] if len(spans) > _SPANS_SHOWN else spans
         screen.spans_left_out = len(spans) - len(screen.spans)
@@ -88,7 +87,7 @@ def run_screen(store: Store, name: str, tab: str) -> RunScreen:
     return screen
 
 
-def _nested(records: list[Span | LogRecord]) -> Iterator[NestedSpan]:
+def nested_spans(records: list[Span | LogRecord]) -> Iterator[NestedSpan]:
     """Each span after its parent. One whose parent is missing, or is its own descendant, starts a tree."""
     spans = sorted((each for each in records if isinstance(each, Span)), key=lambda span: span.start_ns)
     ids, origin = {span.span_id for span in spans}, next((span.start_ns for span in spans if span.start_ns), 0)
@@ -128,31 +127,8 @@ def run_list(store: Store, here: PageAddress) -> RunList:
     return RunList(min(matching, MAX_COUNT), matching > MAX_COUNT, page, len(rows) > PAGE_ROWS, shown, opened)
 
 
-class Analysis(Struct):
-    """Of every matching run, or else of a sample that is spread evenly over them."""
-
-    examined: int
-    is_sample: bool
-    found: Diagnosis | Explanation | None
-
-
-def _sample(store: Store, here: PageAddress) -> tuple[list[StoredRun], bool]:
-    size = max(1, here.number("sample", QUICK_SAMPLE, DEEP_SAMPLE))
-    return list(store.sample(here.wanted, size)), store.count(here.wanted, size) > size
-
-
-def problems(store: Store, here: PageAddress) -> Analysis:
-    finder, (runs, is_sample) = ProblemFinder(), _sample(store, here)
-    for stored in runs:
-        finder.add_run(stored.run, stored.results + stored.detections)
-    return Analysis(len(runs), is_sample, finder.finish() if runs else None)
-
-
-def changes(store: Store, here: PageAddress) -> Analysis:
-    (runs, is_sample), at_ms = _sample(store, here), here.moment_ms("at")
-    traffic = Traffic(facts_of(stored.run, stored.results + stored.detections) for stored in runs)
-    found = explain_changes(traffic, at_ns=None if at_ms is None else at_ms * 10**6) if len(runs) > 1 else None
-    return Analysis(len(runs), is_sample, found)
+def sample_size(here: PageAddress) -> int:
+    return max(1, here.number("sample", QUICK_SAMPLE, DEEP_SAMPLE))
 
 
 def runs_of_change(here: PageAddress, found: Explanation, change: Change) -> str:

@@ -12,7 +12,7 @@ from tracegrade.model.times import parse_moment
 from tracegrade.model.words import dollars, duration, percent
 from tracegrade.server.web.addresses import PageAddress
 from tracegrade.store import RunFilter, Store
-from tracegrade.views.html.charts import Column, period_name, standing_column
+from tracegrade.views.html.charts import ChartColumn, period_name, standing_column
 
 _MINUTE, _HOUR, _DAY = 60_000, 3_600_000, 86_400_000
 _STEPS_MS = (1_000, 5_000, 15_000, _MINUTE, 5 * _MINUTE, 15 * _MINUTE, _HOUR, 3 * _HOUR, 6 * _HOUR, _DAY, 7 * _DAY)
@@ -123,10 +123,10 @@ def _milliseconds(moment: str) -> int:
     return round(parse_moment(moment, datetime.now(timezone.utc)).timestamp() * 1000)
 
 
-def charts_of(found: Trends, here: PageAddress) -> dict[str, list[Column]]:
+def charts_of(found: Trends, here: PageAddress) -> dict[str, list[ChartColumn]]:
     """Each column leads to its runs, in the order that explains its height."""
 
-    def columns(draw: Callable[[str, Figures], Column], sort: str | None = None) -> list[Column]:
+    def columns(draw: Callable[[str, Figures], ChartColumn], sort: str | None = None) -> list[ChartColumn]:
         return [
             draw(period_name(_milliseconds(each.since) / 1000, found.step_ms / 1000), each.figures)._replace(
                 href=here.to("/runs", since=each.since, until=each.until, sort=sort),
@@ -143,18 +143,18 @@ def charts_of(found: Trends, here: PageAddress) -> dict[str, list[Column]]:
     }
 
 
-def _failures(name: str, figures: Figures) -> Column:
+def _failures(name: str, figures: Figures) -> ChartColumn:
     shares = [(tone, figures.standings[tone] / (figures.runs or 1)) for tone in ("failed", "crashed")]
     says = ", ".join(f"{percent(share)} {tone}" for tone, share in shares)
-    return Column(name, f"{says} of {figures.runs:,}" if figures.runs else "no runs", shares)
+    return ChartColumn(name, f"{says} of {figures.runs:,}" if figures.runs else "no runs", shares)
 
 
-def _cost(name: str, figures: Figures) -> Column:
+def _cost(name: str, figures: Figures) -> ChartColumn:
     says = f"{dollars(figures.cost_per_run_usd)} a run, {dollars(figures.cost_usd)} in all"
-    return Column(name, says if figures.runs else "no runs", [("", figures.cost_per_run_usd or 0)])
+    return ChartColumn(name, says if figures.runs else "no runs", [("", figures.cost_per_run_usd or 0)])
 
 
-def _latency(name: str, figures: Figures) -> Column:
+def _latency(name: str, figures: Figures) -> ChartColumn:
     median, slow = figures.latency_p50_ms, figures.latency_p95_ms
     says = f"median {duration(median)}, 95% within {duration(slow)}" if figures.runs else "no runs"
-    return Column(name, says, [("", median or 0), ("faint", (slow or 0) - (median or 0))])
+    return ChartColumn(name, says, [("", median or 0), ("faint", (slow or 0) - (median or 0))])

@@ -14,7 +14,7 @@ from tracegrade.model import words
 from tracegrade.model.gaps import REMEDIES
 from tracegrade.report.summary import STANDINGS
 from tracegrade.views import overview, tables
-from tracegrade.views.html import charts, runs
+from tracegrade.views.html import charts, shown_run
 
 TEXT_LIMIT = 500_000
 
@@ -76,8 +76,16 @@ def templates() -> Environment:
     environment.filters.update(percent=words.percent, dollars=words.dollars, duration=words.duration, whole=words.whole)
     environment.filters.update(rounded=words.rounded, day_and_time=words.day_and_time, period=words.period)
     environment.filters.update(count=words.count, one_line=one_line, digest=script_digest, spaced=words.spaced)
-    environment.filters.update(as_text=runs.as_text, fields=runs.fields, share="{:.2%}".format)
+    environment.filters.update(
+        as_text=shown_run.as_text, indented=shown_run.indented, fields=shown_run.fields, share="{:.2%}".format
+    )
     environment.globals.update(
-        asset=asset, tables=tables, overview=overview, runs=runs, charts=charts, REMEDIES=REMEDIES, STANDINGS=STANDINGS
+        asset=asset,
+        tables=tables,
+        overview=overview,
+        shown_run=shown_run,
+        charts=charts,
+        REMEDIES=REMEDIES,
+        STANDINGS=STANDINGS,
     )
     return environment

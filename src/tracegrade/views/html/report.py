@@ -19,11 +19,11 @@ from tracegrade.model.results import CaseResult, check_outcome
 from tracegrade.model.words import clip, count, dollars, duration
 from tracegrade.report import Summary
 from tracegrade.report.breakdowns import MAX_NAMES
-from tracegrade.report.summary import Standing, executions, known_cost, problems_of, standing, standing_by_tag
+from tracegrade.report.summary import Standing, executions, failures_of, known_cost, standing, standing_by_tag
 from tracegrade.views import tables
-from tracegrade.views.html.charts import Column, period_name, standing_column
+from tracegrade.views.html.charts import ChartColumn, period_name, standing_column
 from tracegrade.views.html.pages import one_line, readable, write_page
-from tracegrade.views.html.runs import ShownRun, has_failed
+from tracegrade.views.html.shown_run import ShownRun, has_failed
 from tracegrade.views.overview import Overview, TraceLinks, ruling
 
 MAX_IN_FULL = 1_000
@@ -127,7 +127,7 @@ def _row(result: CaseResult, shown: list[ShownRun]) -> CaseRow:
     found = [*tags, *facets["tool"], *(call.error for call in calls if call.error)]
     rank, why, reasons = _PASSED, "", {}
     if of_case != "passed":
-        reasons = {tables.problem(problem): clip(why, 300) for problem, (_, why) in problems_of(result).items()}
+        reasons = {tables.problem(problem): clip(why, 300) for problem, (_, why) in failures_of(result).items()}
         outcomes = {entry.name: check_outcome(entry.name, executions(result)) for entry in result.results}
         for facet, outcome in (("check", "fail"), ("check_error", "error"), ("check_skipped", "skipped")):
             facets[facet] = [name for name in outcomes if outcomes[name] == outcome]
@@ -223,15 +223,18 @@ class Shortlist(Generic[T]):
         return [item for _, _, item in sorted(self._kept, reverse=True)]
 
 
-def _charts(summary: Summary) -> dict[str, list[Column]]:
+def _charts(summary: Summary) -> dict[str, list[ChartColumn]]:
     periods = {period_name(start, summary.periods.seconds): part for start, part in summary.periods.series().items()}
     return {
         "runs_by_period": [standing_column(name, part.standings) for name, part in periods.items()],
         "cost_by_period": [
-            Column(name, f"{dollars(part.mean_usd)} a run, over {part.priced:,} priced", [("", part.mean_usd or 0)])
+            ChartColumn(
+                name, f"{dollars(part.mean_usd)} a run, over {part.priced:,} priced", [("", part.mean_usd or 0)]
+            )
             for name, part in periods.items()
         ],
         "runs_by_latency": [
-            Column(duration(start), count(runs, "run"), [("", runs)]) for start, runs in summary.latencies.histogram()
+            ChartColumn(duration(start), count(runs, "run"), [("", runs)])
+            for start, runs in summary.latencies.histogram()
         ],
     }

@@ -16,6 +16,8 @@ function remembered(name, value) {
 function labelCells(within) {
   for (const table of within.querySelectorAll("table.figures")) {
     const headings = [...table.tHead.rows[0].cells].map((cell) => cell.textContent);
+    if (headings.length <= 3) continue;
+    table.classList.add("labelled");
     for (const cell of table.querySelectorAll("td")) cell.dataset.label = headings[cell.cellIndex];
   }
 }

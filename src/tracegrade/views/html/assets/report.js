@@ -50,8 +50,8 @@ addEventListener("DOMContentLoaded", () => {
 
   function has(row, { name, value }) {
     // Under a tag that only some of a case's runs have, the case stands as those runs do.
-    if (name === "state" && Object.hasOwn(row.tagStandings, form.tag.value)) return row.tagStandings[form.tag.value] === value;
-    return row.facets[name]?.includes(value);
+    const ofTag = name === "state" && Object.hasOwn(row.tagStandings, form.tag.value) && row.tagStandings[form.tag.value];
+    return (ofTag ? row.facets.state.with(0, ofTag) : row.facets[name])?.includes(value);
   }
 
   function applyFilters() {

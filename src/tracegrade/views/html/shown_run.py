@@ -8,6 +8,7 @@ from itertools import groupby
 from math import fsum, inf
 from typing import Any, NamedTuple
 
+import msgspec
 from msgspec import Struct
 
 from tracegrade.media import media_of
@@ -105,14 +106,24 @@ def has_failed(call: ModelCall | ToolUse) -> bool:
 
 
 def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=repr)
+    """Keys are sorted, as in a saved report, so that a page is the same whether it is made then or later."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True, default=repr)
+
+
+def indented(value: Any) -> str:
+    """Long JSON with a line for each value, also where it came as text."""
+    text = as_text(value)
+    try:
+        return msgspec.json.format(text) if len(text) > 100 and text[0] in "{[" else text
+    except (msgspec.DecodeError, RecursionError):
+        return text
 
 
 def fields(value: Any) -> list[tuple[str, str]]:
     """An object by its keys, which reads better than JSON. Anything else is one field without a name."""
     if isinstance(value, dict) and 0 < len(value) <= 50:
-        return [(key, as_text(item)) for key, item in value.items()]
-    return [("", as_text(value))]
+        return [(key, indented(item)) for key, item in sorted(value.items())]
+    return [("", indented(value))]
 
 
 def with_evidence(text: str, faults: Iterable[EvalResult]) -> list[tuple[str, bool]]:
@@ -227,10 +238,7 @@ def differences(shown: ShownRun) -> list[Difference]:
 
 
 def _listed(calls: list[tuple[str, Any]]) -> str:
-    lines = (
-        name if arguments is None else f"{name} {json.dumps(arguments, ensure_ascii=False, sort_keys=True)}"
-        for name, arguments in calls
-    )
+    lines = (name if arguments is None else f"{name} {as_text(arguments)}" for name, arguments in calls)
     return "\n".join(lines) or "(no tools)"
 
 

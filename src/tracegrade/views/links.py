@@ -1,1 +1,0 @@
-from tracegrade.views.overview import TraceLinks as TraceLinks
