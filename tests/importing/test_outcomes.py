@@ -59,6 +59,7 @@ def in_messages(value):
 def test_a_returned_error_is_a_failure(read, value):
     use = read(value)
     assert (use.succeeded, bool(use.error)) == (False, True)
+    assert use.result == (None if "isError" in value else value)
 
 
 @pytest.mark.parametrize("value", SUCCESSES, ids=str)

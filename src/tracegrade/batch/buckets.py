@@ -23,6 +23,8 @@ from tracegrade.sinks import Sink
 if TYPE_CHECKING:
     from multiprocessing.context import BaseContext
 
+    from tracegrade.batch.stored import StoredStretch
+
 MAX_BUCKET_BYTES = 16 * MIB
 _SUB_BUCKETS = 32
 
@@ -116,12 +118,19 @@ class BucketWorker:
             path.unlink()
         return result
 
-    def process_chunks(self, chunks: Iterable[Row], contents: Contents, stray_tools: Collection[str] = ()) -> Unsaved:
+    def process_stored(self, stretch: "StoredStretch") -> BucketResult:
+        return self.save(self.process_chunks((), stretch), self.folder / f"stored{stretch.part.first}")
+
+    def process_chunks(
+        self, chunks: Iterable[Row], contents: "Contents | StoredStretch", stray_tools: Collection[str] = ()
+    ) -> Unsaved:
         result = BucketResult(ImportCounts(), pickle.loads(self._empty_sinks))
         rows: list[list[Row]] = [[] for _ in range(len(result.sinks) + 1)]
         keyed: list[Entry] = []
         groups: Iterable[RunGroup]
-        if contents == "runs":
+        if not isinstance(contents, str):
+            groups = self._unkeyed(contents.runs(self.handler.settings, self.handler.prices, result.counts), keyed)
+        elif contents == "runs":
             groups = ((key, _runs_in(entries)) for key, entries in groups_in(chunks).items())
         else:
             handler, waiting = self.handler, rows[-1] if contents == "traces" else None

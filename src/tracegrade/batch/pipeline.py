@@ -25,6 +25,7 @@ from tracegrade.batch.pool import Pool
 from tracegrade.model.runs import AgentRun
 from tracegrade.sinks import Sink, Spool
 from tracegrade.sources import Part
+from tracegrade.sources.store import StorePart
 
 Progress: TypeAlias = Callable[[str, int, int], None]
 """Takes the stage's name, the steps done and the steps in all."""
@@ -87,6 +88,12 @@ def run_batch(
                 for result in run_on_cluster(machines.cluster, parts, worker, batch.losses, machines.progress):
                     batch.add(result)
             else:
+                if parts and isinstance(parts[0], StorePart):
+                    from tracegrade.batch.stored import use_stored_runs
+
+                    parts, stretches = use_stored_runs(parts, handler.settings)
+                    for result in pool.map(BucketWorker.process_stored, stretches, sum(s.size for s in stretches)):
+                        batch.add(result)
                 _read(parts, pool, batch.losses, stray_tools, machines.progress)
                 work_on("traces", buckets)
             stride = min(MAX_BUCKETS // 4, 1 + sum(path.stat().st_size for path in batch.waiting) // MIB)

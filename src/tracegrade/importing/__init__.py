@@ -7,9 +7,6 @@ from tracegrade.importing.importer import CaseImporter
 from tracegrade.importing.settings import ImportSettings
 from tracegrade.importing.traces import Trace, runs_of
 
-Piece = Fragment
-join_pieces = join_fragments
-
 __all__ = [
     "CaseImporter",
     "Fragment",

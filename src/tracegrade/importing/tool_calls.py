@@ -259,7 +259,12 @@ def add_outcome(use: ToolUse, reply: ToolReply, op: Operation | None) -> None:
     value, succeeded = reply.value, reply.succeeded
     if op and op.unwrap_result and succeeded is None:
         value, succeeded = op.unwrap_result(value)
-    if succeeded is False or use.error or reports_failure(value):
+    if not use.error and reply.succeeded is not False:
+        # An error that the tool returned, rather than raised, is its result too.
+        returned = reply.value if succeeded is False else value
+        if reports_failure(returned):
+            use.result, succeeded = returned, False
+    if succeeded is False or use.error:
         use.succeeded = False
         if use.error in (None, "error"):
             use.error = ((value if type(value) is str else value and to_json(value)) or "error")[:MAX_ERROR_CHARS]

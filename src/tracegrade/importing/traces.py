@@ -57,7 +57,8 @@ class Trace(Struct):
         if rest and first.fragment():
             first.scopes = [find_side_calls(_joined([*first.scopes, *rest]))]
         elif first.scopes:
-            for stray in rest:
+            lacks_usage = first.host()[1]  # otherwise a repeat adds nothing, and may as well be dropped unread
+            for stray in (s for s in rest if s.tools or lacks_usage or s.roots[0].op.span.links):
                 _take_in(first.scopes, stray)
         return first
 
@@ -69,8 +70,6 @@ class Trace(Struct):
     def fragment(self) -> Fragment | None:
         """Set when the trace may be only part of a run."""
         return fragment_of(self.scopes[0]) if len(self.scopes) == 1 else None
-
-    piece = fragment
 
     def host(self, stray_tools: Collection[str] = ()) -> tuple[Fragment, bool]:
         """For a trace of whole runs: the strays that are its own, and whether its runs must wait for them."""

@@ -63,6 +63,7 @@ class ToolUse(Struct, gc=False):
     arguments: dict[str, Any] | str | None = None
     """Text when what the model sent was not a JSON object."""
     result: Any = None
+    """Kept for a failed call only when the tool returned its error."""
     error: str | None = None
     succeeded: bool | None = None
     call_id: str | None = None
