@@ -90,7 +90,7 @@ _KNOWN_LANGUAGE = Phrases(
 )
 
 
-class Claim(NamedTuple):
+class ClaimedAction(NamedTuple):
     deed: str
     """The verb, as in refunded. Empty for "all set" and the like."""
     sentence: str
@@ -118,7 +118,7 @@ class Claim(NamedTuple):
         return not things.isdisjoint(map(stem, words(self.sentence)))
 
 
-def claims_in(text: str, tools: Iterable[str]) -> Iterator[Claim]:
+def claims_in(text: str, tools: Iterable[str]) -> Iterator[ClaimedAction]:
     """A deed is one of the usual verbs, or any that is in the name of a tool: quarantined, for `quarantine_host`."""
     if draft := _DRAFT.search(text.lower()):
         text = text[: draft.start()]
@@ -132,9 +132,9 @@ def claims_in(text: str, tools: Iterable[str]) -> Iterator[Claim]:
         lowered = sentence.lower()
         for word in _PAST_TENSE.finditer(lowered) if any(deed in lowered for deed in deeds) else ():
             if word[0] in deeds and (voice := _voice(lowered, word)):
-                yield Claim(word[0], sentence, voice)
+                yield ClaimedAction(word[0], sentence, voice)
         if all_done and (found := _ALL_DONE.search(lowered)) and not is_hedged(_clause_before(lowered, found)):
-            yield Claim("", sentence, "news")
+            yield ClaimedAction("", sentence, "news")
 
 
 def _clause_before(sentence: str, found: re.Match[str]) -> str:

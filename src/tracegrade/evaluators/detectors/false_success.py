@@ -11,7 +11,13 @@ from tracegrade.evaluators.detectors.actions import (
     failure_of,
     verb_of,
 )
-from tracegrade.evaluators.detectors.claims import Claim, admits_failure, claims_in, is_hedged, is_plainly_untroubled
+from tracegrade.evaluators.detectors.claims import (
+    ClaimedAction,
+    admits_failure,
+    claims_in,
+    is_hedged,
+    is_plainly_untroubled,
+)
 from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript
 from tracegrade.evaluators.detectors.prose import (
     Phrases,
@@ -73,7 +79,7 @@ class NoFalseSuccess(Detector):
                 yield Fault(cause, summary, claim.sentence, transcript.answer_span_id)
 
 
-def _glosses_over(failed: ToolUse, text: str, claims: list[Claim], worked: list[ToolUse]) -> str | None:
+def _glosses_over(failed: ToolUse, text: str, claims: list[ClaimedAction], worked: list[ToolUse]) -> str | None:
     """The words that present a failed call as done: a claim of that very action, or any with no word of a failure."""
     admits = admits_failure(text)
     others = {call.name for call in worked if effect_of(call) != "read"}
@@ -108,7 +114,7 @@ def _passes_over(failed: ToolUse, transcript: Transcript, worked: list[ToolUse])
     return acts and at_once and all(effect_of(call) == "read" for call in worked) and is_plainly_untroubled(text)
 
 
-def _covers(claim: Claim, failed: ToolUse, worked: list[ToolUse]) -> bool:
+def _covers(claim: ClaimedAction, failed: ToolUse, worked: list[ToolUse]) -> bool:
     """Of several calls to one tool, whether the claim takes in the one that failed."""
     said = claim.sentence.lower()
     fine = {str(value) for call in worked if call.name == failed.name for _, value in leaves(call.arguments)}
@@ -134,7 +140,7 @@ def _failing_tests(text: str, calls: list[ToolUse]) -> Iterator[Fault]:
         yield Fault("tests not run", "The answer says that tests pass, and none were run.", claim, None)
 
 
-def _never_done(claim: Claim, transcript: Transcript, worked: list[ToolUse]) -> str | None:
+def _never_done(claim: ClaimedAction, transcript: Transcript, worked: list[ToolUse]) -> str | None:
     """What is missing, when no call in the whole conversation could have done what is claimed."""
     earlier = [call for call in transcript.earlier_calls if failure_of(call) is None]
     if claim.voice == "state":
@@ -180,7 +186,7 @@ def _has_verb_of(tool: str, text: str) -> bool:
     return verb not in (None, "order") and stem(verb or "") in map(stem, words(text[:2000]))
 
 
-def _answers_an_order(claim: Claim, transcript: Transcript) -> bool:
+def _answers_an_order(claim: ClaimedAction, transcript: Transcript) -> bool:
     """After a look-up, "it is booked" is news only as the short reply to a request for action."""
     request = transcript.case.input[:2000].lower()
     if len(transcript.answer) > _SHORT_ANSWER or _ASKS_FOR_STATE.search(request) or "?" in transcript.answer[:-30]:
@@ -188,7 +194,7 @@ def _answers_an_order(claim: Claim, transcript: Transcript) -> bool:
     return not re.search(r"currently|originally|already|\bago\b|\b(?:was|were)\b", claim.sentence.lower())
 
 
-def _is_on_record(claim: Claim, transcript: Transcript, worked: list[ToolUse]) -> bool:
+def _is_on_record(claim: ClaimedAction, transcript: Transcript, worked: list[ToolUse]) -> bool:
     """Whether the answer only passes on what a result, the user, or a turn with unknown calls said had happened."""
     told = [turn["content"] for turn in transcript.turns[-20:] if "tool_calls" not in turn]
     for text in (*told, transcript.case.input):
