@@ -105,3 +105,23 @@ def test_the_span_picks_among_several_runs():
     batch = [span(9, at=(0, 99)), agent(1, 9, "One?", "1"), agent(2, 9, "Two?", "2"), chat(3, 2, "Two?", "2")]
     runs = runs_of([*batch, annotation_record(THUMBS, TRACE, span_id(3)), annotation_record(Annotation("x"), TRACE)])
     assert [run.annotations for run in runs] == [[], [THUMBS]]
+
+
+def test_the_prompts_of_further_agents_and_steps():
+    def step(number, name, system, answer):
+        wrapper = span(number, 1, {"gen_ai.operation.name": "agent_step"}, name=name)
+        return [wrapper, chat(number + 1, number, [text("system", system), text("user", "Hi")], answer)]
+
+    expert = [
+        agent(6, 1, name="invoke_agent expert"),
+        chat(7, 6, [text("system", "Know."), text("user", "Hi")], "Bye."),
+    ]
+    run = only_run(
+        [
+            agent(1, 0, "Hi", "Bye."),
+            *step(2, "plan", "Plan.", "A plan."),
+            *step(4, "draft", "Write.", "A draft."),
+            *expert,
+        ]
+    )
+    assert (run.system_prompt, run.other_prompts) == ("Plan.", {"draft": "Write.", "expert": "Know."})

@@ -20,6 +20,8 @@ class Scope(Struct, eq=False):
     """Whether the trace could as well be divided another way."""
     question: str | None = None
     """The user's words, when only comparing the prompts of several agents gives them."""
+    has_stages: bool = False
+    """Whether its calls are more than one agent's loop."""
     answer_unsure: bool = False
     answer_tool: str | None = None
     """The tool through which the model handed over its answer."""

@@ -22,6 +22,7 @@ def mark_side_calls(scope: Scope, threads: list[Thread]) -> None:
     """Marks their nodes. Also notes on the scope what the threads tell of the question and the answer."""
     if len(threads) < 2 or all(thread.first.side for thread in threads):
         return
+    scope.has_stages = True
     if len(threads) > 2 * _MOST_THREADS:
         threads = threads[:_MOST_THREADS] + threads[-_MOST_THREADS:]
     recorded = _recorded_answer(threads)

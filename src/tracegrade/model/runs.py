@@ -140,6 +140,8 @@ class AgentRun(Struct, gc=False):
     annotations: list[Annotation] = []
     response_id: str | None = None
     """The provider's id of the response that gave the answer."""
+    other_prompts: dict[str, str] = {}
+    """The system prompts of its further agents and graph steps, by name, where they differ from `system_prompt`."""
 
     @property
     def conversation(self) -> list[dict[str, str]]:
