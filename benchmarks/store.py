@@ -1,11 +1,12 @@
 """How quickly a store of a million runs answers.
 
-Run `python -m benchmarks.store FOLDER` from the checkout. The store is built there once, and takes about 6 GB. Recorded
-runs are graded as usual. Copies of them, each with its own ids, time, tenant and question, go through the store's writer.
-A copy's raw spans have its trace id, and are otherwise the original's.
+Run `python -m benchmarks.store FOLDER` from the checkout. The store is built there once, and takes up to 10 GB.
+Recorded runs are graded as usual. Copies of them, each with its own ids, time, tenant and question, then go through
+the store's writer. A copy's raw spans are the original's.
 """
 
 import argparse
+import gc
 import random
 import statistics
 import tempfile
@@ -13,10 +14,15 @@ import time
 from pathlib import Path
 
 from msgspec import msgpack, structs
-from zstandard import ZstdCompressor
+from zstandard import compress
 
-from benchmarks.measuring import TRACEGRADE, require, seconds
+from benchmarks.measuring import require
 from tests.support.load import write_load
+from tracegrade.batch.storing import Storing
+from tracegrade.cli.config import Config
+from tracegrade.cli.store import rules_of
+from tracegrade.model.selection import Selection
+from tracegrade.sources import find_parts
 from tracegrade.model.annotations import timestamp
 from tracegrade.sources.store import transaction
 from tracegrade.store import RunFilter, Store
@@ -34,7 +40,8 @@ def originals(sources):
         folder = Path(name)
         if not sources:
             write_load(folder / "load", 600)
-        seconds([TRACEGRADE, "store", *(sources or ["load"]), "--data", "data"], folder)
+        parts = find_parts(sources or [folder / "load"])
+        Storing(rules_of(Config(None, {})), workers=1).fill(folder / "data", parts, Selection())
         with Store(folder / "data") as store:
             found = [(stored, store.spans(stored.id)) for stored in store.stored_runs(limit=None)]
     whole = (each for each in found if {record.trace_id for record in each[1]} == {each[0].run.trace_id})
@@ -58,21 +65,23 @@ def copy_of(stored, number, start_ns, release, chance):
 
 
 def build(folder, runs, sources):
-    found, chance, compress = originals(sources), random.Random(0), ZstdCompressor(level=1).compress
+    found = [(stored, records, len(data), compress(data, 1)) for stored, records, data in originals(sources)]
+    chance = random.Random(0)
     first_ns = time.time_ns() - DAYS * DAY_MS * 10**6
     with owning(folder) as db:
-        db.executescript("PRAGMA synchronous = OFF; PRAGMA secure_delete = OFF; PRAGMA cache_size = -500000")
+        db.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -500000")
+        gc.disable()
         for start in range(0, runs, RUNS_PER_COMMIT):
             with transaction(db), RunWriter(db) as writer:
                 for number in range(start, min(start + RUNS_PER_COMMIT, runs)):
-                    stored, records, data = chance.choice(found)
+                    stored, records, size, chunk = chance.choice(found)
                     start_ns = first_ns + DAYS * DAY_MS * 10**6 * number // runs
                     copy = copy_of(stored, number, start_ns, f"1.{5 * number // runs}.0", chance)
-                    row = copy.run.trace_id, records, len(data), start_ns, time.time()
+                    row = copy.run.trace_id, records, size, start_ns, time.time()
                     trace = db.execute(NEW_TRACE, row).lastrowid
-                    chunk = compress(data.replace(stored.run.trace_id.encode(), copy.run.trace_id.encode()))
                     db.execute("INSERT INTO chunks VALUES (?, ?, ?)", (trace, bytes(8 * records), chunk))
                     writer.add([trace], rows_of(copy))
+        db.execute("PRAGMA journal_mode = WAL")
 
 
 def questions(store):
