@@ -21,9 +21,9 @@ from tests.support.load import write_load
 from tracegrade.batch.storing import Storing
 from tracegrade.cli.config import Config
 from tracegrade.cli.store import rules_of
+from tracegrade.model.annotations import timestamp
 from tracegrade.model.selection import Selection
 from tracegrade.sources import find_parts
-from tracegrade.model.annotations import timestamp
 from tracegrade.sources.store import transaction
 from tracegrade.store import RunFilter, Store
 from tracegrade.store.database import owning

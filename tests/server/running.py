@@ -1,7 +1,6 @@
 """A real `tracegrade serve` on loopback, and traffic for it."""
 
 import http.client
-import json
 import os
 import re
 import socket
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tests.support.optional import need_module
-from tracegrade.model.spans import STATUS_ERROR, STATUS_OK, Span
+from tests.support.traffic import PRICES, agent_run, agent_runs  # noqa: F401
 from tracegrade.otlp.writing import encode_json
 
 need_module("aiohttp")
@@ -23,7 +22,6 @@ parser = need_module("prometheus_client.parser")
 from tracegrade.server import stored_results  # noqa: E402
 
 TRACEGRADE = [sys.executable, "-c", "from tracegrade.cli import main; main()"]
-PRICES = "prices: {shop-model: {input_cost_per_token: 1.0e-6, output_cost_per_token: 2.0e-6}}\n"
 PATIENCE_S = 90
 
 
@@ -131,32 +129,3 @@ class Server:
 
     def results(self):
         return list(stored_results(self.data))
-
-
-def agent_run(number, *, answer="It ships today.", tool_error=False, model="shop-model", seconds=1.5, start_ns=None):
-    """The model call, the tool call and the root span of a run that costs $0.0012 at PRICES."""
-    trace_id, start = f"{number:032x}", start_ns or time.time_ns()
-
-    def span(position, name, attributes, **fields):
-        parent, end = ("", start + int(seconds * 1e9)) if position == 1 else (f"{1:016x}", start + position + 1)
-        attributes = {"gen_ai.operation.name": name, **{f"gen_ai.{key}": value for key, value in attributes.items()}}
-        resource = {"service.name": "shop"}
-        return Span(
-            trace_id, f"{position:016x}", parent, name, start + position - 1, end, attributes, resource, **fields
-        )
-
-    def said(role, text):
-        return json.dumps([{"role": role, "parts": [{"type": "text", "content": text}]}])
-
-    texts = {"input.messages": said("user", f"Where is order {number}?"), "output.messages": said("assistant", answer)}
-    usage = {"provider.name": "shop", "request.model": model, "usage.input_tokens": 1000, "usage.output_tokens": 100}
-    tool = {"tool.name": "find_order", "tool.call.arguments": '{"id": 7}', "tool.call.result": "today"}
-    return [
-        span(3, "chat", usage | texts),
-        span(2, "execute_tool", tool, status=STATUS_ERROR if tool_error else STATUS_OK),
-        span(1, "invoke_agent", {"agent.name": "support", **texts}),
-    ]
-
-
-def agent_runs(numbers, **options):
-    return [span for number in numbers for span in agent_run(number, **options)]

@@ -40,9 +40,10 @@ def _option(*names: str, **settings: Any) -> Callable[[Any], Any]:
 @click.command("serve", short_help="Receive live traces over OTLP, and grade them.")
 @config_option
 @click.option("--data", required=True, type=FOLDER, help="The store's folder.")
-@click.option("--http", metavar="HOST:PORT", help="OTLP/HTTP, with /metrics and /health.")
+@click.option("--http", metavar="HOST:PORT", help="OTLP/HTTP and feedback, with /metrics and /health.")
 @click.option("--grpc", metavar="HOST:PORT", help="OTLP/gRPC.")
 @click.option("--metrics", metavar="HOST:PORT", help="Only /metrics and /health.")
+@click.option("--ui", metavar="HOST:PORT", help="The web app, which always needs its own token. Default: off.")
 @click.option("--allow-unauthenticated", is_flag=True, help="Listen beyond loopback without a token.")
 @_option("--quiet-time", "quiet_s", type=duration, default="10s", help="Grade an ended trace after this silence.")
 @_option("--deadline", "deadline_s", type=duration, default="10m", help="Grade any trace after this long.")
@@ -54,7 +55,13 @@ def _option(*names: str, **settings: Any) -> Callable[[Any], Any]:
 @_option("--workers", metavar="N", type=click.IntRange(1), default=1, help="Processes that grade.")
 @emit_options
 def command(
-    config: Path | None, data: Path, http: str | None, grpc: str | None, metrics: str | None, **flags: Any
+    config: Path | None,
+    data: Path,
+    http: str | None,
+    grpc: str | None,
+    metrics: str | None,
+    ui: str | None,
+    **flags: Any,
 ) -> int:
     """Receive OTLP traces and logs, store them, and grade each run as it finishes.
 
@@ -68,6 +75,7 @@ def command(
     from tracegrade.server.settings import TOKEN_VARIABLE
 
     check_companions()
+    loaded = load_config(config)
     if not (http or grpc):
         http, grpc, metrics = "127.0.0.1:4318", "127.0.0.1:4317", metrics or _METRICS_ADDRESS
     elif not http:
@@ -77,11 +85,13 @@ def command(
         http=Address.parse(http) if http else None,
         grpc=Address.parse(grpc) if grpc else None,
         metrics=Address.parse(metrics) if metrics else None,
+        ui=Address.parse(ui) if ui else None,
+        trace_url=loaded.trace_url,
         token=os.environ.get(TOKEN_VARIABLE, "").strip() or None,
         **flags,
     )
     log = logging.getLogger("tracegrade.server")
     log.setLevel(logging.INFO)
     log.addHandler(logging.StreamHandler())
-    serve(settings, rules_of(load_config(config)))
+    serve(settings, rules_of(loaded))
     return 0

@@ -18,6 +18,7 @@ from tracegrade.server.intake import Intake
 from tracegrade.server.monitoring import Monitor
 from tracegrade.server.scheduler import Lane, Scheduler, StoreThread
 from tracegrade.server.settings import Address, ServerSettings
+from tracegrade.server.web import AppSettings, serving
 from tracegrade.store.database import owning
 from tracegrade.telemetry.evaluation.environment import Exporters, new_resource
 from tracegrade.telemetry.evaluation.signals import Disclosure
@@ -55,7 +56,7 @@ async def _serve(settings: ServerSettings, rules: Rules) -> None:
         loops = [scheduler.keep_grading(lane) for lane in checkers * 2]
         loops += [scheduler.keep_judging(judge), scheduler.keep_trimming(), scheduler.keep_measuring()]
         tasks = _start([*loops, intake.keep_committing(), stop.wait()], stack)
-        await _listen(settings, monitor, intake, stack)
+        await _listen(settings, suite, monitor, intake, stack)
         finished, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         finished.pop().result()  # a loop that crashed ends the server, rather than leaving it half alive
 
@@ -72,20 +73,26 @@ def _start(loops: list[Coroutine[Any, Any, Any]], stack: AsyncExitStack) -> list
     return tasks
 
 
-async def _listen(settings: ServerSettings, monitor: Monitor, intake: Intake, stack: AsyncExitStack) -> None:
-    bound = []
+async def _listen(
+    settings: ServerSettings, suite: str, monitor: Monitor, intake: Intake, stack: AsyncExitStack
+) -> None:
+    bound: dict[str, Address] = {}
     if settings.grpc:
         with _binding(settings.grpc, "--grpc"):
             server, address = await start_grpc(settings.grpc, intake)
         stack.push_async_callback(server.stop, _GRACE_S)
-        bound.append(f"--grpc {address}")
+        bound["--grpc"] = address
     for flag, wanted, receiver in (("--http", settings.http, intake), ("--metrics", settings.metrics, None)):
         if wanted:
             with _binding(wanted, flag):
                 runner, address = await start_http(wanted, settings, monitor, receiver)
             stack.push_async_callback(runner.cleanup)
-            bound.append(f"{flag} {address}")
-    log.info("Listening with %s. The data is in %s.", " ".join(bound), settings.data)
+            bound[flag] = address
+    if settings.ui:
+        app = AppSettings(settings.data, suite, settings.trace_url, bound.get("--http"))
+        log.info("The app is at %s", stack.enter_context(serving(app, settings.ui, "--ui")))
+    flags = " ".join(f"{flag} {address}" for flag, address in bound.items())
+    log.info("Listening with %s. The data is in %s.", flags, settings.data)
 
 
 @contextmanager

@@ -43,6 +43,8 @@ class ServerSettings:
     http: Address | None
     grpc: Address | None
     metrics: Address | None
+    ui: Address | None
+    trace_url: str | None
     token: str | None = field(repr=False)
     allow_unauthenticated: bool
     quiet_s: float

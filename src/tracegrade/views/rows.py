@@ -12,8 +12,8 @@ import msgspec
 
 from tracegrade.files.cells import quote_formula
 from tracegrade.model.errors import import_extra
+from tracegrade.model.words import one_line
 from tracegrade.views.screen import Screen
-from tracegrade.views.words import one_line
 
 Row = tuple[Any, ...]
 

@@ -1,0 +1,84 @@
+"""The store that the first release wrote: 28 graded runs, and 10 that were still due when its server was killed."""
+
+import gzip
+import json
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.store.filling import select
+from tests.support.cli import runs_in, tracegrade
+from tracegrade.store import stored_results
+from tracegrade.store.database import owning
+from tracegrade.store.migrations import MIGRATIONS
+
+RELEASED = Path(__file__).parents[1] / "fixtures" / "released"
+RESULTS = sorted(json.loads((RELEASED / "store-version-1.results.json").read_text("utf-8")))
+
+
+def released_store(folder):
+    folder.mkdir()
+    (folder / "tracegrade.sqlite").write_bytes(gzip.decompress((RELEASED / "store-version-1.sqlite.gz").read_bytes()))
+    return folder
+
+
+def results_in(folder):
+    found = []
+    for result in stored_results(folder):
+        [trial], outcomes = result.trials, {entry.evaluator: entry.outcome for entry in result.results}
+        facts = result.actual_output[:40], trial.recorded_at, trial.run.cost_usd, outcomes
+        found.append([result.case_id, result.status, *facts])
+    return sorted(found)
+
+
+def test_readers_see_all_of_it_and_change_nothing(tmp_path):
+    data = released_store(tmp_path / "data")
+    before = {path: path.read_bytes() for path in data.iterdir()}
+    assert len(RESULTS) == 28
+    assert results_in(data) == RESULTS
+    assert len(runs_in(data)) == 38
+    done = tracegrade("sql", data, "--json", "--query", "SELECT count(DISTINCT run_id) AS runs FROM results")
+    assert json.loads(done.stdout) == {"runs": 38}
+    assert {path: path.read_bytes() for path in data.iterdir()} == before
+
+
+def test_its_owner_migrates_it_and_records_that(tmp_path):
+    with owning(data := released_store(tmp_path / "data")):
+        pass
+    assert {name for (name,) in select(data, "SELECT name FROM migrations")} == set(MIGRATIONS)
+    assert results_in(data) == RESULTS
+    assert select(data, "SELECT count(*) FROM traces WHERE due IS NOT NULL") == [(10,)]
+    with owning(tmp_path / "new"):
+        pass
+    schema = "SELECT name, sql FROM sqlite_master WHERE name NOT LIKE '%trace%' ORDER BY 1"
+    assert select(data, schema) == select(tmp_path / "new", schema)
+
+
+KILLED = """
+import itertools, os, pathlib, sys
+from tracegrade.store import database, migrations
+migrations._RESULTS_PER_STEP = 10
+statements = itertools.count()
+with database.writing(pathlib.Path(sys.argv[1])) as db:
+    db.execute("PRAGMA cache_size = 1")  # so that unfinished work reaches the disk
+    db.set_trace_callback(lambda _: next(statements) == int(sys.argv[2]) and os.kill(os.getpid(), 9))
+    list(migrations.migrate(db))
+"""
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs signals")
+@pytest.mark.parametrize("statement", [12, 120, 400, 700])
+def test_a_kill_during_a_migration_loses_nothing(tmp_path, statement):
+    data = released_store(tmp_path / "data")
+    chunks = select(data, "SELECT * FROM chunks")
+    assert subprocess.run([sys.executable, "-c", KILLED, data, str(statement)]).returncode == -signal.SIGKILL
+    assert results_in(data) == RESULTS
+    with owning(data):
+        pass
+    assert results_in(data) == RESULTS
+    assert select(data, "SELECT * FROM chunks") == chunks
+    assert select(data, "SELECT sum(runs) FROM rollups WHERE key = '' GROUP BY period_ms") == [(28,), (28,)]
+    assert select(data, "PRAGMA integrity_check") == [("ok",)]
