@@ -22,7 +22,7 @@ parser = need_module("prometheus_client.parser")
 from tracegrade.server import stored_results  # noqa: E402
 
 TRACEGRADE = [sys.executable, "-c", "from tracegrade.cli import main; main()"]
-PATIENCE_S = 90
+PATIENCE_S = int(os.environ.get("P", 90))
 
 
 def eventually(check, timeout_s=PATIENCE_S):

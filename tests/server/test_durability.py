@@ -16,6 +16,7 @@ import grpc
 import pytest
 
 from tests.server.running import Server, agent_run, agent_runs, eventually, tracegrade
+from tests.store.released import RESULTS, released_store, results_in
 from tests.support.encodings import protobuf
 from tests.support.optional import need_module
 from tracegrade.otlp.writing import encode_json
@@ -137,12 +138,12 @@ def test_old_traces_go_but_not_before_they_are_graded(tmp_path):
 
 
 def test_the_oldest_traces_make_room_within_the_size_limit(tmp_path):
-    with Server(tmp_path, "--max-size", "5MB") as server:
+    with Server(tmp_path, "--max-size", "10MB") as server:
         for number in range(1, 401):
             body = encode_json(bulky_run(number))
             eventually(lambda: server.post(body).status == 200)  # noqa: B023
         server.wait_for("runs_total", 400)
-        eventually(lambda: server.metric("server_store_bytes") <= 5_000_000)
+        eventually(lambda: server.metric("server_store_bytes") <= 10_000_000)
         kept = sorted({int(trace_id, 16) for trace_id, _ in stored_spans(server)})
         assert len(kept) > 100
         assert kept == list(range(401 - len(kept), 401))
@@ -157,6 +158,14 @@ def test_the_folder_is_a_source_while_the_server_runs(tmp_path):
         assert tracegrade("grade", server.data).returncode == 1
         (server.data / "more.jsonl").write_bytes(encode_json(agent_run(4)))
         assert len(tracegrade("runs", server.data, "--json").stdout.splitlines()) == 4
+
+
+def test_a_version_1_store_is_served_with_its_results_and_what_was_due(tmp_path):
+    released_store(tmp_path / "data")
+    with Server(tmp_path, "--retention", "36500d") as server:
+        server.wait_for("runs_total", 10)
+        found = results_in(server.data)
+        assert (len(found), [each for each in RESULTS if each not in found]) == (38, [])
 
 
 def test_a_store_of_another_format_is_left_alone(tmp_path):

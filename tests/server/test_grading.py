@@ -2,14 +2,20 @@
 
 import json
 import time
+from contextlib import closing
 
 import pytest
 from msgspec.structs import replace
+from opentelemetry.sdk.resources import Resource
 
-from tests.server.running import PRICES, Server, agent_run, agent_runs, eventually
+from tests.server.running import PRICES, Server, agent_run, agent_runs, call, eventually, tracegrade
 from tests.support.model_server import ModelServer, Reply
 from tests.support.otlp_sink import Sink
+from tests.support.traffic import turn
 from tracegrade.model.spans import STATUS_ERROR
+from tracegrade.server.monitoring import Monitor
+from tracegrade.store import Store
+from tracegrade.store.upkeep import Levels
 
 
 def outcomes(result):
@@ -48,8 +54,65 @@ def test_late_spans_update_the_result_and_add_only_their_own_calls(tmp_path):
         server.wait_for("server_regraded_total", 2)
         assert [outcomes(result)["no_tool_errors"] for result in server.results()] == ["fail"]
         assert (server.metric("runs_total"), server.metric("results_total")) == (1, 3)
+        assert server.metric("runs_corrected_total", was="passed", status="failed_quality") == 1
+        assert server.metric("results_corrected_total", evaluator="no_tool_errors", was="pass", outcome="fail") == 1
+        assert (server.metric("run_cost_count"), server.metric("run_duration_seconds_count")) == (1, 1)
         assert server.metric("tokens_total", type="input") == 2000
         assert (server.metric("tool_calls_total"), server.metric("tool_calls_total", outcome="error")) == (2, 1)
+
+
+@pytest.mark.parametrize("early", [1, 2], ids=["a model call", "a model and a tool call"])
+def test_a_run_that_outlives_the_deadline_and_then_crashes_is_never_counted_as_passed(tmp_path, early):
+    with Server(tmp_path, "--deadline", "0.3s") as server:
+        *_, root = spans = agent_run(1)
+        server.send(*spans[:early])
+        server.wait_for("server_graded_total", early)
+        with Store(server.data) as store:
+            assert [row.standing for row in store.runs()] == ["partly_checked"]
+        server.send(*spans[early:-1], replace(root, status=STATUS_ERROR, status_message="Out of memory"))
+        server.wait_for("runs_total", 1, status="model_error")
+        assert server.metric("runs_total", status="passed") == server.metric("results_total", outcome="pass") == 0
+
+
+def test_an_agent_whose_caller_exports_elsewhere_is_counted_at_the_deadline(tmp_path):
+    with Server(tmp_path, "--deadline", "0.3s") as server:
+        *calls, root = agent_run(1)
+        server.send(*calls, replace(root, parent_id="f" * 16))
+        server.wait_for("runs_total", 1, status="passed")
+
+
+def test_detectors_see_the_conversation_and_are_counted_but_decide_nothing(tmp_path):
+    with Server(tmp_path) as server:
+        server.send(*turn(1, "c", result="Parcel ZX-48213-K"))
+        server.wait_for("runs_total", 1)
+        server.send(*turn(2, "c", answer="It is parcel ZX-48213-K."), *turn(3, "d", answer="It is parcel ZX-48213-K."))
+        server.wait_for("runs_total", 3, status="passed")
+        counts = [server.metric("detections_total", check="no_invented_values", outcome=o) for o in ("pass", "fail")]
+        assert counts == [2, 1]
+        failed = "SELECT trace_id, name, decides FROM results JOIN runs USING (run_id) WHERE outcome = 'fail'"
+        done = tracegrade("sql", server.data, "--json", "--query", failed)
+        assert json.loads(done.stdout) == {"trace_id": f"{3:032x}", "name": "no_invented_values", "decides": 0}
+
+
+def test_a_stuck_check_is_an_error_of_its_run_and_the_rest_go_on(tmp_path):
+    config = "check_timeout_s: 2\nevaluators: [regex_match: {pattern: '^(\\w+\\s?)+$'}]"
+    with Server(tmp_path, config=config) as server:
+        server.send(*agent_run(1, answer="a" * 60 + "!"), *agent_run(2, answer="Today"))
+        server.wait_for("runs_total", 2)
+        assert [result.status for result in server.results()] == ["evaluator_error", "passed"]
+        assert call(server.ports["http"], "/health").status == 200
+
+
+def test_health_fails_when_due_traces_have_not_been_graded_for_long():
+    with closing(Monitor("suite", Resource({}), None)) as monitor:
+        monitor.levels = Levels(due=5, lag_s=600, measured_at=time.time())
+        assert monitor.trouble is None  # behind, but at work
+        monitor.graded_at -= 600
+        assert monitor.trouble == "grading is stuck"
+        monitor.levels = Levels(measured_at=time.time())
+        assert monitor.trouble is None
+        monitor.levels = Levels(measured_at=time.time() - 600)
+        assert monitor.trouble == "the store is stuck"
 
 
 def test_a_trace_that_never_goes_quiet_is_graded_at_the_deadline(tmp_path):

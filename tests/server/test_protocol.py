@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import socket
 from itertools import count
 
@@ -108,7 +109,7 @@ def test_other_refusals(server):
     assert "not valid OTLP" in Status.FromString(answer.body).message
     assert server.post(b"{}", content_type="text/plain").status == 415
     assert call(server.ports["http"], "/v1/traces").status == 405
-    assert server.post(b"{}", "/v1/metrics").status == 404
+    assert server.post(b"{}", "/v1/profiles").status == 404
 
 
 def test_grpc_refusals(server):
@@ -192,3 +193,18 @@ def test_grpc_sent_to_the_http_port_is_logged_as_a_sentence(server):
         connection.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
         eventually(lambda: "needs --grpc" in server.log)
     assert "Traceback" not in server.log
+
+
+def test_metrics_are_acknowledged_and_dropped(server):
+    assert server.post(b'{"resourceMetrics": []}', "/v1/metrics").status == 200
+    with grpc.insecure_channel(f"127.0.0.1:{server.ports['grpc']}") as channel:
+        export = channel.unary_unary("/opentelemetry.proto.collector.metrics.v1.MetricsService/Export")
+        assert export(b"", timeout=60) == b""
+
+
+def test_the_app_has_an_address_and_a_token_of_its_own(tmp_path):
+    with Server(tmp_path, "--ui", "127.0.0.1:0", env={"TRACEGRADE_SERVER_TOKEN": "agents"}) as server:
+        port, token = re.search(r"The app is at http://127.0.0.1:(\d+)/\?token=(\S+)", server.log).groups()
+        assert call(int(port), "/", headers={"Authorization": f"Bearer {token}"}).status == 200
+        assert call(int(port), "/", headers=server.authorization).status == 401
+        assert call(server.ports["http"], "/", headers=server.authorization).status == 404

@@ -47,17 +47,21 @@ def corpus(tmp_path_factory):
     return data
 
 
-def test_the_stored_runs_are_those_of_the_files(corpus):
+@pytest.fixture(scope="module")
+def of_files():
+    return imported(FILES)
+
+
+def test_the_stored_runs_are_those_of_the_files(corpus, of_files):
     with Store(corpus) as store:
         stored = {(each.run.trace_id, each.run.span_id): each.run for each in store.stored_runs(limit=None)}
         assert store.ungraded() == 0
-    assert stored == {(run.trace_id, run.span_id): run for run in imported(FILES)[0]}
+    assert stored == {(run.trace_id, run.span_id): run for run in of_files[0]}
 
 
-def test_a_folder_is_read_without_importing_it_again(corpus, monkeypatch):
-    expected = imported(FILES)
+def test_a_folder_is_read_without_importing_it_again(corpus, of_files, monkeypatch):
     monkeypatch.setattr(assembling, "Trace", None)
-    assert imported([corpus]) == expected
+    assert imported([corpus]) == of_files
 
 
 @pytest.mark.parametrize(

@@ -1,37 +1,17 @@
-"""The store that the first release wrote: 28 graded runs, and 10 that were still due when its server was killed."""
+"""Opening a store of an earlier version."""
 
-import gzip
 import json
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from tests.store.filling import select
+from tests.store.released import RESULTS, released_store, results_in
 from tests.support.cli import runs_in, tracegrade
-from tracegrade.store import stored_results
 from tracegrade.store.database import owning
 from tracegrade.store.migrations import MIGRATIONS
-
-RELEASED = Path(__file__).parents[1] / "fixtures" / "released"
-RESULTS = sorted(json.loads((RELEASED / "store-version-1.results.json").read_text("utf-8")))
-
-
-def released_store(folder):
-    folder.mkdir()
-    (folder / "tracegrade.sqlite").write_bytes(gzip.decompress((RELEASED / "store-version-1.sqlite.gz").read_bytes()))
-    return folder
-
-
-def results_in(folder):
-    found = []
-    for result in stored_results(folder):
-        [trial], outcomes = result.trials, {entry.evaluator: entry.outcome for entry in result.results}
-        facts = result.actual_output[:40], trial.recorded_at, trial.run.cost_usd, outcomes
-        found.append([result.case_id, result.status, *facts])
-    return sorted(found)
 
 
 def test_readers_see_all_of_it_and_change_nothing(tmp_path):
@@ -70,7 +50,7 @@ with database.writing(pathlib.Path(sys.argv[1])) as db:
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs signals")
-@pytest.mark.parametrize("statement", [12, 120, 400, 700])
+@pytest.mark.parametrize("statement", [12, 120, 300, 450])
 def test_a_kill_during_a_migration_loses_nothing(tmp_path, statement):
     data = released_store(tmp_path / "data")
     chunks = select(data, "SELECT * FROM chunks")

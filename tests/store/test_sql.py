@@ -61,7 +61,7 @@ def test_with_no_query_it_lists_the_views(data):
 
 
 def test_a_table_keeps_text_plain_and_the_unknown_unknown(data):
-    printed = tracegrade("sql", data, "--query", "SELECT run_id, cost_usd, output FROM runs").stdout
+    printed = tracegrade("sql", data, "--query", "SELECT run_id, cost_usd, output FROM runs ORDER BY 1").stdout
     assert [line.split()[:2] for line in printed.splitlines()] == [
         ["run_id", "cost_usd"],
         ["1", "0.0012"],
@@ -77,7 +77,14 @@ def test_repeated_names_and_selectors(data):
 
 
 def test_csv_keeps_formulas_as_text_and_is_as_private_as_the_store(data, tmp_path):
-    tracegrade("sql", data, "--query", "SELECT output, -cost_usd AS '=x' FROM runs", "-o", file := tmp_path / "a.csv")
+    tracegrade(
+        "sql",
+        data,
+        "--query",
+        "SELECT output, -cost_usd AS '=x' FROM runs ORDER BY run_id",
+        "-o",
+        file := tmp_path / "a.csv",
+    )
     with file.open(encoding="utf-8-sig", newline="") as text:
         found = list(csv.reader(text))
     assert (found[0], found[1][0], float(found[1][1]), found[2][1]) == (
@@ -93,8 +100,8 @@ def test_csv_keeps_formulas_as_text_and_is_as_private_as_the_store(data, tmp_pat
 
 def test_parquet_has_one_type_for_each_column(data, tmp_path):
     parquet = need_module("pyarrow.parquet")
-    text = "SELECT run_id, cost_usd, reasoning_tokens, iif(run_id = 1, 1, 0.5) AS n, iif(run_id = 1, 1, 'x') AS t FROM runs"
-    tracegrade("sql", data, "--query", text, "-o", tmp_path / "a.parquet")
+    text = "SELECT run_id, cost_usd, reasoning_tokens, iif(run_id = 1, 1, 0.5) AS n, iif(run_id = 1, 1, 'x') AS t"
+    tracegrade("sql", data, "--query", f"{text} FROM runs ORDER BY 1", "-o", tmp_path / "a.parquet")
     table = parquet.read_table(tmp_path / "a.parquet")
     assert list(map(str, table.schema.types)) == ["int64", "double", "int64", "double", "string"]
     assert table.to_pylist()[1] == {"run_id": 2, "cost_usd": None, "reasoning_tokens": None, "n": 0.5, "t": "x"}
@@ -131,6 +138,6 @@ def test_a_query_only_reads_and_only_for_so_long(data, tmp_path, text, message):
 
 
 def test_json_columns_can_be_taken_apart(data):
-    text = "SELECT DISTINCT value, json_extract(arguments, '$.id') FROM runs, json_each(gaps) JOIN tool_calls USING (run_id)"
+    text = "SELECT value, json_extract(arguments, '$.id') FROM tool_calls JOIN runs USING (run_id), json_each(gaps)"
     with query(data, text) as result:
         assert list(result.rows) == [("unpriced_model", 7)]

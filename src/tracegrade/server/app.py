@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import signal
+import sys
 from collections.abc import Coroutine, Iterator
 from contextlib import AsyncExitStack, closing, contextmanager
 from typing import Any
@@ -29,6 +30,8 @@ log = logging.getLogger(__name__)
 
 
 def run(settings: ServerSettings, rules: Rules) -> None:
+    # After a kill, the process that clears up the pools' semaphores need not say so.
+    sys.warnoptions.append("ignore:resource_tracker")
     asyncio.run(_serve(settings, rules))
 
 

@@ -15,6 +15,7 @@ from tracegrade.server.settings import Address
 _SERVICES: dict[Signal, str] = {
     "traces": "opentelemetry.proto.collector.trace.v1.TraceService",
     "logs": "opentelemetry.proto.collector.logs.v1.LogsService",
+    "metrics": "opentelemetry.proto.collector.metrics.v1.MetricsService",
 }
 _CODES: dict[Reason, Any] = {
     "unauthenticated": grpc.StatusCode.UNAUTHENTICATED,

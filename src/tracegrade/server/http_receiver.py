@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from functools import partial
+from typing import get_args
 
 from aiohttp import ClientPayloadError, web
 from aiohttp.http import HttpProcessingError
@@ -49,9 +50,8 @@ async def start_http(
     app.router.add_get("/metrics", partial(_metrics, settings, monitor))
     app.router.add_get("/health", partial(_health, monitor))
     if intake:
-        app.router.add_post("/v1/traces", partial(_export, intake, "traces"))
-        app.router.add_post("/v1/logs", partial(_export, intake, "logs"))
-        app.router.add_post("/v1/feedback", partial(_export, intake, "feedback"))
+        for signal in get_args(Signal):
+            app.router.add_post(f"/v1/{signal}", partial(_export, intake, signal))
     runner = web.AppRunner(app, logger=log, access_log=None, auto_decompress=False, shutdown_timeout=5)
     await runner.setup()
     await web.TCPSite(runner, *address).start()

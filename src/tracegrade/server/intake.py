@@ -13,6 +13,7 @@ import msgspec
 from google.protobuf.message import Message
 from msgspec import Struct
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
+from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportMetricsServiceResponse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from tracegrade.model.spans import Record
@@ -26,7 +27,7 @@ from tracegrade.sources.exports.feedback import feedback_records
 from tracegrade.store.inbox import Added, Inbox
 from tracegrade.store.upkeep import used_bytes
 
-Signal: TypeAlias = Literal["traces", "logs", "feedback"]
+Signal: TypeAlias = Literal["traces", "logs", "feedback", "metrics"]
 Reason: TypeAlias = Literal["unauthenticated", "unsupported", "invalid", "too_large", "overloaded", "storage"]
 
 RETRY_AFTER_S = 1
@@ -99,6 +100,8 @@ class Intake:
 
     async def submit(self, request: Request) -> Message:
         """The OTLP response, once the data is durable. Raises Refusal."""
+        if request.signal == "metrics":  # SDKs send them to the same endpoint, and would log each refusal
+            return ExportMetricsServiceResponse()
         answer: asyncio.Future[_Receipt | Refusal] = asyncio.get_running_loop().create_future()
         self._waiting.put_nowait((request, answer))
         receipt = await answer
@@ -153,7 +156,7 @@ class Intake:
         try:
             if request.is_json:
                 return decode_json(body or b"{}", problems)
-            return decode_protobuf(body, request.signal, problems)
+            return decode_protobuf(body, "logs" if request.signal == "logs" else "traces", problems)
         except Unrecognised:
             if body.lstrip()[:1] not in b"{":
                 raise
