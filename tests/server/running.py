@@ -22,7 +22,7 @@ parser = need_module("prometheus_client.parser")
 from tracegrade.server import stored_results  # noqa: E402
 
 TRACEGRADE = [sys.executable, "-c", "from tracegrade.cli import main; main()"]
-PATIENCE_S = int(os.environ.get("P", 90))
+PATIENCE_S = 90
 
 
 def eventually(check, timeout_s=PATIENCE_S):
@@ -119,11 +119,11 @@ class Server:
         text = call(self.ports["http"], "/metrics", headers=self.authorization).body.decode()
         return [sample for family in parser.text_string_to_metric_families(text) for sample in family.samples]
 
-    def metric(self, name, **labels):
+    def metric(self, name, /, **labels):
         wanted = (sample for sample in self.samples() if sample.name == f"tracegrade_{name}")
         return sum(sample.value for sample in wanted if labels.items() <= sample.labels.items())
 
-    def wait_for(self, name, value, **labels):
+    def wait_for(self, name, value, /, **labels):
         eventually(lambda: self.metric(name, **labels) >= value)
         assert self.metric(name, **labels) == value
 

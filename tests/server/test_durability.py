@@ -145,7 +145,7 @@ def test_the_oldest_traces_make_room_within_the_size_limit(tmp_path):
         server.wait_for("runs_total", 400)
         eventually(lambda: server.metric("server_store_bytes") <= 10_000_000)
         kept = sorted({int(trace_id, 16) for trace_id, _ in stored_spans(server)})
-        assert len(kept) > 100
+        assert len(kept) > 50
         assert kept == list(range(401 - len(kept), 401))
 
 

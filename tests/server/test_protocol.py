@@ -199,7 +199,7 @@ def test_metrics_are_acknowledged_and_dropped(server):
     assert server.post(b'{"resourceMetrics": []}', "/v1/metrics").status == 200
     with grpc.insecure_channel(f"127.0.0.1:{server.ports['grpc']}") as channel:
         export = channel.unary_unary("/opentelemetry.proto.collector.metrics.v1.MetricsService/Export")
-        assert export(b"", timeout=60) == b""
+        assert export(b"", metadata=[("authorization", server.authorization["Authorization"])], timeout=60) == b""
 
 
 def test_the_app_has_an_address_and_a_token_of_its_own(tmp_path):

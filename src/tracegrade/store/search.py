@@ -26,7 +26,8 @@ PLACES_PER_MS = 1 << 20
 """A run's position is its starting millisecond times this, plus its turn within that millisecond."""
 LAST_MS = 1 << 42
 
-_MESSAGE_CHARS, _TOOL_CHARS = 1_000_000, 20_000
+_CHARS = 500_000
+"""How much is indexed of the input, of the output, and of the tools' results together."""
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 _TERM = re.compile(r'["\u201c\u201d]([^"\u201c\u201d]*)["\u201c\u201d]?|(\S+)')
 
@@ -87,10 +88,10 @@ def labels_of(stored: StoredRun) -> list[Label]:
 
 def words_of(run: AgentRun, labels: Iterable[Label]) -> str:
     """The index keeps no text, and needs this again to forget a run. So a change here needs a migration."""
-    texts = [text[:_MESSAGE_CHARS] for text in (run.input, run.output, run.error, run.trace_id) if text]
-    for use in run.tool_calls or ():
-        parts = use.name, as_text(use.arguments), as_text(use.result), use.error
-        texts += [text[:_TOOL_CHARS].replace("\\n", " ") for text in parts if text]
+    texts = [text[:_CHARS] for text in (run.input, run.output, run.error, run.trace_id) if text]
+    for use in (calls := run.tool_calls or []):
+        parts, length = (use.name, as_text(use.arguments), as_text(use.result), use.error), _CHARS // len(calls)
+        texts += [text[:length].replace("\\n", " ") for text in parts if text]
     texts += filter(None, (run.conversation_id, run.user_id, *(each.comment for each in run.annotations)))
     return " ".join([_spaced(" ".join(texts)), *map(_tokens, labels)])
 
