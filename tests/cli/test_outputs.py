@@ -108,5 +108,7 @@ def test_settings_that_match_nothing_are_named(folder, capsys):
     prices = f"prices: {{gpt-4o-mini: {rates}, our-finetun: {rates}}}"
     (folder / "tracegrade.yaml").write_text(f"tags: service.name, tennant\n{prices}")
     assert run(["grade", "a.jsonl"]) == 0
-    [tag] = capsys.readouterr().err.splitlines()
-    assert "'tennant'" in tag
+    [tag, price] = capsys.readouterr().err.splitlines()
+    assert ("'tennant'" in tag, "'our-finetun'" in price) == (True, True)
+    (folder / "tracegrade.yaml").write_text(f"{prices}\nevaluators: [relevance: {{model: our-finetun}}]")
+    assert (run(["runs", "a.jsonl"]), capsys.readouterr().err) == (0, "")

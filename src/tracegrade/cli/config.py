@@ -66,6 +66,9 @@ class Config:
             self.prices = PriceList(keys.prices)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
+        for settings in (it for entry in keys.evaluators or () if isinstance(entry, dict) for it in entry.values()):
+            if keys.prices and isinstance(settings, dict) and isinstance(model := settings.get("model"), str):
+                self.prices.expect(model)
         named = [keys.cases, keys.policy, *(_check_file(entry) for entry in keys.evaluators or ())]
         self.files = [path, *(self._folder / name for name in named if isinstance(name, str))]
         """All that the config reads, which no output may replace."""

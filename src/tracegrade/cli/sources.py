@@ -102,6 +102,8 @@ def _unused_settings(handler: "RunHandler", counts: "ImportCounts") -> Iterator[
         yield f"no span is named {run_span!r}, so run_span has no effect."
     for key in (key for key in handler.settings.tags if counts.runs and key not in counts.tag_keys):
         yield f"no run has the attribute {key!r} that tags: names, so there are no slices by it."
+    for name in handler.prices.unused_names(counts.rates) if counts.runs else ():
+        yield f"no call is to the model {name!r} that prices: names, so its rates were not used."
 
 
 def _files_read(parts: list["Part"]) -> Iterator[str]:

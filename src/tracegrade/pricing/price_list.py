@@ -21,6 +21,7 @@ class PriceList:
 
     def __init__(self, prices: Mapping[str, Mapping[str, Any]] | None = None) -> None:
         self.rates_used: RatesUsed = {}
+        self._expected: RatesUsed = {}
         self._user_prices = UserPrices({} if prices is None else prices)
         self._found: dict[tuple[str | None, str | None, str | None], Rates | None] = {}
 
@@ -47,9 +48,15 @@ class PriceList:
                 run.gaps.append(gap)
         run.cost_usd = total if known else None
 
+    def expect(self, model: str) -> None:
+        """Note a model that is priced apart from runs, as a judge's is, so that its price is not called unused."""
+        if rates := self._user_prices.find(None, model, None):
+            self._expected[rates.name] = rates.fields
+
     def unused_names(self, rates_used: RatesUsed) -> list[str]:
         """The names of the user's prices that matched no call, given the `rates_used` of every worker."""
-        return [rates.name for rates in self._user_prices if rates_used.get(rates.name) != rates.fields]
+        used = self._expected | rates_used
+        return [rates.name for rates in self._user_prices if used.get(rates.name) != rates.fields]
 
     def _recorded_cost(self, rates: Rates, run: AgentRun, call: ModelCall) -> float | None:
         if not rates.depends_on_time:
