@@ -22,6 +22,7 @@ from tracegrade.model.results import (
     Status,
     Trial,
 )
+from tracegrade.report.trimming import trim_results
 
 REPORT_SCHEMA = "multivon.report/v2"
 LEGACY_SCHEMA = "multivon.report/v1"
@@ -98,6 +99,7 @@ def _in_utf8(value: Any) -> Any:
 
 def seal(result: CaseResult) -> None:
     """Give a result that was just graded its digests, and its trials their stored form."""
+    trim_results(result)
     for trial in (trial for trial in result.trials if not trial.record):
         stored: dict[str, Any] = {key: Raw(canonical(value)) for key, value in trial.extra.items()}
         stored |= {
