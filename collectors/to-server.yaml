@@ -26,6 +26,10 @@ processors:
         statements:
           # OpenLLMetry names a CrewAI task's span after its description, which is the prompt.
           - 'set(span.name, "crewai.task") where span.attributes["crewai.task.id"] != nil'
+          # Others put a message or a statement in a name. An operation's has a few plain words.
+          - 'set(span.name, "span") where not IsMatch(span.name, "^[\\w./:{}<>*_-]{1,80}( [\\w./:{}<>*_-]{1,80}){0,3}$$")'
+          # A link's attributes cannot be reached one by one.
+          - 'set(span.links, nil)'
           - "keep_matching_keys(span.attributes, \"^(\
             gen_ai[.](system|(operation|provider|workflow)[.]name|agent[.](name|id|version)|(conversation|data_source)[.]id)|\
             gen_ai[.]request[.](model|max_tokens|temperature|top_p|top_k|seed|stream)|\

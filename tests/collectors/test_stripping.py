@@ -77,6 +77,8 @@ def test_a_marker_in_every_place_for_content_is_removed(tmp_path):
     spans = [
         {**ids, **marked, "name": "chat", "events": events, "status": {"code": 2, "message": "MARKER"}},
         {**ids, "name": "MARKER.task", "attributes": [{"key": "crewai.task.id", "value": {"stringValue": "7"}}]},
+        {**ids, "name": "SELECT * FROM users WHERE name = 'MARKER'", "links": [{**ids, **marked}]},
+        {**ids, "name": "Where is MARKER?"},
     ]
     logs = [{**ids, **marked, "body": {"stringValue": "MARKER"}}]
     with forked(tmp_path) as (collector, ours, backend):
@@ -86,7 +88,7 @@ def test_a_marker_in_every_place_for_content_is_removed(tmp_path):
         eventually(lambda: ours.spans and ours.events)
     assert set(attributes(ours.spans[0])) == set(attributes(ours.events[0])) == set(keys) - {"error.type"}
     assert b"MARKER" not in saved(backend, tmp_path / "backend.binpb").read_bytes()
-    assert [span.name for span in backend.spans] == ["chat", "crewai.task"]
+    assert [span.name for span in backend.spans] == ["chat", "crewai.task", "span", "span"]
     assert [event.name for event in backend.spans[0].events] == ["exception", "event"]
 
 
