@@ -7,9 +7,9 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.server.running import call, tracegrade
+from tests.server.running import Server, agent_run, call, eventually, is_listening, tracegrade
 from tests.support.cli import refused
-from tests.views.running import run_name, ui, write_shop
+from tests.views.running import App, run_name, ui, write_shop
 from tracegrade.model.spans import Span
 from tracegrade.server.web.screens import nested_spans
 from tracegrade.suite.golden import load_cases
@@ -149,6 +149,20 @@ def test_another_file_is_not_taken_for_labels(tmp_path):
     assert "not a file of the app's labels" in refused(
         "ui", "shop.json", "--labels", "shop.json", cwd=write_shop(tmp_path)
     )
+
+
+def test_beside_a_server_each_token_opens_only_its_own_door(tmp_path):
+    with Server(tmp_path, "--ui", "127.0.0.1:0", env={"TRACEGRADE_SERVER_TOKEN": "for-agents"}) as server:
+        app = App(server.log)
+        assert f"ENDPOINT=http://127.0.0.1:{server.ports['http']}".encode() in app.get("/").body
+        server.send(*agent_run(1))
+        eventually(lambda: app.data("/runs")["matching"])
+        assert app.label(1, label="good").status == 303
+        assert app.labels(1) == [("review", "good", None)]
+        assert call(app.port, "/runs", headers=server.authorization).status == 401
+        assert call(server.ports["http"], "/runs", headers=server.authorization).status == 404
+        assert server.post(b"{}", authorization=f"Bearer {app.token}").status == 401
+    eventually(lambda: not is_listening(app.port))
 
 
 def test_the_two_tokens_cannot_be_one(tmp_path, monkeypatch):

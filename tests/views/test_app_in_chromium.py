@@ -5,11 +5,11 @@ import re
 
 import pytest
 
-from tests.server.running import call, eventually, free_port, program, tracegrade
+from tests.server.running import Server, agent_run, call, eventually, free_port, program, tracegrade
 from tests.sources.test_backends import JAEGER_PORTS
 from tests.support.optional import need_tool
 from tests.views.browsers import expect
-from tests.views.running import MARKUP, START_NS, run_name, ui, write_shop
+from tests.views.running import MARKUP, START_NS, App, run_name, ui, write_shop
 
 ROWS = "tr[data-run]"
 
@@ -130,6 +130,21 @@ def test_a_pasted_token_signs_in(browser, app):
     page.keyboard.press("Enter")
     expect(page.locator(ROWS)).to_have_count(1)
     page.close()
+
+
+def test_live_runs_appear_but_do_not_move_what_is_being_read(visit, tmp_path):
+    with Server(tmp_path, "--ui", "127.0.0.1:0") as server:
+        page = visit(App(server.log), "/runs")
+        expect(page.get_by_role("heading", name="No runs yet")).to_be_visible()
+        for number in (1, 2):
+            server.send(*agent_run(number))
+            expect(page.locator(ROWS)).to_have_count(number)
+        page.keyboard.press("j")
+        expect_open(page, 2)
+        server.send(*agent_run(3))
+        expect(page.locator("#newer")).to_have_text("1 new run")
+        expect(page.locator(ROWS)).to_have_count(2)
+        page.close()
 
 
 @pytest.fixture

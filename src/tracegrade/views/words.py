@@ -1,1 +1,0 @@
-from tracegrade.model.words import *  # noqa: F403
