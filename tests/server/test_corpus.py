@@ -8,7 +8,8 @@ from itertools import groupby
 import pytest
 from opentelemetry.sdk import trace as sdk
 from opentelemetry.sdk.resources import Resource
-from opentelemetry.trace import NonRecordingSpan, SpanContext, Status, StatusCode, set_span_in_context
+from opentelemetry.sdk.util.instrumentation import InstrumentationScope
+from opentelemetry.trace import Link, NonRecordingSpan, SpanContext, SpanKind, Status, StatusCode, set_span_in_context
 
 from tests.server.running import Server, eventually, free_port, program, tracegrade
 from tests.support.corpus import CORPUS
@@ -70,6 +71,9 @@ def sdk_span(span):
         Resource(span.resource),
         span.attributes,
         [sdk.Event(event.name, event.attributes, event.time_ns) for event in span.events],
+        [Link(context_of(*ids)) for ids in span.links],
+        SpanKind(max(span.kind - 1, 0)),
+        instrumentation_scope=InstrumentationScope(span.scope, span.scope_version),
         status=Status(StatusCode(span.status), span.status_message or None),
         start_time=span.start_ns,
         end_time=span.end_ns,

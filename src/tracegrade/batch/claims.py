@@ -28,7 +28,7 @@ from tracegrade.sources.store import STORE_FILE, open_for_reading, transaction
 from tracegrade.store.backlog import Claim, Settlement
 from tracegrade.store.inbox import stored_records
 from tracegrade.store.joins import has_strays, known_routes
-from tracegrade.store.runs import StoredRun, import_digest, load_runs
+from tracegrade.store.runs import StoredRun, import_digest, runs_of_traces
 from tracegrade.store.turns import EarlierTurns
 from tracegrade.store.writer import rows_of
 
@@ -78,8 +78,9 @@ class ClaimGrading:
             if claims and claims[0].kind == "judging":
                 return self._judge(db, claims)
             self.prepare(remote=False)
-            routes = known_routes(db)
-            imported = [self._import(db, claim, routes) for claim in claims]
+            with transaction(db, "DEFERRED"):
+                routes = known_routes(db)
+                imported = [self._import(db, claim, routes) for claim in claims]
             replaced = {trace for each in imported if each.runs for trace in each.claim.traces}
             turns = EarlierTurns(db, (run for each in imported for run, _ in each.runs), replaced)
             settled, end = [], monotonic() + _TURN_S
@@ -111,7 +112,7 @@ class ClaimGrading:
         settlement, settings = Settlement(), self.rules.importing
         if self.selecting and min(claim.traces) > self.selecting[1]:
             settings = replace(settings, selection=self.selecting[0])
-        with _failing(settlement), transaction(db, "DEFERRED"):
+        with _failing(settlement):
             trace = Trace.join((stored_records(db, member) for member in claim.traces), settings)
             if claim.kind == "trace":
                 trace = _alone(trace, routes, settlement)
@@ -120,7 +121,7 @@ class ClaimGrading:
             runs = trace.runs()
             for run in runs:
                 self.rules.prices.price_run(run)
-            earlier = load_runs(db, f"r.trace IN ({', '.join(map(str, claim.traces))}) ORDER BY r.position")
+            earlier = runs_of_traces(db, claim.traces)
             has_ended = all(run.all_calls_seen for run in runs) and (claim.kind == "group" or _has_top(trace))
             settlement.runs = []
             settlement.may_change = bool(runs) and (claim.is_growing or (claim.may_go_on and not has_ended))
@@ -170,7 +171,7 @@ class ClaimGrading:
 
     def _judge(self, db: Connection, claims: list[Claim]) -> list[tuple[Claim, Settlement]]:
         with transaction(db, "DEFERRED"):
-            found = [load_runs(db, "r.trace = ? ORDER BY r.position", *claim.traces) for claim in claims]
+            found = [runs_of_traces(db, claim.traces) for claim in claims]
             waiting, turns = [stored for runs in found for stored in runs if stored.awaits_judges], EarlierTurns(db)
             executions = [
                 stored.execution(_with_history(stored.run, turns.before(stored.run)) if self._needs_history else None)

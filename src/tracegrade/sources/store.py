@@ -3,9 +3,10 @@
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
+from threading import get_ident
 from typing import TYPE_CHECKING
 
 from msgspec import msgpack
@@ -18,6 +19,8 @@ from tracegrade.sources.part import Part
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
+
+    from zstandard import ZstdCompressor, ZstdDecompressor
 
 STORE_FILE = "tracegrade.sqlite"
 FORMAT_VERSION = 2
@@ -117,9 +120,23 @@ def check_format(db: "Connection", path: Path) -> None:
 
 def unpack_records(chunk: bytes) -> list[Record]:
     """A chunk holds the records that one request brought for one trace, as MessagePack in zstd."""
-    from zstandard import decompress
-
     return _decoder().decode(decompress(chunk))
+
+
+def compress(data: bytes) -> bytes:
+    return _codecs(get_ident())[0].compress(data)
+
+
+def decompress(data: bytes) -> bytes:
+    return _codecs(get_ident())[1].decompress(data)
+
+
+@lru_cache(64)
+def _codecs(_thread: int) -> "tuple[ZstdCompressor, ZstdDecompressor]":
+    """Making them takes longer than using them on one run, and threads cannot share them."""
+    from zstandard import ZstdCompressor, ZstdDecompressor
+
+    return ZstdCompressor(level=1, write_checksum=True), ZstdDecompressor()
 
 
 @cache

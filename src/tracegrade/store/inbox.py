@@ -7,12 +7,11 @@ from sqlite3 import Connection
 from typing import TypeGuard
 
 from msgspec import Struct, msgpack, structs
-from zstandard import ZstdCompressor
 
 from tracegrade.model.annotations import EVALUATION_EVENT, annotation_in
 from tracegrade.model.spans import LogRecord, Record, Span
 from tracegrade.otlp.problems import MIB
-from tracegrade.sources.store import unpack_records
+from tracegrade.sources.store import compress, unpack_records
 
 MAX_TRACE_RECORDS = 250_000
 MAX_TRACE_BYTES = 512 * MIB
@@ -56,7 +55,6 @@ class _Trace(Struct):
 class Inbox:
     def __init__(self, quiet_s: float = 0, deadline_s: float = 0) -> None:
         self._quiet_s, self._deadline_s = quiet_s, deadline_s
-        self._compress = ZstdCompressor(level=1, write_checksum=True).compress
 
     def add(self, db: Connection, records: Iterable[Record], now: float) -> Added:
         by_trace: dict[str, dict[bytes, Record]] = defaultdict(dict)
@@ -94,7 +92,7 @@ class Inbox:
             last_seen, due = trace.last_seen, trace.due if trace.deadline and trace.due else now
         inserted = db.execute(_UPSERT, (trace_id, count, size, has_root, latest_ns, last_seen, deadline, due)).lastrowid
         own = trace.id or inserted
-        db.execute("INSERT INTO chunks VALUES (?, ?, ?)", (own, b"".join(by_key), self._compress(data)))
+        db.execute("INSERT INTO chunks VALUES (?, ?, ?)", (own, b"".join(by_key), compress(data)))
         for record in feedback:
             cells = _feedback_cells(own, record)
             db.execute(_EARLIER_REPEAT, cells[:-1])

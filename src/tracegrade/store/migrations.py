@@ -4,12 +4,10 @@ from collections.abc import Callable, Iterator
 from datetime import datetime, timezone
 from sqlite3 import Connection, complete_statement
 
-from zstandard import decompress
-
 from tracegrade.model.results import Trial
 from tracegrade.report import decode_case
 from tracegrade.report.summary import standing
-from tracegrade.sources.store import FORMAT_VERSION, transaction
+from tracegrade.sources.store import FORMAT_VERSION, decompress, transaction
 from tracegrade.store import schema
 from tracegrade.store.runs import Counted, StoredRun
 from tracegrade.store.writer import RunWriter, rows_of

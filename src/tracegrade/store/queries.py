@@ -22,7 +22,7 @@ from tracegrade.sources.store import transaction
 from tracegrade.store.database import reading
 from tracegrade.store.inbox import stored_records
 from tracegrade.store.rollups import DAY_MS, HOUR_MS, Shares, decode_shares, divide, is_rolled_up, read_rollups
-from tracegrade.store.runs import StoredRun, load_runs
+from tracegrade.store.runs import StoredRun, load_runs, runs_of_traces
 from tracegrade.store.search import EVERY_RUN, PLACES_PER_MS, SEVERAL_VALUED, RunFilter, own_key
 
 MAX_COUNT = 100_000
@@ -317,5 +317,5 @@ def stored_results(data: str | os.PathLike[str]) -> Iterator[CaseResult]:
     """The latest result of each run in a data folder, in order of arrival. A server may be running."""
     with reading(Path(data)) as db, transaction(db, "DEFERRED"):
         for (trace,) in db.execute("SELECT DISTINCT trace FROM stored_runs ORDER BY trace"):
-            for stored in load_runs(db, "r.trace = ? ORDER BY r.position", trace):
+            for stored in runs_of_traces(db, [trace]):
                 yield decode_case(encode_case(stored.case_result()))

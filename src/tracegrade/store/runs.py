@@ -1,11 +1,11 @@
 """The store's unit: a run with its results. Every other row about a run is derived from this record."""
 
+from collections.abc import Iterable
 from hashlib import blake2b
 from sqlite3 import Connection
 
 import msgspec
 from msgspec import Struct, structs
-from zstandard import compress, decompress
 
 from tracegrade import __version__
 from tracegrade.grading import Execution, case_result
@@ -15,6 +15,7 @@ from tracegrade.model.cases import EvalCase
 from tracegrade.model.results import CaseResult, EvalResult, Status
 from tracegrade.model.runs import AgentRun, OfferedTool
 from tracegrade.report.summary import Standing
+from tracegrade.sources.store import compress, decompress
 
 
 class Counted(Struct, gc=False):
@@ -77,7 +78,7 @@ LEFT JOIN shared_texts tools ON tools.digest = b.tools_offered WHERE
 def pack(stored: StoredRun) -> bytes:
     """Without the system prompt and the tools offered, which many runs share."""
     bare = structs.replace(stored.run, system_prompt=None, tools_offered=None)
-    return compress(msgspec.json.encode(structs.replace(stored, run=bare)), 1)
+    return compress(msgspec.json.encode(structs.replace(stored, run=bare)))
 
 
 def load_runs(db: Connection, condition: str, *values: object) -> list[StoredRun]:
@@ -88,6 +89,10 @@ def load_runs(db: Connection, condition: str, *values: object) -> list[StoredRun
         stored.id, stored.run.system_prompt, stored.run.tools_offered = run_id, prompt, tools and _decode_tools(tools)
         found.append(stored)
     return found
+
+
+def runs_of_traces(db: Connection, traces: Iterable[int]) -> list[StoredRun]:
+    return [stored for trace in traces for stored in load_runs(db, "r.trace = ? ORDER BY r.position", trace)]
 
 
 def import_digest(settings: ImportSettings) -> int:

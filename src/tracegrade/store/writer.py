@@ -159,12 +159,12 @@ class RunWriter:
 
     def _attach(self, traces: Sequence[int], run_id: int | None, annotation: Cells) -> None:
         """The inbox has a row for one that came as a record of its own. Retention spares what is annotated."""
-        own = f"IN ({', '.join(map(str, traces))})"
+        own = f"IN ({_marks(len(traces))})"
         waiting = f"trace {own} AND run IS NULL AND ({ANNOTATION_COLUMNS}) IS ({_marks(len(annotation))})"
         query = f"UPDATE feedback SET run = ? WHERE rowid = (SELECT min(rowid) FROM feedback WHERE {waiting})"
-        if not self._db.execute(query, (run_id, *annotation)).rowcount:
+        if not self._db.execute(query, (run_id, *traces, *annotation)).rowcount:
             self._db.execute(_insert("feedback", 3 + len(annotation)), (traces[0], run_id, None, *annotation))
-        self._db.execute(f"UPDATE traces SET is_kept = 1 WHERE id {own}")
+        self._db.execute(f"UPDATE traces SET is_kept = 1 WHERE id {own}", traces)
 
 
 def _insert(table: str, columns: int) -> str:
