@@ -73,7 +73,8 @@ def largest_change(traffic: Traffic) -> int:
         cut = _best_cut(traffic, measures, runs[::stride])
         if cut is None or stride == 1:
             return runs[len(runs) // 2 if cut is None else cut]
-        runs = runs[max(0, (cut - 30) * stride) : (cut + 30) * stride]
+        reach = max(30 * stride, _RUNS_SCANNED // 2)
+        runs = runs[max(0, cut * stride - reach) : cut * stride + reach]
 
 
 def _best_cut(traffic: Traffic, measures: list[Measure], runs: range) -> int | None:

@@ -22,7 +22,7 @@ _OUTCOME = re.compile(r"status|outcome|error|result|success|fail|finish|resolved
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d|1\d{9}").match
 _MACHINE = re.compile(r"instance|host|pod|container|process|node|replica|worker|thread|\bpid\b", re.I)
 _SETTING = re.compile(
-    r"version|release|revision|variant|flag|experiment|prompt|model|canary|build|commit|deploy(?!ment\.env)"
+    r"version|release|revision|variant|flag|experiment|prompt|model|canary|build|commit|deploy(ment)?(.?id)?$"
     r"|(?<![a-z])(sha|git|vcs|arm|ab|image)(?![a-z])",
     re.I,
 )
