@@ -142,3 +142,19 @@ def test_a_terminal_gets_a_page_and_a_pipe_everything(folder):
     assert 20 < shown.count(b"\n") <= 30
     assert b"more runs" in shown
     assert len(tracegrade("runs", "all.jsonl", cwd=folder).stdout.splitlines()) > 200
+
+
+def test_a_rise_in_cost_is_always_shown_and_rejects_beyond_its_margin(folder):
+    config = {
+        "prices": PRICES,
+        "evaluators": ["not_empty"],
+        "policy": {"max_error_rate": 1, "checks": [{"evaluator": "not_empty", "min_coverage": 0.5}]},
+    }
+    (folder / "gate.yaml").write_text(json.dumps(config))
+    tracegrade("grade", "old.jsonl", "--config", "gate.yaml", "--report", "old.json", cwd=folder)
+    against = ("grade", "new.jsonl", "--config", "gate.yaml", "--baseline", "old.json", "--max-drop", "30%")
+    shown, judged = tracegrade(*against, cwd=folder), tracegrade(*against, "--max-cost-rise", "10%", cwd=folder)
+    assert (shown.returncode, judged.returncode) == (0, 1), shown.stdout + shown.stderr
+    assert shown.stdout.count("not judged") == 2
+    assert "The cost rose by more than 10%" in " ".join(judged.stdout.split())
+    assert "is not plainly a rise" in refused(*against, "--max-cost-rise", "20", cwd=folder)

@@ -26,6 +26,7 @@ What: TypeAlias = Literal[
 ]
 """In the order in which one can cause another."""
 
+Basis: TypeAlias = Literal["baseline", "time", "releases", "largest_change"]
 Unit: TypeAlias = Literal["share", "usd", "ms", "number"]
 
 
@@ -75,7 +76,7 @@ class Period(Struct, frozen=True):
 
 
 class Explanation(Struct, kw_only=True):
-    basis: Literal["baseline", "time", "releases", "largest_change"]
+    basis: Basis
     """How the two sides were chosen."""
     chosen: str
     """The same, as a sentence."""

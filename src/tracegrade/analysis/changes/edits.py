@@ -93,5 +93,7 @@ def edit_in(shifts: Sequence[Shift]) -> Edit:
         texts = passage.texts
         (gained if shift.contrast.change > 0 else lost).update(passage.phrases)
     sides, cells = shifts[0].contrasts.sides, shifts[0].cells
-    before, after = ([texts[run] for run in sides.runs_in(cells, side) if run in texts] for side in (BEFORE, AFTER))
+    before, after = (
+        [texts[run] for run in sorted(sides.runs_in(cells, side)) if run in texts] for side in (BEFORE, AFTER)
+    )
     return edit_between(before, after, lost, gained)

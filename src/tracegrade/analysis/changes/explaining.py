@@ -1,16 +1,15 @@
 """From traffic to the list of what changed."""
 
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any, get_args
+from typing import get_args
 
 from tracegrade.analysis.changes.answer import Change, Explanation, Period, What, show
 from tracegrade.analysis.changes.cost_parts import cost_parts
 from tracegrade.analysis.changes.edits import Passage, edit_in, passages_of
 from tracegrade.analysis.changes.finding import Search, Shift, mix_shifts
 from tracegrade.analysis.changes.measures import Measure, measures_of
-from tracegrade.analysis.changes.periods import LOOKS, largest_change, newest_releases
+from tracegrade.analysis.changes.periods import at_largest_change, at_time, from_baseline, newest_releases
 from tracegrade.analysis.changes.sides import (
     AFTER,
     BEFORE,
@@ -32,7 +31,6 @@ from tracegrade.analysis.changes.wording import (
     sentence,
 )
 from tracegrade.model.annotations import timestamp
-from tracegrade.model.errors import InputError
 from tracegrade.model.words import count
 from tracegrade.pricing import PriceList
 
@@ -46,33 +44,22 @@ def explain_changes(
     """The sides are the first `baseline_runs` and the rest, or the runs before and from `at_ns`.
 
     With neither they are the two newest releases, or else lie around the largest change."""
-    basis: Any
-    at = None if at_ns is None else timestamp(at_ns)
-    cut, releases = baseline_runs, None
-    if cut is not None:
-        basis, labels, why = "baseline", ("the baseline", "the sources"), ""
-    elif at is None and (releases := newest_releases(traffic)):
-        basis, labels, why = "releases", (f"release {releases.old}", f"release {releases.new}"), ", the two newest"
+    if baseline_runs is not None:
+        split = from_baseline(traffic, baseline_runs)
+    elif at_ns is not None:
+        split = at_time(traffic, timestamp(at_ns))
     else:
-        basis, why = ("time", "") if at else ("largest_change", ", when the traffic changed most")
-        cut = bisect_left(traffic.times, at) if at else largest_change(traffic)
-        if at and not 0 < cut < len(traffic):
-            first, last = _moment(traffic.times[0]), _moment(traffic.times[-1])
-            side = "from" if cut else "before"
-            raise InputError(f"There is no run {side} {_moment(at)}. Choose a time between {first} and {last}.")
-        labels = f"before {_moment(at or traffic.times[cut])}", "since"
-    sides = Sides(traffic, *(releases[2:] if releases else (range(cut or 0), range(cut or 0, len(traffic)))))
-    before, after = map(Period, labels, map(len, sides.runs), sides.conversations)
-    chosen = f"Comparing {before.label} ({count(before.runs, 'run')}) with {after.label} ({after.runs:,}){why}."
-    if basis in ("time", "largest_change"):
-        chosen = f"Comparing {count(before.runs, 'run')} {before.label} with {after.runs:,} since{why}."
-    changes = changes_between(sides, prices, LOOKS if basis == "largest_change" else 1)
-    notes = list(_notes(sides, told=("model", "release") if releases else ("model",)))
-    return Explanation(basis=basis, chosen=chosen, before=before, after=after, changes=changes, notes=notes)
-
-
-def _moment(time: str) -> str:
-    return f"{time[:19].replace('T', ' ')} UTC"
+        split = newest_releases(traffic) or at_largest_change(traffic)
+    sides = Sides(traffic, *split.runs)
+    before, after = map(Period, split.labels, map(len, sides.runs), sides.conversations)
+    return Explanation(
+        basis=split.basis,
+        chosen=split.sentence,
+        before=before,
+        after=after,
+        changes=changes_between(sides, prices, split.looks),
+        notes=list(_notes(sides, told=("model", "release") if split.basis == "releases" else ("model",))),
+    )
 
 
 def changes_between(sides: Sides, prices: PriceList | None = None, looks: float = 1) -> list[Change]:
@@ -157,7 +144,11 @@ def _mix_change(shift: Shift, value: str, carried: list[Shift], only_mix: bool) 
 def _cost_change(shift: Shift, parts: dict[str, float], only_mix: bool) -> Change:
     change, sides = change_of(shift), shift.contrasts.sides
     change.parts = parts
-    lead = ", only because the mix shifted" if only_mix else ""
+    lead = (
+        ", only because the mix shifted"
+        if only_mix and max(parts, key=lambda cause: abs(parts[cause])) == "traffic_mix"
+        else ""
+    )
     change.summary = f"{change.summary[:-1]}{lead}: {cost_split(parts)}."
     runs, priced = (sum(_observed(sides, shift.cells, sides.traffic.column(name))) for name in ("runs", "cost"))
     if runs > priced:

@@ -1,7 +1,7 @@
 """What is compared. Each measure is a ratio of two sums over runs, and has a least change that matters."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field
 from math import exp, log
 from statistics import pstdev
@@ -35,6 +35,16 @@ class Measure:
     remarks: dict[int, str] = field(default_factory=dict)
     rivals: int = 1
     """How many like it were looked at in order to find this one."""
+
+    def by_run(self, runs: Container[int]) -> list[tuple[int, float, float]]:
+        """Each of these runs that was measured, with its amount and weight, in order."""
+        amounts: defaultdict[int, float] = defaultdict(float)
+        weights: defaultdict[int, float] = defaultdict(float)
+        for sums, column in ((amounts, self.amounts), (weights, self.weights)):
+            for run, amount in column:
+                if run in runs:
+                    sums[run] += amount
+        return [(run, amounts[run], weights[run]) for run in sorted(weights) if weights[run]]
 
 
 def differs(by: float, times: float) -> Matters:

@@ -1,19 +1,23 @@
-"""Choosing the two sides: the newest releases, or the moment at which the traffic changed most."""
+"""Choosing the two sides: a baseline, a time, the newest releases, or the moment at which the traffic changed most."""
 
 import re
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from math import log
 from statistics import median
 from typing import NamedTuple
 
+from tracegrade.analysis.changes.answer import Basis
 from tracegrade.analysis.changes.edits import texts_of, to_read
 from tracegrade.analysis.changes.measures import Measure, measures_of
 from tracegrade.analysis.changes.sides import FEWEST_CONVERSATIONS, names_a_machine, slicing_keys
 from tracegrade.analysis.changes.templates import passages
 from tracegrade.analysis.changes.traffic import Traffic
+from tracegrade.model.errors import InputError
+from tracegrade.model.words import count
 
-LOOKS = 30
+_LOOKS = 30
 """Trying every moment finds chance differences about as often as this many separate tries would."""
 
 _RUNS_SCANNED = 3000
@@ -22,14 +26,46 @@ _SERIES_REFINED = 12
 _VALUES_SCANNED = 12
 
 
-class Releases(NamedTuple):
-    old: str
-    new: str
-    before: list[int]
-    after: list[int]
+class Split(NamedTuple):
+    basis: Basis
+    labels: tuple[str, str]
+    runs: tuple[Sequence[int], Sequence[int]]
+
+    @property
+    def looks(self) -> int:
+        return _LOOKS if self.basis == "largest_change" else 1
+
+    @property
+    def sentence(self) -> str:
+        (earlier, later), before, after = self.labels, count(len(self.runs[0]), "run"), f"{len(self.runs[1]):,}"
+        why = {"releases": ", the two newest", "largest_change": ", when the traffic changed most"}.get(self.basis, "")
+        if self.basis in ("time", "largest_change"):
+            return f"Comparing {before} {earlier} with {after} {later}{why}."
+        return f"Comparing {earlier} ({before}) with {later} ({after}){why}."
 
 
-def newest_releases(traffic: Traffic) -> Releases | None:
+def from_baseline(traffic: Traffic, runs: int) -> Split:
+    return Split("baseline", ("the baseline", "the sources"), (range(runs), range(runs, len(traffic))))
+
+
+def at_time(traffic: Traffic, time: str) -> Split:
+    if not 0 < (cut := bisect_left(traffic.times, time)) < len(traffic):
+        first, last, side = _shown(traffic.times[0]), _shown(traffic.times[-1]), "from" if cut else "before"
+        raise InputError(f"There is no run {side} {_shown(time)}. Choose a time between {first} and {last}.")
+    return Split("time", (f"before {_shown(time)}", "since"), (range(cut), range(cut, len(traffic))))
+
+
+def at_largest_change(traffic: Traffic) -> Split:
+    cut = _largest_change(traffic)
+    labels = f"before {_shown(traffic.times[cut])}", "since"
+    return Split("largest_change", labels, (range(cut), range(cut, len(traffic))))
+
+
+def _shown(time: str) -> str:
+    return f"{time[:19].replace('T', ' ')} UTC"
+
+
+def newest_releases(traffic: Traffic) -> Split | None:
     """Services have their own versions, so these are of the service that was released last, and of any like it."""
     services = traffic.values.get("service") or [None] * len(traffic)
     runs: defaultdict[str | None, defaultdict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
@@ -41,7 +77,8 @@ def newest_releases(traffic: Traffic) -> Releases | None:
         return None
     old, new = pair = pairs[max(pairs, key=lambda service: runs[service][pairs[service][1]][0])]
     alike = [runs[service] for service in pairs if pairs[service] == pair]
-    return Releases(old, new, *(sorted(run for releases in alike for run in releases[release]) for release in pair))
+    before, after = (sorted(run for releases in alike for run in releases[release]) for release in pair)
+    return Split("releases", (f"release {old}", f"release {new}"), (before, after))
 
 
 def _newest(releases: dict[str, list[int]]) -> tuple[str, str]:
@@ -65,7 +102,7 @@ class _Series(NamedTuple):
         return _Series(self.known & runs, self.yes & runs)
 
 
-def largest_change(traffic: Traffic) -> int:
+def _largest_change(traffic: Traffic) -> int:
     """The first run after the change. A large input is scanned in a sample, and then again around that moment."""
     runs, measures = range(len(traffic)), list(measures_of(traffic))
     while True:
@@ -122,13 +159,7 @@ def _bits(flags: Sequence[bool]) -> int:
 
 def _above_usual(measure: Measure, runs: range) -> _Series | None:
     """None when the higher and the lower runs are too alike for any change between them to matter."""
-    amounts: defaultdict[int, float] = defaultdict(float)
-    weights: defaultdict[int, float] = defaultdict(float)
-    for sums, column in ((amounts, measure.amounts), (weights, measure.weights)):
-        for run, amount in column:
-            if run in runs:
-                sums[run] += amount
-    ratios = {run: amounts[run] / weight for run, weight in weights.items() if weight}
+    ratios = {run: amount / weight for run, amount, weight in measure.by_run(runs)}
     if len(set(ratios.values())) < 2:
         return None
     limit = sum(ratios.values()) / len(ratios)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from math import ceil, sqrt
 from typing import NamedTuple, TypeAlias
 
@@ -122,8 +122,8 @@ class Sides:
             sums[cell_of[run]] += amount
         return sums
 
-    def runs_in(self, cells: Cells, side: int) -> list[int]:
-        return sorted(run for cell in cells if self.side_of[cell] == side for run in self.runs_of[cell])
+    def runs_in(self, cells: Cells, side: int) -> set[int]:
+        return {run for cell in cells if self.side_of[cell] == side for run in self.runs_of[cell]}
 
 
 class Contrasts:
@@ -193,30 +193,18 @@ class Contrasts:
         """Free what only tests need."""
         self._by_cell = {}
 
-    def by_run(self, cells: Cells, side: int) -> Iterator[tuple[int, float, float]]:
-        """Each measured run with its amount and weight, in order."""
-        amounts: defaultdict[int, float] = defaultdict(float)
-        weights: defaultdict[int, float] = defaultdict(float)
-        for sums, column in ((amounts, self.measure.amounts), (weights, self.measure.weights)):
-            for run, amount in self._entries(column, cells, side):
-                sums[run] += amount
-        return ((run, amounts[run], weights[run]) for run in sorted(weights) if weights[run])
-
     def shown(self, cells: Cells, side: int, stretches: int = 1) -> list[float]:
         """The value that people are shown, in up to so many successive stretches of the runs."""
+        wanted = self.sides.runs_in(cells, side)
         if times := self.measure.times:
-            ordered = [ms for _, ms in self._entries(times, cells, side)]
+            ordered = [ms for run, ms in times if run in wanted]
             parts = [sorted(ordered[part]) for part in _stretches(len(ordered), stretches)]
             return [part[ceil(self.measure.quantile * len(part)) - 1] for part in parts]
-        runs = list(self.by_run(cells, side))
+        runs = self.measure.by_run(wanted)
         return [
             sum(amount for _, amount, _ in runs[part]) / sum(weight for _, _, weight in runs[part])
             for part in _stretches(len(runs), stretches)
         ]
-
-    def _entries(self, column: Column, cells: Cells, side: int) -> Iterator[tuple[int, float]]:
-        wanted, cell_of = {cell for cell in cells if self.sides.side_of[cell] == side}, self.sides.cell_of
-        return (entry for entry in column if cell_of[entry[0]] in wanted)
 
 
 def _stretches(length: int, most: int) -> list[slice]:

@@ -237,7 +237,7 @@ class Traffic:
         for run, each in enumerate(facts, len(self)):
             keys = each.keys
             self.trace_ids.append(each.trace_id)
-            self.times.append(each.started_at or "")
+            self.times.append(each.started_at or (self.times[-1] if run else ""))
             conversation = keys.get("conversation")
             self.conversations.append(self._numbers.setdefault(conversation or run, len(self._numbers)))
             self._add_keys(run, keys)

@@ -100,7 +100,8 @@ def examples(shift: Shift) -> list[int]:
     """The later runs that show the change, one of each conversation: the plainest first, but no freak."""
     before, after = shift.contrast[:2]
     sign = 1 if after > before else -1
-    ratios = {run: amount / weight for run, amount, weight in shift.contrasts.by_run(shift.cells, AFTER)}
+    later = shift.contrasts.sides.runs_in(shift.cells, AFTER)
+    ratios = {run: amount / weight for run, amount, weight in shift.measure.by_run(later)}
     showing = [run for run, ratio in ratios.items() if sign * (ratio - before) > 0]
     showing.sort(key=lambda run: -sign * ratios[run] if shift.measure.unit == "share" else abs(ratios[run] - after))
     conversations = shift.contrasts.sides.traffic.conversations
