@@ -129,14 +129,14 @@ def test_an_edit_for_an_agent_that_runs_are_handed_to():
         return {"agent": "front desk", "llm_calls": [replace(call, agent=run.agent) for call in run.llm_calls]}
 
     [change] = edited(edit, change=only({"agent": "orders"}, adding("Offer a voucher."))).changes
-    assert (change.where, change.diff) == ({"answering_agent": "orders"}, ["+ Offer a voucher."])
+    assert (change.where, change.diff) == ({"agent": "orders"}, ["+ Offer a voucher."])
 
 
 def test_prompts_past_the_memory_budget_are_thinned_and_still_compared(monkeypatch):
     monkeypatch.setattr(traffic, "_TEXT_BUDGET", 100_000)
     runs = World(1).traffic(600, rewriting("$50", "$500"), after=40)
-    assert sum(map(len, set(runs.prompts.of_run.values()))) <= 100_000
-    assert set(range(600, 640)) <= set(runs.prompts.of_run)
+    assert sum(map(len, set(runs.prompts[""].of_run.values()))) <= 100_000
+    assert set(range(600, 640)) <= set(runs.prompts[""].of_run)
     assert [change.what for change in explain_changes(runs).changes] == ["system_prompt"]
 
 

@@ -1,7 +1,7 @@
 """What runs can be grouped by."""
 
 from tracegrade.dialects.common import ENVIRONMENT, RELEASE
-from tracegrade.model.runs import AgentRun, ModelCall
+from tracegrade.model.runs import AgentRun
 
 RUN_KEYS = ("service", "agent", "model", "environment", "release", "user", "conversation")
 TIME_KEYS = {"day": len("2027-01-02"), "hour": len("2027-01-02T13")}
@@ -30,14 +30,10 @@ def keys_of(run: AgentRun) -> dict[str, str]:
 
 
 def main_model(run: AgentRun) -> str | None:
-    return call.model if (call := answering_call(run)) else None
-
-
-def answering_call(run: AgentRun) -> ModelCall | None:
-    """Or else the last call that names a model."""
+    """The model of the call that answered, or else of the last call that names one."""
     named = [call for call in run.llm_calls if call.model]
     answering = [call for call in named if not (call.side or call.embedding or call.refused)] or named
-    return answering[-1] if answering else None
+    return answering[-1].model if answering else None
 
 
 def value_of(key: str, run: AgentRun, keys: dict[str, str]) -> str | None:

@@ -27,7 +27,8 @@ class Passage(Measure):
 
 
 def texts_of(traffic: Traffic) -> Iterator[tuple[What, str | None, dict[int, str]]]:
-    yield "system_prompt", None, traffic.prompts.of_run
+    for agent, prompts in traffic.prompts.items():
+        yield "system_prompt", agent or None, prompts.of_run
     for tool, definitions in tool_definitions(traffic).items():
         yield "tools_offered", tool, definitions
 

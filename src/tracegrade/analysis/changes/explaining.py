@@ -183,7 +183,7 @@ def _notes(sides: Sides, told: Sequence[str]) -> Iterator[str]:
             yield f"The sides also differ in {key}: {old or 'none'}, then {new or 'none'}."
     traffic = sides.traffic
     recorded = {
-        "system prompt": Column(traffic.prompts.of_run),
+        "system prompt": Column(run for prompts in traffic.prompts.values() for run in prompts.of_run),
         "tools offered": Column(traffic.toolsets.of_run),
         "tool calls": traffic.column("lists_tools"),
         "tokens": traffic.column("counted_calls"),

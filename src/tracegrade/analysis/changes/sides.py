@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from tracegrade.analysis.changes.chance import surprise
 from tracegrade.analysis.changes.measures import Measure
-from tracegrade.analysis.changes.traffic import ANSWERING_AGENT, Column, Traffic
+from tracegrade.analysis.changes.traffic import Column, Traffic
 
 Cells: TypeAlias = frozenset[int]
 """A set of runs, as the cells that they fill. A cell's runs are on one side, and alike in every key."""
@@ -44,7 +44,7 @@ def names_a_machine(key: str) -> bool:
 
 def describes_traffic(key: str) -> bool:
     """Whether the key says who asked or for what, and not what served them."""
-    return not (names_a_machine(key) or _SETTING.search(key) or key == ANSWERING_AGENT)
+    return not (names_a_machine(key) or _SETTING.search(key))
 
 
 class Contrast(NamedTuple):

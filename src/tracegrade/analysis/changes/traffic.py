@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from tracegrade.analysis.changes.templates import undated
-from tracegrade.analysis.keys import answering_call, keys_of
+from tracegrade.analysis.keys import keys_of
 from tracegrade.analysis.totals import Totals
 from tracegrade.model.feedback import is_correction, ratings
 from tracegrade.model.results import CaseResult, EvalResult
@@ -19,12 +19,10 @@ from tracegrade.model.runs import AgentRun, ModelCall
 Observation: TypeAlias = tuple[str, str, float]
 """A quantity, the tool, model, check or feedback that it is of, and an amount."""
 
-ANSWERING_AGENT = "answering_agent"
-"""The key of the agent to which a run was handed over, whose prompt and tools are then the run's."""
-
-_TEXT_BUDGET = 48_000_000
+_TEXT_BUDGET = 24_000_000
 _MOST_VALUES = 5000
 _MOST_KEYS = 200
+_MOST_AGENTS = 30
 _REMARK_LENGTH = 120
 
 
@@ -36,8 +34,8 @@ class RunFacts(Struct, array_like=True, gc=False):
     """What was not recorded has none."""
     remarks: list[tuple[str, str, str]]
     """Why something failed, under the quantity and subject of its observation."""
-    system_prompt: str | None
-    """Without its dates and the documents that were retrieved for it."""
+    prompts: dict[str, str]
+    """Without their dates and retrieved documents, by agent. That of the run's own agent is under no name."""
     tools_offered: str | None
     """A JSON object of each tool's definition by its name."""
 
@@ -52,14 +50,7 @@ def facts_of(run: AgentRun, results: Iterable[EvalResult] = ()) -> RunFacts:
             observations.append(("check_failed", result.name, not result.passed))
             if isinstance(summary := result.metadata.get("summary"), str) and not result.passed:
                 remarks.append(("check_failed", result.name, summary))
-    keys = keys_of(run)
-    if (last := answering_call(run)) and last.agent not in (None, run.agent):
-        keys[ANSWERING_AGENT] = last.agent or ""
-    prompt, tools = run.system_prompt, None
-    if prompt is not None:
-        for document in run.documents:
-            prompt = prompt.replace(document, "") if " " in document else prompt
-        prompt = undated(prompt)
+    tools = None
     if run.tools_offered is not None:
         definitions = {
             tool.name: f"{undated(tool.description or '')}\n{_json(tool.parameters) if tool.parameters else ''}"
@@ -69,12 +60,23 @@ def facts_of(run: AgentRun, results: Iterable[EvalResult] = ()) -> RunFacts:
     return RunFacts(
         run.trace_id,
         run.started_at,
-        keys,
+        keys_of(run),
         [(quantity, subject, float(amount)) for quantity, subject, amount in observations],
         [(quantity, subject, text.strip().partition("\n")[0][:_REMARK_LENGTH]) for quantity, subject, text in remarks],
-        prompt,
+        _prompts(run),
         tools,
     )
+
+
+def _prompts(run: AgentRun) -> dict[str, str]:
+    first = next((call.agent for call in run.llm_calls if not (call.side or call.embedding)), None)
+    prompts = {name or "(unnamed)": text for name, text in getattr(run, "other_prompts", {}).items()}
+    if run.system_prompt is not None:
+        prompts[first if first and first != run.agent else ""] = run.system_prompt
+    for document in run.documents:
+        if " " in document:
+            prompts = {name: text.replace(document, "") for name, text in prompts.items()}
+    return {name: undated(text) for name, text in prompts.items()}
 
 
 def _json(value: object) -> str:
@@ -224,7 +226,8 @@ class Traffic:
         """By key, for the keys that do not have a value of their own for nearly every run."""
         self.columns: defaultdict[tuple[str, str], Column] = defaultdict(Column)
         self.remarks: defaultdict[tuple[str, str], dict[int, str]] = defaultdict(dict)
-        self.prompts, self.toolsets = Texts(), Texts()
+        self.prompts: defaultdict[str, Texts] = defaultdict(Texts)
+        self.toolsets = Texts()
         self._numbers: dict[object, int] = {}
         self._distinct: dict[str, dict[str, str]] = {}
         self.extend(facts)
@@ -248,7 +251,9 @@ class Traffic:
             for quantity, subject, text in each.remarks:
                 self.remarks[quantity, subject][run] = text
             group = keys.get("service"), keys.get("agent"), keys.get("release")
-            self.prompts.add(run, each.system_prompt, group)
+            for agent, prompt in each.prompts.items():
+                if agent in self.prompts or len(self.prompts) < _MOST_AGENTS:
+                    self.prompts[agent].add(run, prompt, group)
             self.toolsets.add(run, each.tools_offered, group)
 
     def _add_keys(self, run: int, keys: dict[str, str]) -> None:

@@ -132,7 +132,9 @@ def model_change(shifts: Sequence[Shift]) -> Change:
 def edit_change(shifts: Sequence[Shift], edit: Edit) -> Change:
     """Of all the passages of one text that changed in one slice."""
     change = change_of(plainest := max(shifts, key=lambda shift: (abs(shift.contrast.change), shift.contrast.change)))
-    text = f"the definition of the tool {change.name}" if change.name else "the system prompt"
+    text = "the system prompt" if change.what == "system_prompt" else f"the definition of the tool {change.name}"
+    if change.what == "system_prompt" and change.name:  # of one of the agents within a run
+        change.name, change.where = None, change.where | {"agent": change.name}
     if edit.removed == edit.added:
         text += f" was reordered, moving {_quoted(edit.added)}"
     elif len(edit.removed) == len(edit.added) == 1:
