@@ -132,6 +132,14 @@ def test_an_edit_for_an_agent_that_runs_are_handed_to():
     assert (change.where, change.diff) == ({"agent": "orders"}, ["+ Offer a voucher."])
 
 
+def test_an_edit_for_an_agent_behind_another():
+    def edit(run, at, later):
+        return {"other_prompts": {"researcher": f"Cite {5 if later else 2} sources."}} if at % 4 == 0 else {}
+
+    [change] = edited(edit).changes
+    assert (change.where, change.diff) == ({"agent": "researcher"}, ["- Cite 2 sources.", "+ Cite 5 sources."])
+
+
 def test_prompts_past_the_memory_budget_are_thinned_and_still_compared(monkeypatch):
     monkeypatch.setattr(traffic, "_TEXT_BUDGET", 100_000)
     runs = World(1).traffic(600, rewriting("$50", "$500"), after=40)

@@ -70,7 +70,7 @@ def facts_of(run: AgentRun, results: Iterable[EvalResult] = ()) -> RunFacts:
 
 def _prompts(run: AgentRun) -> dict[str, str]:
     first = next((call.agent for call in run.llm_calls if not (call.side or call.embedding)), None)
-    prompts = {name or "(unnamed)": text for name, text in getattr(run, "other_prompts", {}).items()}
+    prompts = {name or "(unnamed)": text for name, text in run.other_prompts.items()}
     if run.system_prompt is not None:
         prompts[first if first and first != run.agent else ""] = run.system_prompt
     for document in run.documents:

@@ -134,7 +134,8 @@ def edit_change(shifts: Sequence[Shift], edit: Edit) -> Change:
     change = change_of(plainest := max(shifts, key=lambda shift: (abs(shift.contrast.change), shift.contrast.change)))
     text = "the system prompt" if change.what == "system_prompt" else f"the definition of the tool {change.name}"
     if change.what == "system_prompt" and change.name:  # of one of the agents within a run
-        change.name, change.where = None, change.where | {"agent": change.name}
+        change.where = {**change.where, "agent": change.name}
+        change.name = None
     if edit.removed == edit.added:
         text += f" was reordered, moving {_quoted(edit.added)}"
     elif len(edit.removed) == len(edit.added) == 1:
