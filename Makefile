@@ -20,6 +20,7 @@ bench: $(READY)
 	bash .ci/tools/agentevals.sh
 	bash .ci/tools/multivon.sh
 	$(VENV)/bin/python -m benchmarks.peers
+	$(VENV)/bin/python -m benchmarks.interfaces
 	$(VENV)/bin/python -m benchmarks.inputs
 	$(VENV)/bin/python benchmarks/reports.py
 

@@ -1,11 +1,10 @@
-"""Bytes per second for every kind of input and output, as a share of the reference input's.
+"""Bytes per second for every kind of input, as a share of the reference input's.
 
 Run `python -m benchmarks.inputs` from the checkout. Compressed inputs count their uncompressed bytes.
 """
 
 import argparse
 import gzip
-import sys
 import tempfile
 from pathlib import Path
 
@@ -15,10 +14,8 @@ from benchmarks.measuring import TRACEGRADE, require, seconds, totals_of_runs
 from tests.support.corpus import PRODUCERS
 from tests.support.encodings import LOSSLESS, SPANS_ONLY, compact, requests_in
 from tests.support.load import REFERENCE, write_load
-from tests.support.otlp_sink import Sink
 
 READ = [TRACEGRADE, "runs", "--json"]
-COUNT = "import sys; from tracegrade import OTLPImporter as I; print(sum(1 for _ in I(sys.argv[1]){}))"
 
 
 def by_trace(requests):
@@ -54,25 +51,7 @@ def reading(folder, runs):
     long = write_load(other, runs // 20, REFERENCE, prompt_bytes=100_000)
     yield timed("100 KB prompts", other, other.stat().st_size, long)
     every = write_load(other, runs)
-    yield timed("all 34 producers", other, other.stat().st_size, {"runs": every["runs"]})
-    for name, call in (("OTLPImporter.load", ".load()"), ("iter(OTLPImporter)", "")):
-        time = seconds([sys.executable, "-c", COUNT.format(call), load], folder)
-        require(int((folder / "stdout").read_text()) == true["runs"], name)
-        yield name, len(data), time
-
-
-def reporting(folder):
-    grade = [TRACEGRADE, "grade", "load", "--report", "report.json"]
-    traces = (folder / "load").stat().st_size
-    yield "grade --report", traces, seconds(grade, folder, exits=1)
-    yield "grade --html", traces, seconds([*grade, "--html", "report.html"], folder, exits=1)
-    with Sink() as sink:
-        time = seconds([*grade, "--emit-otlp"], folder, exits=1, **sink.env())
-        require(len(sink.spans) > 0, "no span arrived")
-        yield "grade --emit-otlp", traces, time
-    report = (folder / "report.json").stat().st_size
-    yield "view --html", report, seconds([TRACEGRADE, "view", "report.json", "--html", "report.html"], folder)
-    yield "compare", 2 * report, seconds([TRACEGRADE, "compare", "report.json", "report.json"], folder)
+    yield timed("every producer", other, other.stat().st_size, {"runs": every["runs"]})
 
 
 def producers(folder, runs):
@@ -90,7 +69,7 @@ def main():
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder, reference = Path(name), None
-        sections = [reading(folder, arguments.runs), reporting(folder)]
+        sections = [reading(folder, arguments.runs)]
         sections += [producers(folder, arguments.runs)] * arguments.producers
         for what, size, time in (row for section in sections for row in section):
             rate = size / time / 1e6

@@ -30,7 +30,7 @@ def seconds(command, folder, *, exits=0, **variables):
     """Wall time. What the command printed is left in the folder's `stdout`."""
     began = time.perf_counter()
     code = start(command, folder, **variables).wait()
-    require(code == exits, f"{command} exited with {code}")
+    require(code == exits or (exits is None and code in (0, 1, 2)), f"{command} exited with {code}")
     return time.perf_counter() - began
 
 

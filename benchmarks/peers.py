@@ -42,6 +42,10 @@ def against_the_peer(folder, runs, rounds):
         "runs --json --workers 1": ([*read, "--workers", "1"], 0),
         "grade --report": ([TRACEGRADE, "grade", "load.jsonl", "--report", "report.json"], REJECT),
     }
+    views = {
+        "grade --html": ([TRACEGRADE, "grade", "load.jsonl", "--html", "report.html"], REJECT),
+        "diagnose": ([TRACEGRADE, "diagnose", "load.jsonl"], 0),
+    }
     peer_memory = peak_megabytes(peer, folder)
     require(int((folder / "stdout").read_text()) == true["runs"], "the peer's count of runs")
     memory = {}
@@ -49,6 +53,10 @@ def against_the_peer(folder, runs, rounds):
         memory[name] = peak_megabytes(command, folder)
         found = totals_of_report(folder / "report.json") if code else totals_of_runs(folder / "stdout")
         require(found == true, f"{name} found {found}, not {true}")
+    for name, (command, _) in views.items():
+        memory[name] = peak_megabytes(command, folder)
+        require(f"{true['runs']:,}" in (folder / "stdout").read_text("utf-8"), f"the count of runs in {name}")
+    ours |= views
     theirs, *times = in_turns([(peer, 0), *ours.values()], folder, rounds)
     print(f"{true['runs']:,} runs, {(folder / 'load.jsonl').stat().st_size / 1e6:.0f} MB")
     print(f"  {'agentevals, reading alone':<28}{theirs:7.2f} s{'':8}{peer_memory:7.0f} MB")
