@@ -23,6 +23,7 @@ import psutil
 from benchmarks.measuring import TRACEGRADE, VARIABLES, require
 from tests.support.encodings import protobuf, requests_in
 from tests.support.load import REFERENCE, write_load
+from tracegrade.store.upkeep import used_bytes
 
 URL = "http://127.0.0.1:6006"
 QUIET = {
@@ -59,7 +60,11 @@ def until(check):
 
 @contextmanager
 def running(command, ready, folder):
-    options = {"cwd": folder, "env": VARIABLES | QUIET | {"PHOENIX_WORKING_DIR": str(folder)}, "start_new_session": True}
+    options = {
+        "cwd": folder,
+        "env": VARIABLES | QUIET | {"PHOENIX_WORKING_DIR": str(folder)},
+        "start_new_session": True,
+    }
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options) as server:
         try:
             until(lambda: urlopen(f"{URL}/{ready}").status == 200)
@@ -72,19 +77,17 @@ def cpu_seconds(server):
     return sum(sum(process.cpu_times()[:4]) for process in [server, *server.children(recursive=True)])
 
 
-def used_bytes(db):
-    pages, free, size = (db.execute(f"PRAGMA {n}").fetchone()[0] for n in ("page_count", "freelist_count", "page_size"))
-    return (pages - free) * size
-
-
 def measure(command, ready, file, done, bodies, spans):
-    with tempfile.TemporaryDirectory() as name, running(command, ready, Path(name)) as server:
-        with closing(sqlite3.connect(Path(name, file))) as db:
-            before = cpu_seconds(server), used_bytes(db)
-            for body in bodies:
-                until(lambda body=body: urlopen(Request(f"{URL}/v1/traces", body, HEADERS)).status == 200)
-            until(lambda: db.execute(done).fetchone()[0] >= spans)
-            return cpu_seconds(server) - before[0], used_bytes(db) - before[1]
+    with (
+        tempfile.TemporaryDirectory() as name,
+        running(command, ready, Path(name)) as server,
+        closing(sqlite3.connect(Path(name, file))) as db,
+    ):
+        before = cpu_seconds(server), used_bytes(db)
+        for body in bodies:
+            until(lambda body=body: urlopen(Request(f"{URL}/v1/traces", body, HEADERS)).status == 200)
+        until(lambda: db.execute(done).fetchone()[0] >= spans)
+        return cpu_seconds(server) - before[0], used_bytes(db) - before[1]
 
 
 def main():
@@ -98,7 +101,9 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         runs = write_load(Path(name, "load"), arguments.runs, REFERENCE)["runs"]
         requests = [request for request in requests_in(Path(name, "load").read_bytes()) if "resourceSpans" in request]
-    spans = sum(len(scope["spans"]) for each in requests for group in each["resourceSpans"] for scope in group["scopeSpans"])
+    spans = sum(
+        len(scope["spans"]) for each in requests for group in each["resourceSpans"] for scope in group["scopeSpans"]
+    )
     bodies = list(map(protobuf, requests))
     print(f"{runs:,} runs, {spans:,} spans, {sum(map(len, bodies)) / runs / 1000:.1f} KB of protobuf a run")
     for name, server in servers(arguments).items():

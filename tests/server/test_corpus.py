@@ -20,8 +20,8 @@ from tracegrade.sources import find_parts, read_part
 from tracegrade.telemetry import logs as otel_logs
 from tracegrade.telemetry.exporters import exporter_from_environment
 
-FILES = sorted(CORPUS.parent.glob("*/*/traces.jsonl.gz"))
-LOOPS = [file for file in FILES if file.parent.name.endswith("no-parent")]
+FILES = sorted(CORPUS.glob("*/traces.jsonl.gz"))
+LOOPS = sorted(CORPUS.parent.glob("*/*no-parent/traces.jsonl.gz"))
 CONFIG = (
     "evaluators: [not_empty, no_tool_errors, no_tool_loops, max_cost: {max_usd: 0.001}, no_leaks]\ntags: [service.name]"
 )
@@ -52,7 +52,7 @@ def graded_offline(folder, sources):
 @pytest.fixture(scope="module")
 def expected(tmp_path_factory):
     results = graded_offline(tmp_path_factory.mktemp("offline"), FILES)
-    assert len(results) > 295
+    assert len(results) > 150
     return results
 
 

@@ -70,10 +70,16 @@ def test_a_table_keeps_text_plain_and_the_unknown_unknown(data):
     assert "\x1b" not in printed
 
 
-def test_repeated_names_and_selectors(data):
-    assert rows(
-        data, "--where", "gen_ai.request.model=other", "--query", "SELECT trace_id, 1 AS trace_id FROM runs"
-    ) == [{"trace_id": f"{2:032x}", "trace_id:1": 1}]
+def test_a_repeated_name_loses_no_column(data):
+    assert rows(data, "--query", "SELECT 1 AS a, 2 AS a") == [{"a": 1, "a:1": 2}]
+
+
+@pytest.mark.parametrize(("model", "row"), [("shop-model", [1, 0.0012]), ("other", [2, None])])
+def test_selected_runs_keep_the_ids_and_prices_of_their_folder(data, model, row):
+    found = rows(
+        data, "--where", f"gen_ai.request.model={model}", "--query", "SELECT run_id, round(cost_usd, 4) FROM runs"
+    )
+    assert [list(each.values()) for each in found] == [row]
 
 
 def test_csv_keeps_formulas_as_text_and_is_as_private_as_the_store(data, tmp_path):

@@ -12,21 +12,28 @@ from sqlite3 import Connection
 from tempfile import TemporaryDirectory
 from time import time
 
+from msgspec import structs
+
 from tracegrade.batch.claims import ClaimGrading, Rules
 from tracegrade.batch.partition import Losses
 from tracegrade.batch.pipeline import Progress, no_progress
 from tracegrade.batch.pool import Pool, cores
+from tracegrade.grading.conversations import MAX_EARLIER_RUNS
+from tracegrade.model.runs import AgentRun
 from tracegrade.model.selection import Selection
 from tracegrade.otlp import Problem
 from tracegrade.sources import Part, find_parts, read_part
 from tracegrade.sources.store import STORE_FILE, transaction
+from tracegrade.store import Store, StoredRun
 from tracegrade.store.backlog import Backlog, Claim, Settlement
 from tracegrade.store.database import owning, up_to_date
 from tracegrade.store.inbox import MAX_TRACE_BYTES, MAX_TRACE_RECORDS, Inbox
+from tracegrade.store.turns import EarlierTurns
 from tracegrade.store.upkeep import delete_trace
 from tracegrade.store.writer import RunWriter
 
 _BATCHES_PER_COMMIT = 8
+_ID_MARGIN = 10**9
 _START_COST = 4
 """Workers that cannot be forked need this many times the input to be worth starting."""
 _UNSELECTED = """
@@ -34,6 +41,25 @@ SELECT id FROM traces t WHERE id > ? AND NOT EXISTS (
     SELECT 1 FROM stored_runs WHERE trace = coalesce((SELECT head FROM fragments WHERE trace = t.id), t.id)
 ) ORDER BY id LIMIT 1000
 """
+
+
+@dataclass(kw_only=True)
+class _Excerpting(ClaimGrading):
+    """For a selection from a data folder, whose runs keep the ids and the results that they have there."""
+
+    origin: Path
+
+    def settle(self, claims: list[Claim]) -> list[tuple[Claim, Settlement]]:
+        with Store(self.origin) as self._store:
+            return super().settle(claims)
+
+    def check(
+        self, run: AgentRun, earlier: StoredRun | None, may_change: bool, turns: EarlierTurns
+    ) -> StoredRun | None:
+        for stored in self._store.trace(run.trace_id):
+            if stored.run.span_id == run.span_id:
+                return structs.replace(stored, awaits_judges=False, earlier_runs=MAX_EARLIER_RUNS)
+        return super().check(run, earlier, may_change, turns)
 
 
 @dataclass
@@ -50,7 +76,15 @@ class Storing:
     traces: int = 0
     """How many were due to be graded."""
 
-    def fill(self, folder: Path, parts: list[Part], selection: Selection, *, is_temporary: bool = False) -> None:
+    def fill(
+        self,
+        folder: Path,
+        parts: list[Part],
+        selection: Selection,
+        *,
+        is_temporary: bool = False,
+        grading: Callable[..., ClaimGrading] = ClaimGrading,
+    ) -> None:
         """What the store has already changes nothing. Retention counts from now, however old the traces are."""
         with owning(folder) as db:
             if is_temporary:
@@ -59,9 +93,16 @@ class Storing:
             for done, part in enumerate(parts, 1):
                 self._read(db, part)
                 self.progress("Reading", done, len(parts))
-            self._grade(db, ClaimGrading(folder, self.rules, self.judge_sample, selecting=(selection, newest)))
+            self._grade(db, grading(folder, self.rules, self.judge_sample, selecting=(selection, newest)))
             if selection != Selection():
                 _delete_unselected(db, newest)
+
+    def excerpt(self, folder: Path, origin: Path, selection: Selection) -> None:
+        """Fill a temporary folder with some runs of another."""
+        with owning(folder) as db, Store(origin) as store:  # so that runs which are new here take other ids
+            db.execute("INSERT INTO sqlite_sequence VALUES ('stored_runs', ?)", (store.newest_id() + _ID_MARGIN,))
+        grading = partial(_Excerpting, origin=origin)
+        self.fill(folder, find_parts([origin / STORE_FILE], selection), selection, is_temporary=True, grading=grading)
 
     def regrade(self, folder: Path, since_ns: int = 0) -> None:
         """Import and grade the stored spans again. If it is stopped, a server or the next call does the rest."""
@@ -91,7 +132,7 @@ class Storing:
         # SQLite forbids carrying a connection across a fork.
         with closing(Pool(grading, None, self.workers, grading.share_among, may_fork=False)) as pool:
             while batches := _claim(db, backlog, 4 * (self.workers or cores())):
-                answers = pool.map(ClaimGrading.settle, batches, int(size) // _START_COST)
+                answers = pool.map(type(grading).settle, batches, int(size) // _START_COST)
                 for claims, settled in zip(batches, answers, strict=True):
                     with transaction(db):
                         backlog.save(db, settled)
@@ -143,13 +184,16 @@ def data_folder(
     """A data folder that is named alone, as it is. Otherwise a temporary one, in which no judge is paid."""
     storing = Storing(rules, workers, 0, progress)
     with ExitStack() as stack:
-        if len(names) == 1 and selection == Selection() and (given := as_data_folder(names[0])):
-            folder = stack.enter_context(up_to_date(given))
-            if folder != given:  # a copy, so its traces that were still due can be graded
-                storing.fill(folder, [], selection, is_temporary=True)
-        else:
-            folder = Path(stack.enter_context(TemporaryDirectory(prefix="tracegrade-")))
-            storing.fill(folder, find_parts(names, selection), selection, is_temporary=True)
+        given = as_data_folder(names[0]) if len(names) == 1 else None
+        folder = given and stack.enter_context(up_to_date(given))
+        if folder and folder != given:  # a copy, so its traces that were still due can be graded
+            storing.fill(folder, [], Selection(), is_temporary=True)
+        if not folder or selection != Selection():
+            origin, folder = folder, Path(stack.enter_context(TemporaryDirectory(prefix="tracegrade-")))
+            if origin:
+                storing.excerpt(folder, origin, selection)
+            else:
+                storing.fill(folder, find_parts(names, selection), selection, is_temporary=True)
         for sentence in storing.losses.sentences():
             warn(sentence)
         yield folder

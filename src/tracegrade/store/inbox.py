@@ -28,6 +28,11 @@ _LATEST_FEEDBACK = """
 SELECT (score, label, comment) IS (?4, ?5, ?6) FROM feedback
 WHERE (trace, span_id, name, source, author) IS (?1, ?2, ?3, ?7, ?8) ORDER BY created_at DESC, rowid DESC LIMIT 1
 """
+_KEEP = """
+UPDATE traces SET is_kept = 1
+WHERE id = ? AND (SELECT count(*) FROM feedback WHERE trace = id) BETWEEN 1 AND records - 1
+"""
+"""Retention spares a trace that has both feedback and spans, even if none of its runs can be told to be meant."""
 _EARLIER_REPEAT = """
 DELETE FROM feedback WHERE (trace, span_id, name, score, label, comment, source, author) IS (?, ?, ?, ?, ?, ?, ?, ?)
 """
@@ -97,6 +102,8 @@ class Inbox:
             cells = _feedback_cells(own, record)
             db.execute(_EARLIER_REPEAT, cells[:-1])
             db.execute("INSERT INTO feedback VALUES (?, NULL, ?, ?, ?, ?, ?, ?, ?, ?)", cells)
+        if feedback or trace.id:
+            db.execute(_KEEP, (own,))
         return True
 
 
