@@ -46,7 +46,11 @@ def install(environment):
         javac = ["javac", "-parameters", "-proc:none", "-cp", folder / "lib/*", "-d", folder / "classes"]
         subprocess.run([*javac, SPRING / "Worker.java"], check=True)
         return
-    packages = CONFIG["environments"][environment]
+    install_packages(environment, CONFIG["environments"][environment])
+
+
+def install_packages(environment, packages):
+    folder = ENVIRONMENTS / environment
     if environment.startswith("node"):
         if not (folder / "package-lock.json").exists():
             npm = ["npm", "install", "--ignore-scripts", "--legacy-peer-deps", "--no-audit"]
