@@ -10,8 +10,15 @@ import pytest
 from tests.server.running import Server, agent_run, call, eventually, is_listening, tracegrade
 from tests.support.cli import refused
 from tests.views.running import App, run_name, ui, write_shop
+from tracegrade.batch.storing import data_folder
+from tracegrade.cli.config import load_config
+from tracegrade.cli.store import rules_of
+from tracegrade.model.selection import Selection
 from tracegrade.model.spans import Span
+from tracegrade.server.web import trends
+from tracegrade.server.web.addresses import PageAddress
 from tracegrade.server.web.screens import nested_spans
+from tracegrade.store import Store
 from tracegrade.suite.golden import load_cases
 
 PAGES = ["/", "/problems", "/changes", "/runs", "/sql?query=SELECT+input+FROM+runs", f"/runs?run={run_name(8)}"]
@@ -93,6 +100,19 @@ def test_problems_and_changes_are_those_of_the_commands(app, tmp_path):
         assert shown == [json.loads(line)["summary"] for line in lines] != []
     for href, _ in links_in(app, "/changes", r'href="([^"]*)">(All its runs)'):
         assert {run["release"] for run in app.data(href)["runs"]} == {"2.0"}
+
+
+@pytest.mark.parametrize(
+    ("query", "overall", "in_tables"), [({}, 120, 120), ({"where": "release=2.0"}, 60, 10), ({"q": "order"}, 10, 10)]
+)
+def test_totals_that_the_store_does_not_keep_are_of_the_newest_runs(tmp_path, monkeypatch, query, overall, in_tables):
+    monkeypatch.setattr(trends, "MOST_ADDED_UP", 10)
+    sources = [str(write_shop(tmp_path) / "shop.json")]
+    with data_folder(sources, Selection(), rules_of(load_config(None)), 1) as folder, Store(folder) as store:
+        found = trends.trends(store, PageAddress("/", query.items()))
+    assert found.overall.runs == sum(each.figures.runs for each in found.intervals) == overall
+    assert found.runs_in_tables == sum(figures.runs for _, figures in found.groups) == in_tables
+    assert found.tables_since == ("2027-01-02T18:30:00.000Z" if query else None)
 
 
 def test_a_sample_says_that_it_is_one(app):

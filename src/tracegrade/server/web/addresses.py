@@ -61,6 +61,11 @@ class PageAddress:
         added = [("without", key) if value is None else ("where", f"{key}={value}") for key, value in labels]
         return _link(path, [*self.filters, *added], changes)
 
+    def starting(self, since: str | None) -> "PageAddress":
+        """Of the runs from that time on, if one is given."""
+        others = (pair for pair in self.pairs if pair[0] != "since")
+        return PageAddress(self.path, [*others, ("since", since)]) if since else self
+
     def dropping(self, name: str, start: str = "") -> "PageAddress":
         """Without the filters of that name whose value is `start`, or begins so if that ends in `=`."""
         dropped = {

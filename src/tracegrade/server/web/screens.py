@@ -19,7 +19,7 @@ from tracegrade.store.sql import describe_views, query
 from tracegrade.views.html.shown_run import ShownRun
 
 PAGE_ROWS = 50
-QUICK_SAMPLE, DEEP_SAMPLE = 1_000, 20_000
+QUICK_SAMPLE, DEEP_SAMPLE = 750, 20_000
 SQL_ROWS, SQL_SECONDS = 1_000, 10
 _SPANS_SHOWN = 2_000
 _KEY_OF_CHANGE = {"check": "failed", "feedback": "annotation"} | dict.fromkeys(

@@ -1,6 +1,7 @@
 """Running the app, here or in a process of its own."""
 
 import asyncio
+import gc
 import multiprocessing
 import signal
 from collections.abc import Iterator
@@ -29,6 +30,7 @@ async def _run(settings: AppSettings, listener: Listener) -> None:
         if parent := multiprocessing.parent_process():
             loop.add_reader(parent.sentinel, stop.set)
     app = application(settings, listener)
+    gc.freeze()  # What is loaded by now stays, and walking it would slow the pages that read many runs.
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=2, max_line_size=_LONGEST_ADDRESS)
     await runner.setup()
     try:

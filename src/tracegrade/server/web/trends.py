@@ -17,8 +17,8 @@ from tracegrade.views.html.charts import ChartColumn, period_name, standing_colu
 _MINUTE, _HOUR, _DAY = 60_000, 3_600_000, 86_400_000
 _STEPS_MS = (1_000, 5_000, 15_000, _MINUTE, 5 * _MINUTE, 15 * _MINUTE, _HOUR, 3 * _HOUR, 6 * _HOUR, _DAY, 7 * _DAY)
 _MOST_PERIODS = 60
-_MOST_RUNS_IN_MINUTES = 5_000
-"""The store has totals by the hour. Those of shorter periods are added up from the runs."""
+MOST_ADDED_UP = 4_000
+"""The store keeps totals by the hour and by one key. Any others are added up from the runs, which takes time."""
 _GROUPS_SHOWN, _CHECKS_SHOWN = 50, 12
 _NO_GROUPING = ("standing", "trace", "problem")
 
@@ -60,16 +60,24 @@ class Trends(Struct):
     by: str
     groups: list[tuple[str | None, Figures]]
     groups_left_out: int
-    complete: bool
-    """False when these filters are counted over the newest runs only."""
+    overall_since: str | None
+    """Set where too many runs match, so that `overall` and `intervals` are of those from this time on."""
+    tables_since: str | None
+    """The same for `failed_checks` and `groups`."""
+    runs_in_tables: int
 
 
 def trends(store: Store, here: PageAddress) -> Trends:
     wanted, releases = here.wanted, store.releases()
-    keys = sorted(key for key in store.keys() if key not in _NO_GROUPING)  # noqa: SIM118 (it is no dict)
+    kept = store.keys()
     by = here.get("by") or ("release" if len(releases) > 1 else "model")
-    overall, failed, grouped = (store.totals(wanted, key) for key in (None, "failed", by))
-    whole = overall.groups.get(None, Totals())
+    is_narrowed = bool(wanted.text or wanted.labels)
+    since = _start_of_newest(store, wanted) if is_narrowed or by not in kept else None
+    recent = structs.replace(wanted, since_ms=_milliseconds(since)) if since else wanted
+    is_kept = not wanted.text and len(wanted.labels) < 2 and all(key in kept and value for key, value in wanted.labels)
+    wanted = wanted if is_kept else recent
+    failed, grouped = store.totals(recent, "failed"), store.totals(recent, by)
+    whole = store.totals(wanted).groups.get(None, Totals())
     step_ms, periods = _periods(store, wanted, whole.runs)
     began = [(_milliseconds(at), name) for name, at in releases if at] if len(releases) > 1 else []
     first, end = wanted.window
@@ -88,12 +96,20 @@ def trends(store: Store, here: PageAddress) -> Trends:
         step_ms,
         intervals,
         dict(Counter({name: each.runs for name, each in failed.groups.items() if name}).most_common(_CHECKS_SHOWN)),
-        sorted({*keys, by}),
+        sorted({*kept, by}.difference(_NO_GROUPING)),
         by,
         [(value, Figures.of(totals)) for value, totals in groups[:_GROUPS_SHOWN]],
         max(0, len(groups) - _GROUPS_SHOWN),
-        overall.complete and failed.complete and grouped.complete,
+        None if is_kept else since,
+        since,
+        store.count(recent) if since else whole.runs,
     )
+
+
+def _start_of_newest(store: Store, wanted: RunFilter) -> str | None:
+    """From when on there are as many runs as can be added up. None when there are no more than that in all."""
+    rows = store.runs(wanted, limit=2, offset=MOST_ADDED_UP - 1)
+    return rows[0].started_at if len(rows) == 2 else None
 
 
 def _periods(store: Store, wanted: RunFilter, runs: int) -> tuple[int, dict[int, Totals]]:
@@ -103,7 +119,7 @@ def _periods(store: Store, wanted: RunFilter, runs: int) -> tuple[int, dict[int,
     if not (ends and ends[0] and ends[-1]):
         return _HOUR, {}
     first, last = _milliseconds(ends[0]), _milliseconds(ends[-1])
-    steps = [step for step in _STEPS_MS if step >= _HOUR or runs <= _MOST_RUNS_IN_MINUTES]
+    steps = [step for step in _STEPS_MS if step >= _HOUR or runs <= MOST_ADDED_UP]
     weeks = 7 * _DAY * (1 + (last - first) // (7 * _DAY * _MOST_PERIODS))
     step = next((step for step in steps if last - first < step * _MOST_PERIODS), weeks)
     starts = range(first - first % step, last + 1, step)
