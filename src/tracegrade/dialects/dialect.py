@@ -30,6 +30,7 @@ _STEERING = re.compile(
     r"|WaitingForEvent)|ParentCommand|GraphBubbleUp|Command(?=\()|StopResponse|StopAgentRun|GeneratorExit"
     r"|Stop(Async)?Iteration)(?![\w ])"
 )
+_TRIPPED = re.compile(r"(In|Out)putGuardrailTripwireTriggered|Guardrail tripwire triggered|TripWire\b")
 _SPARE_USAGE = re.compile(r"(^|\.)(token_)?usage(\.\w*tokens)?$", re.IGNORECASE)
 _PRIVATE_METHOD = re.compile(r"\._[a-z]")
 
@@ -202,6 +203,8 @@ def read_span(span: Span, dialects: tuple[Dialect, ...]) -> Operation:
         op.error = (exception_text(span) or span.status_message or op.error or "error")[:MAX_ERROR_CHARS]
         if steering := _STEERING.match(op.error) or _STEERING.match(str(attributes.get("error.type"))):
             op.error, op.paused = None, bool(steering["pause"])
+        elif op.kind != "tool" and _TRIPPED.match(op.error):
+            op.error, op.blocked = None, True
     if op.kind == "model" and not (op.tokens or op.error) and _PRIVATE_METHOD.search(span.name):
         op.kind = "other"  # a client's helper, traced like the methods that send requests
     if span.dropped and op.kind:

@@ -84,6 +84,8 @@ class Operation(Struct, eq=False, gc=False):
     """Whether the producer says that this call is beside the conversation."""
     paused: bool = False
     """Whether it stopped to wait for a person."""
+    blocked: bool = False
+    """Whether a guardrail stopped it."""
     usage_covers: Literal["itself", "last_step", "lifetime", "loop_so_far"] = "itself"
     """What the counts are of. On a tool, loop_so_far is said of the call that follows it."""
     on_callers_span: bool = False

@@ -12,6 +12,7 @@ from tracegrade.importing.cuts import withhold_cut_text
 from tracegrade.importing.failures import failure_of
 from tracegrade.importing.history import history
 from tracegrade.importing.media import SMALLEST_INLINE, MediaList
+from tracegrade.importing.model_calls import start_of
 from tracegrade.importing.scope import Scope
 from tracegrade.importing.settings import ImportSettings
 from tracegrade.importing.setup import add_setup
@@ -21,6 +22,9 @@ from tracegrade.importing.turns import awaits_tools, turn_start, user_text
 from tracegrade.importing.usage import add_usage
 from tracegrade.model.runs import AgentRun
 
+_EXPLAINED = frozenset(("truncated_attribute", "ambiguous_answer", "answer_blocked"))
+"""The gaps that already say why a text is absent."""
+
 
 def fill_run(run: AgentRun, scope: Scope, origin_ns: int, settings: ImportSettings) -> None:
     found = Message("tool")
@@ -29,7 +33,10 @@ def fill_run(run: AgentRun, scope: Scope, origin_ns: int, settings: ImportSettin
     add_setup(run, scope, main)
     ending = _read_ending(scope, main)
     run.output, run.error = ending.output, ending.error
-    if ending.output is not None and scope.answer_unsure:
+    if ending.error is None and not ending.differs and _was_blocked(scope, main, ending):
+        run.output = None
+        run.gaps.append("answer_blocked")
+    elif ending.output is not None and scope.answer_unsure:
         run.output = None
         run.gaps.append("ambiguous_answer")
     elif ending.differs:
@@ -49,6 +56,14 @@ def fill_run(run: AgentRun, scope: Scope, origin_ns: int, settings: ImportSettin
         run.documents = list(dict.fromkeys(text for op in retrievals for text in _documents(op)))
     _add_media(run, found, settings)
     _add_content_gaps(run, scope, ending)
+
+
+def _was_blocked(scope: Scope, main: list[Node], ending: Ending) -> bool:
+    """Unless the agent then tried again, or the application recorded what it said instead."""
+    for node in scope.nodes:
+        if node.op.blocked and (node.op.span.end_ns >= start_of(main[-1]) if main else ending.output is None):
+            return True
+    return False
 
 
 def _add_question(run: AgentRun, scope: Scope, main: list[Node], found: Message) -> None:
@@ -122,7 +137,7 @@ def _add_content_gaps(run: AgentRun, scope: Scope, ending: Ending) -> None:
     ops = [node.op for node in scope.nodes]
     run.gaps += [gap for op in ops for gap in op.gaps]
     run.input, run.output = withhold_cut_text(run.input, ops, run.gaps), withhold_cut_text(run.output, ops, run.gaps)
-    if "truncated_attribute" in run.gaps or "ambiguous_answer" in run.gaps:
+    if run.gaps and not _EXPLAINED.isdisjoint(run.gaps):
         return
     no_answer = run.output is None and run.error is None and not ending.unfinished
     if no_answer or (run.input is None and run.error is None and (scope.calls or not ending.unfinished)):

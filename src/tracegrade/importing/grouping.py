@@ -2,8 +2,11 @@
 
 from bisect import bisect_left
 from collections import Counter
+from itertools import pairwise
 from typing import Literal, TypeAlias
 
+from tracegrade.dialects.shapes.messages import texts_in
+from tracegrade.dialects.values import decode
 from tracegrade.importing.model_calls import CONCURRENT_CALLS, start_of
 from tracegrade.importing.threads import SHORTEST_QUOTE, Thread
 from tracegrade.importing.turns import is_correction, this_turn
@@ -24,6 +27,8 @@ class Group:
         self.turn_id = turn_id
         self.is_turn = turn_id is not None
         self.guessed = False
+        self.is_reviewed = False
+        """Whether its new message is what a side call has just said, as a judge's feedback is."""
         self.lead = next((thread for thread in threads if not thread.looks_aside), threads[0])
 
     def take(self, other: "Group") -> None:
@@ -37,6 +42,12 @@ def group_requests(parts: list[Group], common: CommonSpan) -> list[Group]:
     leads = [part.lead for part in parts]
     aside = {p for n, p in enumerate(parts) if p.lead.is_aside_to(leads[max(n - _NEARBY, 0) : n + _NEARBY])}
     aside = set() if len(aside) == len(parts) else aside
+    for before, part in pairwise(parts):
+        part.is_reviewed = (
+            before in aside
+            and not before.lead.quotes_question_of(part.lead)
+            and _passes_on(part.lead.question, before.lead.answer)
+        )
     groups = _by_relation([part for part in parts if part not in aside], common)
     alone = _standing_alone(groups, common)
     if len(alone) < 2:
@@ -102,7 +113,8 @@ def _relation(group: Group, part: Group, common: CommonSpan) -> _Relation:
     peers = [thread for thread in known if thread.role == new.role]
     if any(map(new.follows_turn_of, known)):
         passed_on = common == "request" and not peers  # by the application, with a message of its own
-        return "same" if passed_on or any(_says(new.question, thread.answer) for thread in known) else "next_turn"
+        by_a_model = part.is_reviewed or any(_says(new.question, thread.answer) for thread in known)
+        return "same" if passed_on or by_a_model else "next_turn"
     others = [thread for thread in known if thread.role != new.role]
     handed = [thread for thread in others if _was_handed(new, thread)]
     if not peers:
@@ -112,7 +124,13 @@ def _relation(group: Group, part: Group, common: CommonSpan) -> _Relation:
     tried_again = same_question and all(map(_has_failed, peers))
     corrected = has_question and (is_correction(new.question or "") or (same_question and bool(this_turn(new.prompt))))
     planned = any(start_of(thread.first) < start_of(peers[0].first) for thread in handed)
-    if tried_again or corrected or planned or (handed and (has_question or quotes_peer or known[-1] in handed)):
+    if (
+        tried_again
+        or corrected
+        or planned
+        or (part.is_reviewed and has_question)
+        or (handed and (has_question or quotes_peer or known[-1] in handed))
+    ):
         return "same"
     return "quotes" if handed or quotes_peer else "unrelated"
 
@@ -124,6 +142,10 @@ def _has_failed(thread: Thread) -> bool:
 def _says(text: str | None, answer: str | None) -> bool:
     """Whether the text is that answer with little more than a speaker's name."""
     return bool(text and answer and answer.strip() in text and len(text) < len(answer) + 60 and len(answer) > 5)
+
+
+def _passes_on(question: str | None, verdict: str | None) -> bool:
+    return any(len(text) >= SHORTEST_QUOTE and text in (question or "") for text in texts_in(decode(verdict)))
 
 
 def _was_handed(new: Thread, earlier: Thread) -> bool:

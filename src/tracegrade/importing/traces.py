@@ -101,7 +101,10 @@ class Trace(Struct):
 
     def runs(self) -> list[AgentRun]:
         """The runs that the settings select, not yet priced. Call it once."""
-        return [run for scope in self.scopes if (run := _run_of(scope, self.settings))]
+        runs = [run for scope in self.scopes if (run := _run_of(scope, self.settings))]
+        for node in self.tree.nodes:  # these make cycles, which would keep the spans until the next collection
+            node.top = node.last_child = None
+        return runs
 
 
 def _joined(scopes: list[Scope]) -> Scope:

@@ -19,6 +19,7 @@ REMEDIES = {
     "ambiguous_answer": (
         "Several replies could be the answer, so none is taken. Record it on the request's span (@tracer.agent)."
     ),
+    "answer_blocked": "A guardrail stopped the run. Record what the user got on the request's span (@tracer.agent).",
     "answer_differs": "The application's answer is not the model's last reply. The application's is the one graded.",
     "usage_differs": "An agent reports more tokens than its calls, so some are absent. Trace every model client.",
     "unreadable_span": "A span's attributes have an unexpected form. Upgrade its instrumentation, or add a dialect.",
