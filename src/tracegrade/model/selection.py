@@ -14,6 +14,8 @@ class Selection(Struct, frozen=True):
     attributes: tuple[tuple[str, str], ...] = ()
     sample: float = 1.0
     seed: int = 0
+    trace: str = ""
+    """The start of the one trace id that is wanted. It only lets a source that can look it up skip the others."""
 
     def samples(self, trace_id: str) -> bool:
         if self.sample >= 1:
