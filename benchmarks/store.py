@@ -28,9 +28,13 @@ from tracegrade.sources.store import transaction
 from tracegrade.store import RunFilter, Store
 from tracegrade.store.database import owning
 from tracegrade.store.rollups import DAY_MS
+from tracegrade.store.sql import query
 from tracegrade.store.writer import RunWriter, rows_of
 
 TENANTS, DAYS, RUNS_PER_COMMIT = 50, 30, 5000
+COST_BY_TENANT = """
+SELECT value, sum(cost_usd) FROM daily_totals WHERE key = 'tenant.id' AND day >= date('now', '-30 days') GROUP BY value
+"""
 NEW_TRACE = "INSERT INTO traces (trace_id, records, size, has_root, latest_ns, last_seen) VALUES (?, ?, ?, 1, ?, ?)"
 
 
@@ -84,7 +88,12 @@ def build(folder, runs, sources):
         db.execute("PRAGMA journal_mode = WAL")
 
 
-def questions(store):
+def answer(folder, text):
+    with query(folder, text) as result:
+        return list(result.rows)
+
+
+def questions(store, folder):
     """By name: the question, and the milliseconds that it may take, where that is set."""
     newest, (_, last_ms) = store.newest_id(), store.extent()
     run = store.run(newest // 2).run
@@ -98,6 +107,7 @@ def questions(store):
         "a common word, counted": (lambda store: store.count(RunFilter(text="order")), 200),
         "a phrase in one tenant": (lambda store: store.runs(RunFilter(labels=tenant, text='"is my order"')), 200),
         "30 days of cost by tenant": (lambda store: store.totals(month, "tenant.id").groups, 300),
+        "the same in SQL": (lambda _: answer(folder, COST_BY_TENANT), 300),
         "30 days by hour": (lambda store: store.totals(month, "hour").groups, None),
         "a tenant's 30 days by hour": (lambda store: store.totals(structs.replace(month, labels=tenant), "hour"), None),
         "30 days of problems": (lambda store: store.totals(month, "problem").groups, None),
@@ -118,7 +128,7 @@ def main():
     if not arguments.folder.exists():
         build(arguments.folder, arguments.runs, arguments.source)
     with Store(arguments.folder) as store:
-        asked = questions(store)
+        asked = questions(store, arguments.folder)
         print(f"{store.newest_id():,} runs. Medians of 5, each on a new connection.")
     print(f"{'':<30}{'ms':>8}{'CPU ms':>8}{'goal':>6}")
     for name, (ask, goal) in asked.items():

@@ -85,6 +85,13 @@ def test_a_reader_s_own_settings_and_prices_hold_and_ungraded_traces_are_read(tm
     assert imported([data], settings, prices) == expected
 
 
+def test_one_trace_is_looked_up(corpus, of_files):
+    for run in of_files[0][::100]:
+        found, _ = imported([corpus], ImportSettings(selection=Selection(trace=run.trace_id)))
+        assert run in found
+        assert found == [other for other in of_files[0] if other.trace_id == run.trace_id]
+
+
 def test_history_is_stored_once_by_selection_and_outlives_retention(tmp_path):
     data = fill(tmp_path, agent_run(1, start_ns=MONDAY_NS - 9000 * HOUR_NS))
     old = [span for n in (2, 3) for span in agent_run(n, start_ns=10**18, resource={"tenant.id": f"t{n}"})]

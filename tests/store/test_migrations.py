@@ -10,6 +10,7 @@ import pytest
 from tests.store.filling import select
 from tests.store.released import RESULTS, released_store, results_in
 from tests.support.cli import runs_in, tracegrade
+from tracegrade.analysis.totals import Totals
 from tracegrade.store.database import owning
 from tracegrade.store.migrations import MIGRATIONS
 
@@ -35,6 +36,13 @@ def test_its_owner_migrates_it_and_records_that(tmp_path):
         pass
     schema = "SELECT name, sql FROM sqlite_master WHERE name NOT LIKE '%trace%' ORDER BY 1"
     assert select(data, schema) == select(tmp_path / "new", schema)
+
+
+def test_totals_are_stored_by_position_so_a_new_field_goes_last():
+    assert Totals.__struct_fields__[:10] == (
+        *("runs", "failed", "runs_without_usage", "unpriced_runs", "recorded_input_tokens", "recorded_output_tokens"),
+        *("priced_picodollars", "other_picodollars", "latencies", "standings"),
+    )
 
 
 KILLED = """

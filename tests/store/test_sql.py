@@ -55,6 +55,16 @@ def test_every_field_of_a_call_is_a_column_and_every_column_is_in_the_manual():
     assert [column for columns in views.values() for column in columns if f"`{column}`" not in manual] == []
 
 
+def test_daily_totals_are_those_of_the_runs(data):
+    def answer(text):
+        with query(data, text) as result:
+            return sorted(result.rows)
+
+    assert answer(
+        "SELECT day, value, runs, round(cost_usd, 9), unpriced_runs FROM daily_totals WHERE key = 'model'"
+    ) == answer("SELECT date(started_at), model, 1, round(cost_usd, 9), cost_usd ISNULL FROM runs")
+
+
 def test_with_no_query_it_lists_the_views(data):
     assert {row["view"]: row["columns"] for row in rows(data)} == describe_views()
     assert "tool_calls   run_id, position, name" in tracegrade("sql", data).stdout

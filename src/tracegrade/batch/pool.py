@@ -1,5 +1,6 @@
 """Worker processes that start only when there is enough to do, and never outlive their parent."""
 
+import gc
 import os
 import shutil
 import signal
@@ -73,7 +74,9 @@ class Pool(Generic[State]):
             # Forking saves each worker its imports, but is safe only without threads.
             method = "fork" if self._may_fork and threading.active_count() == 1 else "spawn"
             self._before_start(processes := get_context(method))
-            self._executor = ProcessPoolExecutor(workers, processes, _begin, (self.state, self._folder))
+            self._executor = ProcessPoolExecutor(
+                workers, processes, _begin, (self.state, self._folder, gc.get_threshold()[0])
+            )
         return self._executor
 
     def close(self) -> None:
@@ -92,9 +95,10 @@ def cores() -> int:
 _state: Any
 
 
-def _begin(state: object, folder: Path | None) -> None:
+def _begin(state: object, folder: Path | None, gc_threshold: int) -> None:
     global _state
     _state = state
+    gc.set_threshold(gc_threshold)  # a spawned process does not inherit it
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_end_with_parent, args=(folder,), daemon=True).start()

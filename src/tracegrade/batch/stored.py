@@ -27,7 +27,9 @@ WHERE id IN (SELECT id FROM traces WHERE due IS NOT NULL AND imported_with IS NU
     UNION ALL SELECT trace FROM fragments WHERE waiting_since IS NOT NULL)
 """
 _UNSETTLED = """
-WITH changing AS (SELECT id FROM traces WHERE latest_ns >= ?1 AND (imported_with IS NOT ?2 OR latest_ns >= ?3))
+WITH changing AS (
+    SELECT id FROM traces WHERE id BETWEEN ? AND ? AND latest_ns >= ? AND (imported_with IS NOT ? OR latest_ns >= ?)
+)
 SELECT id FROM changing
 UNION SELECT member.trace FROM fragments own JOIN fragments member USING (head) WHERE own.trace IN changing
 """
@@ -84,8 +86,8 @@ def use_stored_runs(parts: list[Part], settings: ImportSettings) -> tuple[list[P
         # A trace that waits may yet join one that was graded, if that is near it in time.
         (waiting_ns,) = db.execute(_EARLIEST_WAITING).fetchone()
         near_ns = None if waiting_ns is None else waiting_ns - MAX_PAUSE_NS
-        unsettled = [trace for (trace,) in db.execute(_UNSETTLED, (own[0].since_ns, import_digest(settings), near_ns))]
-    unsettled.sort()
+        values = own[0].first, own[-1].last, own[0].since_ns, import_digest(settings), near_ns
+        unsettled = sorted(trace for (trace,) in db.execute(_UNSETTLED, values))
 
     def within(part: StorePart) -> frozenset[int]:
         return frozenset(unsettled[bisect_left(unsettled, part.first) : bisect_right(unsettled, part.last)])

@@ -22,7 +22,7 @@ from tracegrade.store.upkeep import measure, trim
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_IDLE_S, _UPKEEP_S, _AFTER_TROUBLE_S = 0.1, 0.5, 2.0
+_IDLE_S, _UPKEEP_S, _AFTER_TROUBLE_S = 0.2, 0.5, 2.0
 _PASSING = (sqlite3.OperationalError, InputError, OSError)
 """A full disk, or a worker that will not start."""
 
@@ -91,7 +91,7 @@ class Scheduler:
         await _repeat(lambda: self._work(lane, self._backlog.claim_due), _IDLE_S)
 
     async def keep_judging(self, lane: Lane) -> None:
-        await _repeat(lambda: self._work(lane, self._backlog.claim_unjudged), _IDLE_S)
+        await _repeat(lambda: self._work(lane, self._backlog.claim_unjudged), _UPKEEP_S)
 
     async def keep_trimming(self) -> None:
         await _repeat(self._trim, _UPKEEP_S)

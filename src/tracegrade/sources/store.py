@@ -31,6 +31,13 @@ _PART_BYTES = 8 * MIB
 _CHUNKS = """
 SELECT id, data FROM traces JOIN chunks ON trace = id WHERE id BETWEEN ? AND ? AND latest_ns >= ? ORDER BY id
 """
+_BY_ID = """
+WITH named AS (SELECT id FROM traces WHERE trace_id >= ? AND trace_id < ?)
+SELECT id, size FROM traces WHERE id IN (
+    SELECT id FROM named
+    UNION SELECT member.trace FROM fragments own JOIN fragments member USING (head) WHERE own.trace IN named
+) ORDER BY id
+"""
 _LOOP_MARGIN_NS = 3600 * 10**9
 """Traces from before --since are read too, so that the end of an earlier tool loop is not taken for a run."""
 
@@ -59,9 +66,21 @@ class StorePart(Part, frozen=True, kw_only=True):
 def find(source: str, selection: Selection) -> list[Part]:
     """`source` is a store's file."""
     since_ns = selection.since_ns - _LOOP_MARGIN_NS if selection.since_ns else 0
-    if not (parts := list(_parts(source, Path(source).resolve(), since_ns))):
+    path = Path(source).resolve()
+    if not (parts := _looked_up(source, path, selection.trace) or list(_parts(source, path, since_ns))):
         raise EmptySource(f"{Path(source).parent} holds no traces{' from that time' if since_ns else ' yet'}.")
     return parts
+
+
+def _looked_up(name: str, path: Path, start: str) -> list[Part]:
+    """The traces whose id starts so, and the others of their runs. Version 1 does not say which those are."""
+    with open_for_reading(path) as db:
+        if not start or db.execute("PRAGMA user_version").fetchone() == (1,):
+            return []
+        rows = db.execute(_BY_ID, (start, start + "g")).fetchall()
+    if not rows:
+        raise EmptySource(f"{path.parent} has no trace whose id starts with {start}.")
+    return [StorePart(name=name, size=size, location=str(path), first=at, last=at, since_ns=0) for at, size in rows]
 
 
 def _parts(name: str, path: Path, since_ns: int) -> Iterator[Part]:

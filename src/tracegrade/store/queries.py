@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -243,9 +244,9 @@ class Store:
         if not wanted.expression and wanted.after_id is None:
             return self._column(f"{walk} {order}", *values, limit)
         leading = self._column(f"{walk} {order}", *values[:2], _PROBES)
-        found = [position for position in leading if self._column(query, position, position + 1, *values[2:])]
-        if len(found) >= limit:
-            return found[:limit]
+        probed = (position for position in leading if self._column(query, position, position + 1, *values[2:]))
+        if len(found := list(islice(probed, limit))) == limit:
+            return found
         return self._column(f"{walk} AND +position IN ({query}) {order}", *values[:2], *values, limit)
 
     def _rollup_for(self, wanted: RunFilter, by: str | None) -> tuple[str, str | None] | None:

@@ -89,6 +89,7 @@ CREATE TABLE stored_runs (      -- narrow, so that a scan is quick
 );
 CREATE INDEX runs_trace ON stored_runs (trace);
 CREATE INDEX runs_trace_id ON stored_runs (trace_id);
+CREATE INDEX runs_started_at ON stored_runs (started_at);
 CREATE INDEX runs_conversation ON stored_runs (conversation_id, service, started_at, trace_id, span_id)
     WHERE conversation_id IS NOT NULL;
 CREATE INDEX runs_cost_usd ON stored_runs (cost_usd, position);
@@ -184,4 +185,10 @@ CREATE VIEW attributes AS SELECT run AS run_id, key, value FROM run_attributes;
 CREATE VIEW annotations AS
 SELECT run AS run_id, trace_id, name, score, label, comment, source, author, created_at
 FROM feedback JOIN traces ON id = trace;
+
+CREATE VIEW daily_totals AS
+SELECT date(nullif(start_ms, 0) / 1000, 'unixepoch') AS day, key, value, runs,
+    iif(runs > json_extract(figures, '$[3]'), json_extract(figures, '$[6]') / 1e12, NULL) AS cost_usd,
+    json_extract(figures, '$[3]') AS unpriced_runs
+FROM (SELECT *, CAST(totals AS TEXT) AS figures FROM rollups WHERE period_ms = 86400000);
 """

@@ -12,7 +12,7 @@ from tracegrade.model.errors import InputError, suggest
 from tracegrade.store.database import reading
 from tracegrade.store.migrations import migrate
 
-VIEWS = ("runs", "llm_calls", "tool_calls", "results", "attributes", "annotations")
+VIEWS = ("runs", "llm_calls", "tool_calls", "results", "attributes", "annotations", "daily_totals")
 
 _SQLITE_RECURSIVE = 33
 _READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, _SQLITE_RECURSIVE)
@@ -70,7 +70,7 @@ def describe_views() -> dict[str, list[str]]:
 def column_types() -> dict[str, type]:
     """By name, which has one type in all the views."""
     numbers = {"INTEGER": int, "REAL": float}
-    return {name: numbers.get(kind, str) for columns in _declared().values() for name, kind in columns.items()}
+    return {name: numbers.get(kind, str) for columns in _declared().values() for name, kind in columns.items() if kind}
 
 
 @cache
