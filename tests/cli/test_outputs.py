@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import subprocess
+import sys
 
 import pytest
 
@@ -63,6 +64,36 @@ def test_outputs_are_as_private_as_the_most_private_input(folder, mode, expected
     with (folder / "a.jsonl").open() as file:
         assert tracegrade("import", "-", "-o", "out.cases", stdin=file, umask=0o022).returncode == 0
     assert {path.stat().st_mode & 0o777 for path in folder.glob("out.*")} == {expected}
+
+
+def test_a_private_folder_makes_outputs_outside_it_private(folder):
+    (private := folder / "private").mkdir(0o700)
+    (folder / "a.jsonl").rename(private / "a.jsonl")
+    tracegrade("grade", "private/a.jsonl", "--report", "out.json", "--html", "private/out.html", umask=0o022)
+    assert [(folder / name).stat().st_mode & 0o777 for name in ("out.json", "private/out.html")] == [0o600, 0o644]
+
+
+def test_queries_and_python_keep_inputs_private_too(folder):
+    (folder / "a.jsonl").chmod(0o600)
+    tracegrade("sql", "*.jsonl", "-q", "SELECT input FROM runs", "-o", "out.csv", umask=0o022)
+    program = (
+        "from tracegrade import *; cases = OTLPImporter('a.jsonl').load();"
+        "EvalSuite('s').add_evaluators(NotEmpty()).run_on_cases([(cases[0], 'Hi')]).save_json('out.json')"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True, umask=0o022)
+    assert [(folder / name).stat().st_mode & 0o777 for name in ("out.csv", "out.json")] == [0o600, 0o600]
+
+
+def test_a_table_replaces_neither_an_export_nor_labels_that_it_reads(folder):
+    files = {
+        "chats.csv": 'id,messages\n1,"[{""role"": ""user"", ""content"": ""Hi""}]"\n',
+        "labels.csv": f"trace_id,label\n{'b' * 32},good\n",
+    }
+    for (name, text), source in zip(files.items(), ["a.jsonl", "."], strict=True):
+        (folder / name).write_text(text)
+        assert run(["sql", "-q", "SELECT 1", "-o", name, source]) == 2
+        assert (folder / name).read_text() == text
+    assert [run(["sql", "-q", "SELECT * FROM runs", "-o", "runs.csv", "."]) for _ in range(2)] == [0, 0]
 
 
 @pytest.mark.parametrize("failing", ["absent.jsonl", "a.jsonl --config absent.yaml", "a.jsonl --since soon"])

@@ -1,17 +1,17 @@
-"""Keeping a command's outputs from replacing what they should not, and from being less private than its inputs."""
+"""Keeping a command's outputs from replacing what they should not."""
 
 import os
 import re
 import stat
 import sys
 from collections.abc import Iterable
-from contextlib import AbstractContextManager, redirect_stdout
+from contextlib import AbstractContextManager, redirect_stdout, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import click
 
-from tracegrade.files.writing import STDOUT, is_stream, withhold
+from tracegrade.files.writing import STDOUT, is_stream, keep_private
 from tracegrade.model.errors import InputError
 
 _OUTPUTS = "tracegrade.outputs"
@@ -36,6 +36,7 @@ KINDS = {
     "cases": _Kind("a file of cases", rb'(?:\[\s*)?\{\s*"(?:case_id|input)":|- case_id:|case_id[,\t]input[,\t]'),
     "table": _Kind("a table", rb"PAR1", (".csv",)),
 }
+_ROWS = ("cases", "table")
 _DATA = re.compile(rb'[{]|\[\s*[{"]|.*?[\x00-\x08]', re.DOTALL)
 
 
@@ -58,7 +59,7 @@ def claim_output(path: Path, kind: str) -> None:
     folder = next(parent for parent in path.resolve().parents if parent.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise InputError(f"Cannot write {path}: {folder} is not a folder that you can write to.")
-    if path.is_file() and not _is_of_kind(path, KINDS[kind]):
+    if path.is_file() and (not _is_of_kind(path, KINDS[kind]) or (kind in _ROWS and _holds_spans(path))):
         raise InputError(
             f"{path} is an input or some other file, not {KINDS[kind].called}, so it is not replaced. "
             "Is the output's name missing? Otherwise choose another name, or delete the file."
@@ -75,30 +76,32 @@ def _is_of_kind(path: Path, kind: _Kind) -> bool:
     return by_name or not path.stat().st_size or re.match(kind.start, start) is not None
 
 
+def _holds_spans(path: Path) -> bool:
+    """Other tools' exports are tables and JSON Lines too."""
+    from tracegrade.model.spans import Span
+    from tracegrade.sources import find_parts, read_part
+
+    with suppress(InputError):
+        return any(isinstance(record, Span) for record in next(read_part(find_parts([path])[0], []), ()))
+    return False
+
+
 def protect(inputs: Iterable[str | Path | None], *, private: bool = True) -> None:
     """No output may be one of these files, nor be more widely readable if `private`. `-` is standard input."""
     claimed = _claimed()
-    for name in filter(None, inputs) if claimed else ():
+    names = list(filter(None, inputs)) if claimed else []
+    keep_private(names if private else ())
+    for name in names:
         try:
             status = os.fstat(0) if name == "-" else Path(name).stat()
         except OSError:  # a URL or a pattern; or it is missing, which reading it will say
             continue
         if stat.S_ISREG(status.st_mode) and (path := claimed.get((status.st_dev, status.st_ino))):
             raise InputError(f"{path} is an input, so it cannot be an output too. Choose another name.")
-        if private and (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
-            withhold(_unreadable_to(status))
 
 
 def is_output(name: str) -> bool:
     return _identity(Path(name)) in _claimed()
-
-
-def _unreadable_to(status: os.stat_result) -> int:
-    """Our files have our own group, to which the input's group says nothing unless it is the same."""
-    if status.st_mode & stat.S_IROTH or not hasattr(os, "getegid"):
-        return 0
-    our_group_reads = status.st_mode & stat.S_IRGRP and status.st_gid == os.getegid()
-    return stat.S_IRWXO | (0 if our_group_reads else stat.S_IRWXG)
 
 
 def summary_apart() -> AbstractContextManager[object]:

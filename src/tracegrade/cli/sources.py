@@ -60,14 +60,20 @@ class Sources:
     workers: int | None
     cluster: str | None
 
-    @contextmanager
-    def read(self, handler: "RunHandler", sinks: Sequence["Sink[Any]"]) -> Iterator["Batch"]:
-        """Raises InputError when there is no run, and before any work when an output would replace traces."""
-        from tracegrade.batch.pipeline import Machines, run_batch
+    def parts(self) -> list["Part"]:
+        """Raises InputError when an output would replace one of them."""
         from tracegrade.sources import find_parts
 
         parts = find_parts(self.names, self.selection)
-        protect([*self.names, *_files_read(parts)])
+        protect([*self.names, *_files_read(parts)], private=False)
+        return parts
+
+    @contextmanager
+    def read(self, handler: "RunHandler", sinks: Sequence["Sink[Any]"]) -> Iterator["Batch"]:
+        """Raises InputError when there is no run."""
+        from tracegrade.batch.pipeline import Machines, run_batch
+
+        parts = self.parts()
         with ExitStack() as stack:
             with status_line() as show:
                 machines = Machines(

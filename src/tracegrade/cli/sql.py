@@ -1,4 +1,5 @@
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -9,6 +10,7 @@ from tracegrade.cli.sources import Sources, source_options
 from tracegrade.cli.store import as_store
 from tracegrade.files.writing import atomic_write, is_stream
 from tracegrade.model.errors import InputError, import_extra
+from tracegrade.otlp.problems import EmptySource
 
 
 @click.command("sql", short_help="Query runs, calls, results and feedback with SQL.")
@@ -35,6 +37,9 @@ def command(
     if text is None:
         _list_views(as_json)
         return 0
+    if output and output.is_file():
+        with suppress(EmptySource):
+            sources.parts()
     with as_store(sources, load_config(config)) as folder:
         with query(folder, text, limit_s) as result:
             if output:

@@ -12,6 +12,7 @@ from typing import Any
 
 import msgspec
 
+from tracegrade.files.writing import keep_private
 from tracegrade.model.errors import InputError
 from tracegrade.model.results import CaseResult
 from tracegrade.otlp.containers.json_scanner import Scanner
@@ -32,6 +33,7 @@ class ReportReader:
         """Whoever just wrote the file can give its header, and so save a pass."""
         self.path = Path(path)
         self._header = header
+        keep_private([self.path])
 
     @property
     def header(self) -> Header:

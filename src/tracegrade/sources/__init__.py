@@ -10,6 +10,7 @@ from pathlib import PurePath
 
 from msgspec.structs import replace
 
+from tracegrade.files.writing import keep_private
 from tracegrade.model.errors import InputError
 from tracegrade.model.selection import Selection
 from tracegrade.model.spans import Record
@@ -60,6 +61,7 @@ def find_parts(
     if found and not filled:
         first, *others = found.values()
         raise EmptySource(f"{first.name} is empty{', and so is every other file' if others else ''}.")
+    keep_private({getattr(part, "location", "").removeprefix("file://") for part in filled})
     beside = tuple(dict.fromkeys(abspath(expanduser(name)) for name in names if name != "-" and "://" not in name))  # noqa: PTH100, PTH111
     filled = [replace(part, beside=beside) for part in filled]
     return [piece for part in filled for piece in (part.split(part_bytes) if isinstance(part, StreamPart) else [part])]

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tracegrade.files.settings import load_settings
+from tracegrade.files.writing import keep_private
 from tracegrade.model.cases import EvalCase
 from tracegrade.model.errors import InputError
 from tracegrade.suite.golden.fields import read_entry
@@ -33,7 +34,7 @@ def format_of(suffix: str) -> str:
 
 def load_cases(path: str | os.PathLike[str]) -> list[EvalCase]:
     """The cases in a JSON Lines, JSON, YAML or CSV file, by its suffix."""
-    path = Path(path)
+    keep_private([path := Path(path)])
     is_yaml = SUFFIXES.get(path.suffix.lower()) == "yaml"
     document = load_settings(path) if is_yaml else None
     try:
