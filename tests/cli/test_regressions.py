@@ -34,6 +34,20 @@ def careless(question):
         pass
     return "It ships today."
 
+def look_up(number):
+    return find_order(number)
+
+def in_a_process(question):
+    import multiprocessing
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return str(pool.apply(look_up, [7]))
+
+def wanders(question):
+    import os
+    os.makedirs("elsewhere", exist_ok=True)
+    os.chdir("elsewhere")
+    return "Here."
+
 async def recalls(question, case):
     await asyncio.sleep(0.01)
     return f"{case.attributes['tenant.id']}: {case.conversation[0]['content']}"
@@ -141,9 +155,16 @@ def test_replay_executes_no_tool_and_a_call_without_a_recording_is_an_error(fold
     assert tracegrade("run", "app:answer", *arguments, "--replay-tools", "--runs", 3, "--workers", 2).returncode == 0
     assert tracegrade("run", "app.py:careless", *arguments, "--replay-tools").returncode == 2
     assert "find_order has no recording" in EvalReport.load("report.json").case_results[0].model_error
+    assert tracegrade("run", "app:in_a_process", *arguments, "--replay-tools").returncode == 2
     assert not (folder / "executed").exists()
     assert tracegrade("run", "app:answer", *arguments).returncode == 1
     assert (folder / "executed").exists()
+
+
+def test_an_agent_that_changes_the_working_folder_does_not_move_the_outputs(folder):
+    (folder / "cases.jsonl").write_text('{"input": "Where?"}')
+    assert tracegrade("run", "app:wanders", "--cases", "cases.jsonl", "--decision", "decision.json").returncode == 0
+    assert (folder / "decision.json").exists()
 
 
 def test_a_coroutine_gets_the_earlier_turns_and_attributes(folder):

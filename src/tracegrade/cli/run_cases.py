@@ -51,6 +51,8 @@ def command(
     from tracegrade.telemetry.tracer import OTelTracer
     from tracegrade.telemetry.tracer.applications import ReplayingTracer, hearing_every_provider
 
+    # The application may change the working folder.
+    options = {name: it.absolute() if isinstance(it, Path) else it for name, it in options.items()}
     settings = load_config(config)
     if not (planned := settings.cases(cases)):
         raise InputError("Name the cases to run: --cases FILE, or cases: in the config file.")

@@ -42,7 +42,7 @@ class Observation:
     def set_output(self, value: object) -> None:
         if inspect.iscoroutine(value):
             value.close()
-            raise TypeError("The target returned a coroutine. Use await suite.run_async(...).")
+            raise TypeError("The target returned a coroutine. Make it an async def; from Python, use suite.run_async.")
         if not isinstance(value, str):
             raise TypeError(f"The target returned {type(value).__name__}, not text.")
         self.output = str.__str__(value)

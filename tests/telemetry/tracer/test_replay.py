@@ -172,6 +172,7 @@ def test_work_that_outlives_its_case_executes_nothing(monkeypatch):
         inherited.run(refund, 1)
     assert (refund(1), executed.pop()) == (Receipt(1), "refund")
     monkeypatch.setattr(Replay, "_only", False)
+    monkeypatch.setenv("TRACEGRADE_REPLAYING", "")  # so that it is unset again afterwards
     Replay.forbid_execution()
     with pytest.raises(NotRecorded):
         refund(1)

@@ -1,6 +1,7 @@
 """Answering calls of decorated tools from a recording, so that they are not executed."""
 
 import inspect
+import os
 import re
 from collections.abc import AsyncIterator, Callable, Generator, Iterable
 from contextlib import suppress
@@ -19,6 +20,8 @@ _REPLAY = context.create_key("tracegrade.replay")
 _TYPED_ERROR = re.compile(r"(?P<type>[A-Za-z_][\w.<>]*)(?:: (?P<text>.*))?", re.DOTALL)
 _STAND_IN = re.compile(r"<\w+>")
 _SHOWN_CHARACTERS = 200
+_FORBIDDEN = "TRACEGRADE_REPLAYING"
+"""Set for the processes that a replaying one starts."""
 
 
 class NotRecorded(Exception):
@@ -32,9 +35,9 @@ class Replay:
     """
 
     _open: ClassVar[list["Replay"]] = []
-    _anywhere = False
+    _only = _FORBIDDEN in os.environ
+    _anywhere = _only
     """Spares production calls the look-up."""
-    _only = False
 
     def __init__(self, calls: Iterable[ToolUse]) -> None:
         self.errors: list[str] = []
@@ -44,7 +47,8 @@ class Replay:
 
     @classmethod
     def forbid_execution(cls) -> None:
-        """From now on this process executes no tool, even between replays, as a stray thread might try to."""
+        """From now on neither this process nor one that it starts executes a tool, even between replays."""
+        os.environ[_FORBIDDEN] = "1"
         cls._anywhere = cls._only = True
 
     def __enter__(self) -> "Replay":
@@ -78,9 +82,8 @@ def _replay_for(name: str) -> Replay | None:
     if len(candidates) == 1:
         return candidates[0]
     if candidates or Replay._only:
-        raise _refusal(
-            candidates, f"{name} was called outside the context of a case. Use contextvars.copy_context().run."
-        )
+        advice = "In a thread, use contextvars.copy_context().run. Another process cannot replay."
+        raise _refusal(candidates, f"{name} was called outside the context of a case. {advice}")
     return None
 
 
