@@ -36,3 +36,10 @@ def test_a_change_of_mind_replaces_a_rating_and_another_persons_does_not():
 def test_only_a_correction_is_an_expected_answer():
     assert correction([Annotation("thumbs", 0, comment="Wrong order!")]) is None
     assert correction([Annotation("correction", comment="It ships today.")]) == "It ships today."
+    assert correction([Annotation("expected_response", label="No", comment="See the terms.")]) == "No"
+    assert correction([Annotation("correction", label="wrong", comment="It ships today.")]) == "It ships today."
+    assert correction([Annotation("correct_answer", 1, comment="Well put.")]) is None
+
+
+def test_a_rating_of_one_may_be_the_best_or_the_worst():
+    assert [is_good(Annotation("user_rating", score)) for score in (0, 1)] == [False, None]

@@ -131,3 +131,26 @@ def test_the_results_that_grade_writes_are_no_labels_until_a_column_is_added(tmp
     with results.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([["correct", *header], ["yes", *first]])
     assert [note[1:] for note in notes(read(tmp_path)[0])] == [("correct", None, "yes", None)]
+
+
+def test_a_value_column_holds_scores_or_labels(tmp_path):
+    records, problems = read_bytes(tmp_path, f"trace_id,name,value\n{A},thumbs,0\n{B},tone,curt\n".encode())
+    assert (notes(records), problems) == ([(A, "thumbs", 0.0, None, None), (B, "tone", None, "curt", None)], [])
+
+
+def test_yes_under_correct_answer_is_named_as_ambiguous(tmp_path):
+    records, [problem] = read_bytes(tmp_path, f"trace_id,Correct answer\n{A},yes\n{B},In Leeds.\n".encode())
+    assert notes(records) == [(B, "correction", None, None, "In Leeds.")]
+    assert "may be a verdict" in str(problem)
+
+
+@pytest.mark.parametrize(
+    ("corrected", "expected"),
+    [
+        ({"score": 1}, [(A, "right", 1.0, None, None)]),
+        ({"output": "In Leeds."}, [(A, "right", 0.0, None, None), (A, "correction", None, None, "In Leeds.")]),
+    ],
+)
+def test_a_langsmith_correction_is_of_the_score_or_of_the_answer(corrected, expected, tmp_path):
+    row = {"key": "right", "run_id": A, "score": 0, "feedback_source": {"type": "api"}, "correction": corrected}
+    assert notes(read_bytes(tmp_path, json_lines([row]))[0]) == expected

@@ -16,6 +16,8 @@ LABEL_WORDS = {word: good for good, words in _WORDS.items() for word in words.sp
 """Whether each calls a run good. Look up `label_word(text)`."""
 
 _OUT_OF_FIVE = re.compile(r"(?<![a-z])(?:stars?|csat)(?![a-z])", re.IGNORECASE)
+_RATING = re.compile(r"(?<![a-z])(?:rating|nps)(?![a-z])", re.IGNORECASE)
+"""Its 1 is the best of 0 and 1, and the worst of 1 to 5."""
 _COUNTS_A_FAULT = re.compile(r"hallucinat|toxic|harm|bias|error|refus|frustrat|leak|cost|latency|count", re.IGNORECASE)
 _CORRECTION = re.compile(r"correction|(?:corrected|expected|correct)[ _-]?(?:output|answer|response)", re.IGNORECASE)
 
@@ -37,7 +39,7 @@ def is_good(annotation: Annotation) -> bool | None:
         return LABEL_WORDS[word]
     if score is None or not -1 <= score <= 1:
         return False if is_correction(annotation) else None
-    return score >= 0.5
+    return None if score == 1 and _RATING.search(annotation.name) else score >= 0.5
 
 
 def ratings(annotations: Iterable[Annotation]) -> dict[str, bool]:
@@ -58,8 +60,22 @@ def is_correction(annotation: Annotation) -> bool:
 
 def correction(annotations: Iterable[Annotation]) -> str | None:
     """The latest answer that somebody gave in place of the agent's. A comment on a rating is none."""
-    texts = [each.comment or each.label for each in _oldest_first(annotations) if is_correction(each)]
+    texts = [_corrected_text(each) for each in _oldest_first(annotations) if is_correction(each)]
     return next(filter(None, reversed(texts)), None)
+
+
+def _corrected_text(annotation: Annotation) -> str | None:
+    """Beside the answer in a label, a comment is the reason. Under a name like `correct_answer`, yes is a verdict."""
+    is_verdict = annotation.score is not None or label_word(annotation.label or "") in LABEL_WORDS
+    if is_verdict and may_be_verdict(annotation.name):
+        return None
+    in_comment = is_verdict and not annotation.name.lower().startswith("expected")
+    return (annotation.comment or annotation.label) if in_comment else (annotation.label or annotation.comment)
+
+
+def may_be_verdict(name: str) -> bool:
+    """Whether the name of a correction can also ask if the answer was correct."""
+    return not name.strip().lower().startswith(("corrected", "correction", "expected"))
 
 
 def _oldest_first(annotations: Iterable[Annotation]) -> list[Annotation]:

@@ -9,7 +9,7 @@ from msgspec import Struct, ValidationError, convert
 
 from tracegrade.files.cells import unquote_formula
 from tracegrade.model.annotations import Annotation, annotation_record
-from tracegrade.model.feedback import is_correction
+from tracegrade.model.feedback import LABEL_WORDS, is_correction, label_word, may_be_verdict
 from tracegrade.model.runs import AgentRun
 from tracegrade.model.spans import Record
 from tracegrade.otlp.problems import Damage, Report
@@ -117,7 +117,7 @@ def is_sheet(headings: list[str], *, expected: bool) -> bool:
     if "trace_id" not in fields or not {"passed", "check"}.isdisjoint(map(fold, headings)):
         return False
     return not fields.isdisjoint(("score", "label")) or (
-        expected and bool(fields & {"comment", "correction"} or _questions(tuple(headings)))
+        expected and bool(fields & {"comment", "correction", "value"} or _questions(tuple(headings)))
     )
 
 
@@ -125,6 +125,14 @@ def read_sheet(row: Row, report: Report) -> list[Record]:
     """A row with nothing filled in is one that nobody has labelled yet."""
     cells = {heading: unquote_formula("" if cell is None else str(cell)).strip() for heading, cell in row.items()}
     fields = {field: cells[heading] for heading, field in _fields(tuple(cells)).items()}
+    for heading, field in _fields(tuple(cells)).items():
+        if field == "correction" and may_be_verdict(heading) and label_word(cells[heading]) in LABEL_WORDS:
+            raise Damage(
+                f"{cells[heading]!r} under {heading!r} may be a verdict or the answer that was due: "
+                "name the column correct, or correction"
+            )
+    if value := fields.pop("value", None):
+        fields["label" if _score(value) is None else "score"] = value
     bodies = list(_bodies(fields, cells))
     if any("\ufffd" in str(value) for body in bodies for value in body.values()):
         raise Damage("it is not UTF-8 text: save the sheet as CSV UTF-8")
@@ -155,9 +163,10 @@ def _fields(headings: tuple[str, ...]) -> dict[str, str]:
         for name in headings
         if is_correction(Annotation(name)) and (name != "expected_output" or "reasons" not in headings)
     ]
-    return {name: _HEADINGS[fold(name)] for name in headings if fold(name) in _HEADINGS} | dict.fromkeys(
-        corrections, "correction"
-    )
+    fields = {name: _HEADINGS[fold(name)] for name in headings if fold(name) in _HEADINGS}
+    if "name" in fields.values() and {"score", "label"}.isdisjoint(fields.values()):
+        fields |= {name: "value" for name in headings if fold(name) == "value"}
+    return fields | dict.fromkeys(corrections, "correction")
 
 
 @lru_cache(maxsize=8)

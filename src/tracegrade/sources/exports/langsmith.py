@@ -26,6 +26,8 @@ from tracegrade.sources.exports.cells import (
 
 MAX_OPEN_RUNS = 10_000
 
+_ANSWER_KEYS = ("output", "outputs", "answer", "response", "content", "text")
+
 
 class _Run(Struct, rename=fold):
     name: str = ""
@@ -170,11 +172,14 @@ def _feedback(given: _Feedback) -> list[Record]:
         return []  # It is about a whole project or experiment.
     source = as_object(given.feedback_source)
     author = cell_text(source.get("user_name") or source.get("user_id") or source.get("type"))
-    annotation = judgement(
-        given.key, given.value if given.score is None else given.score, given.comment, "langsmith", author
-    )
-    annotations = [replace(annotation, label=given.value) if type(given.value) is str else annotation]
-    if given.correction:
-        annotations.append(Annotation("correction", None, None, cell_text(given.correction), "langsmith", author))
+    score, label, corrected = given.score, given.value, nested(given.correction)
+    if type(corrected) is dict and "score" in corrected:  # It corrects an evaluator, not the answer.
+        score, label, corrected = corrected["score"], None, None
+    while type(corrected) is dict and len(corrected) == 1 and (key := next(iter(corrected))) in _ANSWER_KEYS:
+        corrected = corrected[key]
+    annotation = judgement(given.key, label if score is None else score, given.comment, "langsmith", author)
+    annotations = [replace(annotation, label=label) if type(label) is str else annotation]
+    if corrected:
+        annotations.append(Annotation("correction", None, None, cell_text(corrected), "langsmith", author))
     ids = foreign_id(given.trace_id or given.run_id, TRACE_DIGITS), foreign_id(given.run_id, SPAN_DIGITS)
     return [annotation_record(one, *ids, time_ns(given.created_at)) for one in annotations]
