@@ -148,6 +148,12 @@ def test_prompts_past_the_memory_budget_are_thinned_and_still_compared(monkeypat
     assert [change.what for change in explain_changes(runs).changes] == ["system_prompt"]
 
 
+def test_a_change_in_most_slices_is_one_line():
+    swap = setting(model="large")
+    found = changes(lambda plan: None if plan.keys["tenant.id"] == "acme" else swap(plan))
+    assert [(each.where, each.before, each.after) for each in found if each.what == "model"] == [({}, "small", "large")]
+
+
 def test_a_change_in_two_slices_names_both():
     slow = setting(tool_slowness={"search": 9})
     found = changes(lambda plan: slow(plan) if plan.keys["tenant.id"] in ("acme", "hooli") else None, count=400)

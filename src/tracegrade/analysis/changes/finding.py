@@ -1,5 +1,6 @@
 """Which measures changed beyond chance, and to which slice each change is confined."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from math import sqrt
 from typing import NamedTuple
@@ -101,7 +102,10 @@ class Search:
         tries = measure.rivals
         everywhere = Shift(contrasts, {}, sides.everywhere, overall)
         found = [(overall.p * tries / (1 - _SPENT_ON_SLICES * bool(in_slices)), everywhere)]
-        return found + [(shift.contrast.p * tries * len(in_slices) / _SPENT_ON_SLICES, shift) for shift in in_slices]
+        # Each key has an equal part, so that thirty users do not drown three regions.
+        values = Counter(tuple(shift.where) for shift in in_slices)
+        tries_by_key = {key: tries * len(values) * count / _SPENT_ON_SLICES for key, count in values.items()}
+        return found + [(shift.contrast.p * tries_by_key[tuple(shift.where)], shift) for shift in in_slices]
 
     def shifts(self) -> Iterator[Shift]:
         for tested in self._tested:
@@ -131,6 +135,8 @@ class Search:
         by_key.sort(key=lambda found: -round(_joined(found).z, 6))
         for found in by_key:
             if len(found) <= _MOST_SLICES and (rest := _rest(found, self._sides.everywhere, leak=1 / 3)):
+                if everywhere and len(found) > 1 and _joined(found).weight > 1.5 * rest.weight:
+                    break  # several slices that hold most of the runs are no place
                 also = rest.p <= _ALSO_ELSEWHERE and rest.change * found[0].contrast.change > 0
                 outside = self._sides.everywhere - _cells(found) if also else frozenset()
                 return [self._narrowed(shift._replace(elsewhere=outside)) for shift in found]

@@ -92,7 +92,11 @@ def _described(shift: Shift, before: float, after: float) -> str:
         subject = f"the {level} latency of {name or 'a run'}"
     size = ""
     if unit != "share" and what != "feedback" and min(before, after) > 0:
-        size = f" {after / before:,.1f} times," if after >= 1.95 * before else f" {abs(after / before - 1):.0%},"
+        size = (
+            f" {after / before:,.{0 if after > 20 * before else 1}f} times,"
+            if after >= 1.95 * before
+            else f" {abs(after / before - 1):.0%},"
+        )
     return f"{subject} {'rose' if after > before else 'fell'}{size} from {old} to {new}"
 
 
