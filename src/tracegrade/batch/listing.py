@@ -35,13 +35,12 @@ RUN_FIGURES: dict[str, Callable[[AgentRun], float | None]] = {
 
 @dataclass(kw_only=True)
 class Listing(RunHandler):
-    trace: str = ""
-    """The start of a trace id."""
     figure: str | None = None
     descending: bool = False
 
     def items(self, groups: Iterable[RunGroup], counts: Counter[str]) -> Iterable[tuple[bytes, AgentRun]]:
-        return ((self._order(run), run) for _, runs in groups for run in runs if run.trace_id.startswith(self.trace))
+        trace = self.settings.selection.trace
+        return ((self._order(run), run) for _, runs in groups for run in runs if run.trace_id.startswith(trace))
 
     def _order(self, run: AgentRun) -> bytes:
         """A run whose figure is unknown comes last, in either direction."""

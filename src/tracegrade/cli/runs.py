@@ -1,11 +1,13 @@
 import re
 import sys
 from collections.abc import Collection
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from msgspec import structs
 
 from tracegrade.cli.sources import Sources, source_options
 from tracegrade.model.errors import InputError, suggest
@@ -102,6 +104,8 @@ def command(
     if spans and (trace is None or by or sort):
         raise InputError("--spans needs --trace, and takes neither --by nor --sort.")
     settings = load_config(config)
+    if trace:
+        sources = replace(sources, selection=structs.replace(sources.selection, trace=trace))
     if trace and spans:
         _show_spans(sources, settings, trace, as_json)
     elif by:
@@ -117,7 +121,7 @@ def _show_runs(
     from tracegrade.batch.buckets import RunRecords
     from tracegrade.batch.listing import RUN_FIGURES, Listing
 
-    listing = Listing(config.selecting(sources.selection), config.prices, trace=trace or "")
+    listing = Listing(config.selecting(sources.selection), config.prices)
     if sort is not None:
         listing.figure, listing.descending = _sorting(sort, RUN_FIGURES, ["started_at"])
     records = RunRecords()
@@ -151,7 +155,7 @@ def _show_totals(
     from tracegrade.views.totals import print_totals
 
     sorting = None if sort is None else _sorting(sort, (*FIGURES, "tokens"), by)
-    listing = Listing(config.selecting(sources.selection), config.prices, trace=trace or "")
+    listing = Listing(config.selecting(sources.selection), config.prices)
     with sources.read(listing, [totals := TotalsByKey(by)]) as batch:
         _require_trace(trace, found=bool(totals.overall.runs))
         groups = sorted_by(totals.finish(), *sorting) if sorting else totals.finish()
