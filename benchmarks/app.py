@@ -1,7 +1,7 @@
 """How quickly the web app's pages come from a large store, while its server takes traces.
 
 Build the store with `python -m benchmarks.store FOLDER`, then run `python -m benchmarks.app FOLDER`. The traces that
-are sent stay in the store. A time is from the request to the last byte.
+are sent stay in the store. A time is from the request to the last byte, and CPU is the mean that the app itself used.
 """
 
 import argparse
@@ -72,14 +72,17 @@ def main():
     os.environ["TRACEGRADE_UI_TOKEN"], (otlp, ui), stop = TOKEN, free_ports(2), Event()
     command = [sys.executable, "-m", "tracegrade", "serve", "--data", arguments.folder.resolve(), "--quiet-time", "1s"]
     command += ["--http", f"127.0.0.1:{otlp}", "--ui", f"127.0.0.1:{ui}", "--retention", "999d", "--max-size", "1TiB"]
-    with tempfile.TemporaryDirectory() as home, running(command, otlp, home), ThreadPoolExecutor(1) as pool:
+    with tempfile.TemporaryDirectory() as home, running(command, otlp, home) as server, ThreadPoolExecutor(1) as pool:
         sending = pool.submit(keep_sending, otlp, arguments.spans_per_second, stop)
         try:
             print(f"{json.loads(get(ui, '/?format=json'))['overall']['runs']:,} runs; {REPEATS} requests for each page")
-            print(f"{'ms':<32}{'median':>8}{'slowest':>9}")
+            print(f"{'ms':<32}{'median':>8}{'slowest':>9}{'CPU':>6}")
+            [app] = (each for each in server.children() if any(it.laddr[1:2] == (ui,) for it in each.net_connections()))
             for name, path in pages(ui).items():
+                before = sum(app.cpu_times()[:2])
                 times = [milliseconds(ui, path) for _ in range(REPEATS)]
-                print(f"{name:<32}{statistics.median(times):>8.0f}{max(times):>9.0f}", flush=True)
+                cpu = 1000 * (sum(app.cpu_times()[:2]) - before) / REPEATS
+                print(f"{name:<32}{statistics.median(times):>8.0f}{max(times):>9.0f}{cpu:>6.0f}", flush=True)
         finally:
             stop.set()
         require(graded := metric(otlp, "server_graded_total"), "the server graded nothing meanwhile")
