@@ -170,16 +170,16 @@ def test_real_traces_fit_a_phone(show):
 def test_every_failure_of_a_large_report_has_a_row(show, monkeypatch):
     monkeypatch.setattr(html_report, "MAX_IN_FULL", 10)
     monkeypatch.setattr(html_report, "MAX_FAULTLESS_ROWS", 20)
-    broken = [imported(n, tool_calls=[tool("refund", error=f"code {n} here")]) for n in range(2_300, 50, -1)]
+    broken = [imported(n, tool_calls=[tool("refund", error=f"code {n} here")]) for n in range(650, 50, -1)]
     report = grade([*map(imported, range(1, 51)), *broken], NoToolErrors())
     page = show(report, trace_url="https://traces.example/{trace_id}")
     expect(page.locator("#runs > .notice")).to_contain_text("but for 30 in which nothing failed")
     for example in report.summary.failures[0].examples:
         expect(page.locator(f'[id="case={example.id}"] .timeline')).to_be_attached()
     page.get_by_role("link", name="no_tool_errors failed (refund)").click()
-    expect(page.locator("#matches")).to_have_text("2,250 of 2,270")
+    expect(page.locator("#matches")).to_have_text("600 of 620")
     page.locator("#more").click()
-    expect(page.locator("#cases > details")).to_have_count(2_000)
+    expect(page.locator("#cases > details")).to_have_count(500)
     page.get_by_label("Search runs").fill('"code 77 here"')
     expect(page.locator(f"{case(77)} .traces a")).to_have_attribute("href", f"https://traces.example/{77:032x}")
     page.goto(page.url.partition("#")[0] + f"#case={60:032x}")

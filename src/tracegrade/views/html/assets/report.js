@@ -1,6 +1,7 @@
 // The report's list of cases: search, filters that live in the address, and rows for the cases that are not in full.
 addEventListener("DOMContentLoaded", () => {
-  const ROWS_AT_ONCE = 1000;
+  const ROWS_AT_ONCE = 250;
+  const OPTIONS_IN_A_MENU = 1000;
   const FIELDS = "anchor id standing input output why figures traces reasons words facets tagStandings rank".split(" ");
   const [form, list, more] = ["filters", "cases", "more"].map((id) => document.getElementById(id));
   const menus = [...form.querySelectorAll("select")];
@@ -109,7 +110,7 @@ addEventListener("DOMContentLoaded", () => {
   }
 
   for (const menu of menus) {
-    const values = [...new Set(cases.flatMap(({ facets }) => facets[menu.name] ?? []))].sort().slice(0, ROWS_AT_ONCE);
+    const values = [...new Set(cases.flatMap(({ facets }) => facets[menu.name] ?? []))].sort().slice(0, OPTIONS_IN_A_MENU);
     menu.append(...values.map((value) => new Option(menu.name === "state" ? value.replace("_", " ") : value, value)));
   }
   form.addEventListener("input", ({ target }) => (applyFilters(), saveFilters(target !== form.q)));
@@ -121,5 +122,6 @@ addEventListener("DOMContentLoaded", () => {
   addEventListener("click", ({ target }) => target.closest("a")?.href === location.href && followAddress());
   onKeys({ "/": () => form.q.focus(), j: () => moveFocus(1), k: () => moveFocus(-1) });
   setFilters(new URLSearchParams());
+  list.classList.add("listed");
   if (location.hash) followAddress();
 });
