@@ -350,3 +350,22 @@ def test_any_value_in_any_place_gives_sound_records_or_a_problem(tmp_path):
         with suppress(InputError):
             records, _ = read_bytes(tmp_path, compact(row))
             assert msgspec.msgpack.decode(msgspec.msgpack.encode(records), type=list[Record]) == records
+
+
+@pytest.mark.parametrize(("user", "assistant"), [("human", "ai"), ("user", "model"), ("User", "Assistant")])
+def test_transcripts_with_other_roles_a_shared_trace_id_and_a_reply_beside_them(user, assistant, tmp_path):
+    rows = [
+        {"messages": [{"role": user, "content": "Hello"}, {"role": assistant, "content": "Hi."}]},
+        {
+            "messages": [{"role": user, "content": "Where is it?"}],
+            "response": {"choices": [{"message": {"role": "assistant", "content": "In Leeds."}}]},
+        },
+    ]
+    runs = runs_in(tmp_path, json_lines([row | {"trace_id": "batch-1"} for row in rows]))
+    assert {(run.input, run.output) for run in runs} == {("Hello", "Hi."), ("Where is it?", "In Leeds.")}
+
+
+def test_langsmiths_answer_to_a_query(tmp_path):
+    rows = langsmith_rows(1)
+    answer = json.dumps({"runs": rows, "cursors": {"next": None}}).encode()
+    assert runs_in(tmp_path, answer) == runs_in(tmp_path, json_lines(rows)) != []

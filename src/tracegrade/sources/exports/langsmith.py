@@ -26,6 +26,7 @@ from tracegrade.sources.exports.cells import (
 
 MAX_OPEN_RUNS = 10_000
 
+_LISTS = ("post", "patch", "runs")
 _ANSWER_KEYS = ("output", "outputs", "answer", "response", "content", "text")
 
 
@@ -65,7 +66,8 @@ class _Feedback(Struct, rename=fold):
 def recognises(keys: frozenset[str]) -> bool:
     is_run = not keys.isdisjoint(("id", "runid")) and ("dottedorder" in keys or {"runtype", "starttime"} <= keys)
     is_patch = {"operation", "id", "endtime"} <= keys
-    return is_run or is_patch or keys == {"post", "patch"} or {"key", "runid", "feedbacksource"} <= keys
+    is_list = keys == {"post", "patch"} or {"runs", "cursors"} <= keys
+    return is_run or is_patch or is_list or {"key", "runid", "feedbacksource"} <= keys
 
 
 class Runs:
@@ -77,10 +79,8 @@ class Runs:
     def read(self, row: Row, report: Report) -> list[Record]:
         if "feedback_source" in row:
             return _feedback(typed(row, _Feedback))
-        if "post" in row:
-            rows = [
-                as_object(run) | {"operation": name} for name in ("post", "patch") for run in as_array(row.get(name))
-            ]
+        if "post" in row or "cursors" in row:  # a batch that was sent, or the answer to a query
+            rows = [as_object(run) | {"operation": name} for name in _LISTS for run in as_array(row.get(name))]
             return [record for run in rows for record in self._read_run(run, report)]
         return self._read_run(row, report)
 

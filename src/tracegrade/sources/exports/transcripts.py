@@ -11,7 +11,8 @@ from tracegrade.otlp.problems import Report, Unrecognised
 from tracegrade.otlp.values import TRACE_DIGITS, plain
 from tracegrade.sources.exports.cells import Row, cell_text, flattened, foreign_id, nested, present
 
-_CONTENT = ("messages", "system", "tools", "model", "functions")
+_CONTENT = ("messages", "system", "tools", "model", "functions", "response")
+_ROLES = {"human": "user", "ai": "assistant", "model": "assistant", "bot": "assistant"}
 _WHOLE_PROMPTS = 32
 """Each call's prompt repeats the turn so far. After this many, only the turn's last call has all of it."""
 _LONGEST_LABEL = 200
@@ -32,9 +33,12 @@ class Conversations:
         messages = nested(row.get("messages"))
         if type(messages) is not list or not all(map(_is_message, messages)):
             raise Unrecognised
-        messages = [{key: value for key, value in message.items() if value is not None} for message in messages]
+        messages = [_tidied(message) for message in (*messages, *_reply_beside(row))]
         self._count += 1
-        own_id = foreign_id(f"{self._count}:{encode(row).decode()}", TRACE_DIGITS)
+        # Rows may name the same trace, so their spans' ids differ.
+        prefix = foreign_id(encode(row).decode(), 10)
+        own_id = foreign_id(f"{self._count}:{prefix}", TRACE_DIGITS)
+        root_id = f"{prefix}{1:06x}"
         labels = _labels(row) | {
             "gen_ai.conversation.id": _first(row, "conversation_id", "session_id", "thread_id", "id") or own_id
         }
@@ -59,11 +63,26 @@ class Conversations:
                 "gen_ai.operation.name": "invoke_agent",
                 "gen_ai.input.messages": None if exchanges else _array(texts[:end]),
             }
-            records.append(Span(trace_id, f"{1:016x}", "", "invoke_agent", 0, 0, present(labels | root)))
+            records.append(Span(trace_id, root_id, "", "invoke_agent", 0, 0, present(labels | root)))
             for index, (prompt, reply) in enumerate(exchanges, 2):
                 attributes = present(call | {"gen_ai.input.messages": prompt, "gen_ai.output.messages": reply})
-                records.append(Span(trace_id, f"{index:016x}", f"{1:016x}", "chat", 0, 0, attributes))
+                records.append(Span(trace_id, f"{prefix}{index:06x}", root_id, "chat", 0, 0, attributes))
         return records
+
+
+def _reply_beside(row: Row) -> list[Row]:
+    """A log of requests has the last reply in the API's response, beside the messages that were sent."""
+    response = nested(row.get("response"))
+    choices = response.get("choices") if type(response) is dict else None
+    reply = choices[0].get("message") if type(choices) is list and choices and type(choices[0]) is dict else response
+    return [reply] if type(reply) is dict and reply.get("role") == "assistant" else []
+
+
+def _tidied(message: Row) -> Row:
+    given = {key: value for key, value in message.items() if value is not None}
+    if type(role := given.get("role")) is str:
+        given["role"] = _ROLES.get(role.lower(), role.lower())
+    return given
 
 
 def _is_message(message: Any) -> bool:
