@@ -203,7 +203,7 @@ def read_span(span: Span, dialects: tuple[Dialect, ...]) -> Operation:
         op.error = (exception_text(span) or span.status_message or op.error or "error")[:MAX_ERROR_CHARS]
         if steering := _STEERING.match(op.error) or _STEERING.match(str(attributes.get("error.type"))):
             op.error, op.paused = None, bool(steering["pause"])
-        elif op.kind != "tool" and _TRIPPED.match(op.error):
+        elif op.kind != "tool" and _TRIPPED.search(op.error, 0, 80):
             op.error, op.blocked = None, True
     if op.kind == "model" and not (op.tokens or op.error) and _PRIVATE_METHOD.search(span.name):
         op.kind = "other"  # a client's helper, traced like the methods that send requests

@@ -142,7 +142,7 @@ DIALECT = Dialect(
         "reasoning_tokens": _usage(
             "reasoning.output_tokens", "reasoning_tokens", "details.reasoning_tokens", "output_tokens.reasoning"
         ),
-        "inputs": ["gen_ai.input.messages", "gen_ai.prompt"],
+        "inputs": ["gen_ai.input.messages", "gen_ai.prompt", "gen_ai.retrieval.query.text"],
         "outputs": [
             "gen_ai.tool.call.result",
             "gen_ai.tool.result",

@@ -58,6 +58,8 @@ def add_events(events: list[Event], op: Operation) -> None:
             choices.append(event)
         elif name in CONTENT_EVENTS and op.kind != "tool":
             fields = event.attributes if event.body is None else {**as_dict(event.body), **event.attributes}
+            if "content" in fields and name != DETAILS:
+                (op.inputs if name.endswith("prompt") else op.outputs).append(fields["content"])
             if said := fields.get("gen_ai.input.messages") or fields.get("gen_ai.prompt"):
                 op.inputs.append(said)
             if said := fields.get("gen_ai.output.messages") or fields.get("gen_ai.completion"):

@@ -7,10 +7,9 @@ from functools import lru_cache
 from typing import Any
 
 from tracegrade.dialects.operation import Operation
-from tracegrade.dialects.shapes.messages import text_or_parts
 from tracegrade.dialects.shapes.model import Message
-from tracegrade.dialects.shapes.parts import add_part, first_of
-from tracegrade.dialects.values import as_dict, as_text, decode, in_order, to_json, unflatten
+from tracegrade.dialects.shapes.parts import add_part, first_of, is_part_list
+from tracegrade.dialects.values import as_dict, as_text, decode, in_order, is_cut, to_json, unflatten
 from tracegrade.model.runs import OfferedTool
 
 _INSTRUCTION_KEYS = ("system", "instructions", "system_instruction", "systemInstruction", "system_prompt")
@@ -34,7 +33,9 @@ def _config(request: dict[str, Any]) -> dict[str, Any]:
 
 @lru_cache(maxsize=64)
 def _instructions_in_text(text: str) -> str | None:
-    return None if text in ("null", "[]") else _instructions(decode(text) if text[:1] == '"' else text_or_parts(text))
+    data = decode(text)
+    is_wrapped = type(data) is str or is_part_list(data) or (type(data) is dict and "parts" in data)
+    return None if text in ("null", "[]") or is_cut(text) else _instructions(data if is_wrapped else text)
 
 
 def _instructions(value: Any) -> str | None:

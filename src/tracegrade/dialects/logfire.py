@@ -6,11 +6,13 @@ from tracegrade.dialects.operation import Operation
 from tracegrade.dialects.shapes.responses import read_usage
 from tracegrade.dialects.tokens import combine
 from tracegrade.dialects.values import as_dict, as_list, as_text
-from tracegrade.model.spans import Event, Span
+from tracegrade.model.spans import STATUS_ERROR, Event, Span
 
 
 def _refine(span: Span, op: Operation) -> None:
     attributes = span.attributes
+    if type(error := attributes.get("error")) is str and span.status == STATUS_ERROR:
+        op.error = as_text(as_dict(error).get("message")) or op.error
     if attributes.get("logfire.span_type") == "pending_span":  # a notice that a span has begun
         op.kind = "ignored"
     elif op.kind == "workflow" and "agent_trace_id" in attributes:
@@ -46,6 +48,7 @@ DIALECT = Dialect(
             "openai agents trace: {name}": "workflow",
             "agent run: {name!r}": "agent",
             "function: {name}": "tool",
+            "guardrail {name!r} {triggered=}": "guardrail",
         }
     },
     fields={"conversation_id": ["group_id"]},

@@ -23,7 +23,9 @@ def _transcript(text: str) -> list[dict[str, Any]]:
 
 def _refine(span: Span, op: Operation) -> None:
     attributes = span.attributes
-    if op.kind == "model":
+    if op.tool_name == "mcp_list_tools":
+        op.kind = "other"
+    elif op.kind == "model":
         flat = {key: value for event in span.events for key, value in event.attributes.items()}
         if type(flat.get("gen_ai.prompt")) is str:
             op.inputs.append(_transcript(flat["gen_ai.prompt"]))

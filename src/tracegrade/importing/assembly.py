@@ -16,9 +16,10 @@ from tracegrade.importing.model_calls import start_of
 from tracegrade.importing.scope import Scope
 from tracegrade.importing.settings import ImportSettings
 from tracegrade.importing.setup import add_setup
+from tracegrade.importing.side_calls import is_verdict
 from tracegrade.importing.tool_list import add_tools
 from tracegrade.importing.tree import WRAPPERS, Node
-from tracegrade.importing.turns import awaits_tools, turn_start, user_text
+from tracegrade.importing.turns import awaits_tools, ends_a_sentence, turn_start, user_text
 from tracegrade.importing.usage import add_usage
 from tracegrade.model.runs import AgentRun
 
@@ -60,6 +61,10 @@ def fill_run(run: AgentRun, scope: Scope, origin_ns: int, settings: ImportSettin
 
 def _was_blocked(scope: Scope, main: list[Node], ending: Ending) -> bool:
     """Unless the agent then tried again, or the application recorded what it said instead."""
+    if main and (ending.output or "").startswith("{") and is_verdict(ending.output or ""):
+        addressed = next((node for node in scope.nodes if node.op.kind == "agent" and node.agent), None)
+        if addressed and not addressed.op.outputs and all(call.agent != addressed.agent for call in scope.calls):
+            return True  # the agent never ran, and the only reply is another's verdict
     for node in scope.nodes:
         if node.op.blocked and (node.op.span.end_ns >= start_of(main[-1]) if main else ending.output is None):
             return True
@@ -73,12 +78,23 @@ def _add_question(run: AgentRun, scope: Scope, main: list[Node], found: Message)
     run.input = read_question(wrappers, prompt)
     if scope.question and (run.input is None or run.input == user_text(prompt)):
         run.input = scope.question
+    if run.input and "\n" in run.input and run.input == user_text(prompt):
+        run.input = _query_in(run.input, scope) or run.input
     if not prompt and wrappers:
         prompt = wrappers[0].prompt()
     start = turn_start(prompt)
     if start >= 0:
         run.history = history(prompt[:start], first.op) if start > 1 or (start and prompt[0].role != "system") else []
         found.attachments += prompt[start].attachments
+
+
+def _query_in(prompted: str, scope: Scope) -> str | None:
+    """The question that was searched for, when the prompt has it among the documents that were found."""
+    for op in (node.op for node in scope.nodes if node.op.kind == "retrieval" and node.tool is None):
+        query = user_text(op.prompt())
+        if query and query in prompted and ends_a_sentence(query) and len(prompted) > 2 * len(query):
+            return query
+    return None
 
 
 def _read_ending(scope: Scope, main: list[Node]) -> Ending:
@@ -90,6 +106,8 @@ def _read_ending(scope: Scope, main: list[Node]) -> Ending:
         around = [root, *scope.above] if root and root.op.kind != "tool" else scope.above
         if error := next(filter(None, map(failure_of, around)), None):
             return Ending(error=error)
+        if scope.closing_words and not any(node.op.outputs for node in scope.roots):
+            return Ending(scope.closing_words)
     if ending.error is None and main and awaits_tools(last.op.reply()):
         _take_answer_tool(ending, scope, last)
     if ending.output is None and ending.error is None:

@@ -1,5 +1,7 @@
 """A run's question and answer, from the spans that wrap its calls or else from the calls themselves."""
 
+import re
+
 from msgspec import Struct
 
 from tracegrade.dialects import Operation
@@ -8,6 +10,8 @@ from tracegrade.dialects.shapes.model import Message
 from tracegrade.dialects.values import decode, to_json
 from tracegrade.importing.tree import WRAPPERS, Node
 from tracegrade.importing.turns import awaits_tools, final_text, this_turn, user_text
+
+_REACT_ANSWER = re.compile(r"^(Final )?Answer:\s*", re.MULTILINE)
 
 
 class Ending(Struct):
@@ -61,6 +65,8 @@ def read_ending(wrappers: list[Operation], calls: list[Operation]) -> Ending:
     """`calls` are the run's own model calls, and `wrappers` enclose the last of them."""
     last = calls[-1] if calls else None
     said = final_text(last.reply()) if last and not last.error else None
+    if said and said.startswith("Thought:") and (parsed := _REACT_ANSWER.search(said)):
+        said = said[parsed.end() :]
     for op in wrappers:
         if op.error:
             return Ending(error=op.error)

@@ -49,7 +49,7 @@ def group_requests(parts: list[Group], common: CommonSpan) -> list[Group]:
             and _passes_on(part.lead.question, before.lead.answer)
         )
     groups = _by_relation([part for part in parts if part not in aside], common)
-    alone = _standing_alone(groups, common)
+    alone = _standing_alone(groups, common, is_uniform=len({lead.role for lead in leads}) == 1)
     if len(alone) < 2:
         whole = _merged([*groups, *(part for part in parts if part in aside)])
         questions = {group.lead.question for group in groups} - {None}
@@ -114,7 +114,8 @@ def _relation(group: Group, part: Group, common: CommonSpan) -> _Relation:
     if any(map(new.follows_turn_of, known)):
         passed_on = common == "request" and not peers  # by the application, with a message of its own
         by_a_model = part.is_reviewed or any(_says(new.question, thread.answer) for thread in known)
-        return "same" if passed_on or by_a_model else "next_turn"
+        moderates = len(peers) < len(known) and any(peer.question == new.question for peer in peers)
+        return "same" if passed_on or by_a_model or moderates else "next_turn"
     others = [thread for thread in known if thread.role != new.role]
     handed = [thread for thread in others if _was_handed(new, thread)]
     if not peers:
@@ -166,8 +167,8 @@ def _merged(groups: list[Group]) -> Group:
     return groups[0]
 
 
-def _standing_alone(groups: list[Group], common: CommonSpan) -> list[Group]:
-    """Those that can be a request by themselves."""
+def _standing_alone(groups: list[Group], common: CommonSpan, *, is_uniform: bool) -> list[Group]:
+    """Those that can be a request by themselves. `is_uniform` says that one agent did all the work."""
     uses = Counter(group.lead.role for group in groups)
     wrapped = {g for g in groups if g.lead.wrappers and g.lead.wrappers[-1].op.kind != "step"}
     question = groups[0].lead.question
@@ -178,6 +179,8 @@ def _standing_alone(groups: list[Group], common: CommonSpan) -> list[Group]:
         if group.is_turn:
             return True
         if group in wrapped:
+            if common != "plain" and lead.question is None:  # with content off, only one agent's repeats are turns
+                return common == "wrapper" and is_uniform
             return common == "plain" or (uses[lead.role] > 1 and not asked_again)
         enough = 2 if lead.system_prompt else _SMALLEST_BATCH
         return bool(lead.question) and not (wrapped or asked_again) and uses[lead.role] >= enough

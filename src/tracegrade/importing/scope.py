@@ -20,6 +20,8 @@ class Scope(Struct, eq=False):
     """Whether the trace could as well be divided another way."""
     question: str | None = None
     """The user's words, when only comparing the prompts of several agents gives them."""
+    closing_words: str | None = None
+    """The answer, where a moderator gives it inside its last verdict."""
     has_stages: bool = False
     """Whether its calls are more than one agent's loop."""
     answer_unsure: bool = False

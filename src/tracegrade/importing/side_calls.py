@@ -3,7 +3,8 @@
 import re
 
 from tracegrade.dialects.instructions import tools_recorded_on, tools_requested_by
-from tracegrade.dialects.values import decode
+from tracegrade.dialects.shapes.parts import first_of
+from tracegrade.dialects.values import as_text, decode
 from tracegrade.importing.scope import Scope
 from tracegrade.importing.threads import Thread
 from tracegrade.importing.turns import ends_a_sentence, final_text, requests_in
@@ -11,6 +12,7 @@ from tracegrade.importing.turns import ends_a_sentence, final_text, requests_in
 _MOST_THREADS = 200
 """In a larger run, only this many at each end are judged."""
 _REWRITES = re.compile(r"\b(polish|rewrit|rephras|translat|format|edit|improv|refin|shorten|final)", re.IGNORECASE)
+_ENDS_A_LOOP = re.compile("(exit|end|stop|break)_loop")
 _HANDOFF = re.compile("hand_?(off|over)|transfer_to|delegate")
 _VERDICT_KEY = re.compile(
     r"^is[_A-Z]|safe|flag|allow|block|pass|verdict|score|violat|approv|categor|label|intent|route|title|suggest|follow"
@@ -41,6 +43,8 @@ def mark_side_calls(scope: Scope, threads: list[Thread]) -> None:
             main.pop()
     main = [t for n, t in enumerate(main) if t is main[-1] or not _only_steers(t, main[n + 1 :])]
     _mark(scope, [thread for thread in threads if thread not in main], main)
+    if threads[-1] not in main and type(verdict := decode(threads[-1].answer)) is dict:
+        scope.closing_words = as_text(first_of(verdict, "final_message", "final_answer", "final_response"))
     scope.question = _plainest_question(main[0], threads)
 
 
@@ -49,6 +53,11 @@ def _recorded_answer(threads: list[Thread]) -> str | None:
     shared = [node for node in threads[0].wrappers if node in threads[-1].wrappers]
     texts = (final_text(node.op.reply()) for node in reversed(shared))
     return next((text.strip() for text in texts if text), None)
+
+
+def is_verdict(text: str) -> bool:
+    data = decode(text)
+    return type(data) is dict and any(type(value) is bool and _VERDICT_KEY.search(key) for key, value in data.items())
 
 
 def _is_label(text: str | None) -> bool:
@@ -63,6 +72,10 @@ def _is_label(text: str | None) -> bool:
     return 0 < words <= 6 and len(text) < 60 and (not ends_a_sentence(text) or text.isupper())
 
 
+def _is_data(text: str | None) -> bool:
+    return type(decode(text)) in (dict, list)
+
+
 def _is_equipped(thread: Thread) -> bool:
     """Whether it has tools, other than one through which it hands over a label."""
     op = thread.first.op
@@ -73,6 +86,8 @@ def _is_equipped(thread: Thread) -> bool:
 
 def _is_afterthought(thread: Thread, before: list[Thread], scope: Scope, recorded: str | None) -> bool:
     """Whether the last thread came after the answer, rather than giving it."""
+    if any(_ENDS_A_LOOP.fullmatch(request.name) for request in requests_in(thread.last.op.reply())):
+        return True
     answered = [other for other in before if not other.last.op.error and not _is_label(other.answer)]
     if _is_equipped(thread) or not answered or (thread.earlier and not answered[-1].earlier and thread.agent):
         return False
@@ -91,7 +106,8 @@ def _is_afterthought(thread: Thread, before: list[Thread], scope: Scope, recorde
     if builds_on and (thread.wrappers or not previous.wrappers or _REWRITES.search(thread.text, 0, 300)):
         return False
     could_be_a_stage = thread.role != previous.role and (bool(thread.wrappers) or not outranked)
-    if (builds_on or could_be_a_stage) and not thread.last.op.error:
+    prepared = not previous.used_tools and ((previous.answer or "").endswith("?") or _is_data(previous.answer))
+    if (builds_on or (could_be_a_stage and not prepared)) and not thread.last.op.error:
         scope.answer_unsure = recorded is None and previous.answer is not None
     return outranked
 
@@ -106,7 +122,10 @@ def _only_steers(thread: Thread, later: list[Thread]) -> bool:
         return False
     if thread.answer is None:
         return not thread.wrappers and any(other.agent for other in later)
-    if any(other.question == thread.answer or other.role == thread.role != (None, "") for other in later):
+    if any(other.role == thread.role != (None, "") and not _is_label(other.answer) for other in later):
+        return False  # an earlier draft
+    has_question = any(other.quotes_question_of(thread) or thread.quotes_question_of(other) for other in later)
+    if not has_question and any(other.quotes_answer_of(thread) for other in later):
         return False
     return _is_label(thread.answer) or (not thread.wrappers and any(other.wrappers for other in later))
 

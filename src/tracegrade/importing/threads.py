@@ -93,8 +93,8 @@ class Thread:
 
     @cached_property
     def looks_aside(self) -> bool:
-        """Whether its name or its system prompt is that of a guardrail, router, title or the like."""
-        if self.first.side:
+        """Whether its name, its system prompt or its reply is that of a guardrail, router, title or the like."""
+        if self.first.side or '"next_speaker"' in (self.answer or ""):
             return True
         near = [node for node in (self.first.parent, self.agent) if node and node.parent]
         names = [self.first.agent or "", *(node.op.span.name for node in near if "/" not in node.op.span.name)]
@@ -109,7 +109,7 @@ class Thread:
     def quotes_answer_of(self, other: "Thread") -> bool:
         answer = (other.answer or "").strip()
         if len(answer) < SHORTEST_QUOTE:
-            return bool(answer) and answer == self.question
+            return len(answer) > 1 and answer in (self.question or "").splitlines()
         parts = texts_in(decode(answer)) if answer[0] in "[{" else []
         return any(len(text) >= SHORTEST_QUOTE and text in self.text for text in (answer, *parts))
 

@@ -156,11 +156,17 @@ def request_signature(request: ToolRequest) -> str:
     return signature(bare_name(request.name), read_arguments(request.arguments))
 
 
+def _letters(name: str) -> str:
+    """Frameworks respell a name for the model's API."""
+    return "".join(filter(str.isalnum, name)).lower()
+
+
 _MATCH_KEYS: tuple[tuple[Callable[[Operation], Any], Callable[[ToolRequest], Any]], ...] = (
     (lambda op: (op.call_id, op.tool_name), lambda request: request.call_id and (request.call_id, request.name)),
     (lambda op: op.call_id, lambda request: request.call_id),
     (span_signature, request_signature),
     (lambda op: op.tool_name, lambda request: request.name),
+    (lambda op: _letters(op.tool_name or ""), lambda request: _letters(request.name)),
 )
 
 

@@ -54,7 +54,7 @@ def remembered_steps(turn: list[Message], holder: Node, known: list[Step]) -> li
                 time_ns = asked_at[request.name, request.call_id]
             elif asked[request.name] > 0:
                 asked[request.name] -= 1
-            else:
+            elif not request.name.startswith("transfer_back_to_"):  # a supervisor's note, which no model asked for
                 unseen.append(request)
         if unseen and (partial := by_request.get((message.requests[0].name, message.requests[0].call_id))):
             partial.requests = partial.requests + unseen  # its reply shows only the first of its parallel calls

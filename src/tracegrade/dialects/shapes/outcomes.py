@@ -37,7 +37,8 @@ def reports_failure(value: Any) -> bool:
     if word == "error" or is_true(value.get("is_error", value.get("isError"))):
         return True
     is_bad = word in ("failed", "failure", "fail") or (type(status) is int and 400 <= status < 600)
-    if is_bad and value.keys() <= _EXPLANATION:
+    # With an id or a figure beside it, the status is that of the thing which was looked up.
+    if is_bad and all(key in _EXPLANATION or (type(said) is str and " " in said) for key, said in value.items()):
         return True
     if (
         value.get("errors")
