@@ -17,8 +17,15 @@ FOLDERS = sorted(path.parent for path in CORPUS.parent.glob("*/*/expected.json")
 
 # By recording: each value that its trace holds and the importer does not give, with what it gives at present.
 KNOWN_MISSES = json.loads((CORPUS.parent / "known_misses.json").read_text("utf-8"))
-# The scenarios in which a producer loses a span, or the messages cannot show that it did not.
-MAY_LOSE_SPANS = {"tool_error", "model_error", "content_off", "handoff", "parallel_tools"}
+# The scenarios in which a gap may express doubt: a producer loses a span, or the application replaces the reply.
+MAY_DOUBT = {
+    "missing_spans": {"tool_error", "model_error", "content_off", "handoff", "parallel_tools", "streamed"},
+    "unfinished": {"content_off"},
+    "answer_differs": {"supervisor", "output_blocked"},
+    "answer_blocked": {"input_blocked", "output_blocked", "content_off"},
+    "invalid_tool_arguments": {"malformed_arguments"},
+    **{gap: set() for gap in ("unreadable_span", "ambiguous_run", "ambiguous_answer", "usage_differs")},
+}
 
 
 def value_of(result):
@@ -66,36 +73,38 @@ def comparisons(run, truth):
 
 
 def runs_with_truths(folder):
+    """For each trace, the runs that were read and the true ones."""
     found, wanted = defaultdict(list), defaultdict(list)
     for run in OTLPImporter(folder / "traces.jsonl.gz").runs():
         found[run.trace_id].append(msgspec.to_builtins(run))
     truths = json.loads((folder / "expected.json").read_text("utf-8"))["runs"]
     for truth in sorted(truths, key=lambda truth: truth.get("span_order", 0)):
         wanted[truth["trace_id"].split("/")[0]].append(truth)
-    assert {trace: len(runs) for trace, runs in found.items()} == {trace: len(runs) for trace, runs in wanted.items()}
-    return [pair for trace in wanted for pair in zip(found[trace], wanted[trace], strict=True)]
+    assert found.keys() == wanted.keys()
+    return [(found[trace], wanted[trace]) for trace in wanted]
 
 
-def misses(pairs):
-    return [
-        {"scenario": truth["scenario"], "field": name, "read": read}
-        for run, truth in pairs
-        for name, true, read in comparisons(run, truth)
-        if true != read
-    ]
+def misses(traces):
+    found = []
+    for runs, truths in traces:
+        if len(runs) != len(truths):
+            found.append({"scenario": truths[0]["scenario"], "field": "runs", "read": len(runs)})
+            continue
+        for run, truth in zip(runs, truths, strict=True):
+            wrong = ((name, read) for name, true, read in comparisons(run, truth) if true != read)
+            found += [{"scenario": truth["scenario"], "field": name, "read": read} for name, read in wrong]
+    return found
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_every_recorded_run_is_right(folder):
-    pairs = runs_with_truths(folder)
-    assert misses(pairs) == KNOWN_MISSES.get(folder.name, [])
-    doubts = {"unreadable_span", "unfinished", "ambiguous_run", "ambiguous_answer", "answer_differs", "usage_differs"}
-    for run, truth in pairs:
+    traces = runs_with_truths(folder)
+    assert misses(traces) == KNOWN_MISSES.get(folder.name, [])
+    for run, truth in (pair for trace in traces for pair in zip(*trace, strict=False)):
         gaps = set(run["gaps"])
-        assert gaps <= REMEDIES.keys() - doubts
-        assert "invalid_tool_arguments" not in gaps or truth["scenario"] == "malformed_arguments"
-        assert "missing_spans" not in gaps or truth["scenario"] in MAY_LOSE_SPANS or "truncated_attribute" in gaps
-        if not truth["failed"] and "truncated_attribute" not in gaps:
+        assert gaps <= REMEDIES.keys()
+        assert [gap for gap in gaps & MAY_DOUBT.keys() if truth["scenario"] not in MAY_DOUBT[gap]] == []
+        if not (truth["failed"] or gaps & {"truncated_attribute", "answer_blocked"}):
             assert (run["output"] is None or run["input"] is None) == ("content_not_recorded" in gaps)
         assert run["capture_hint"] or "content_not_recorded" not in gaps
         if truth["scenario"] == "tool_error" and "tool_calls.failed" not in truth["unrecorded"]:

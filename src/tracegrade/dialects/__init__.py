@@ -2,6 +2,7 @@
 
 from tracegrade.dialects import (
     anthropic_sdk,
+    autogen,
     aws,
     claude_code,
     codex,
@@ -84,6 +85,7 @@ DIALECTS = (
     genai_indexed.DIALECT,
     logfire.DIALECT,
     aws.AGENTCORE_DIALECT,
+    autogen.DIALECT,
     plain.DIALECT,
     common.DIALECT,
 )
