@@ -14,6 +14,7 @@ from msgspec import structs
 from tracegrade.evaluators import Evaluator, EvaluatorLike, JudgeUnavailable, as_evaluator, fingerprint
 from tracegrade.evaluators.dependencies import redact
 from tracegrade.evaluators.evidence import NO_ANSWER
+from tracegrade.grading.conversations import link_conversations
 from tracegrade.grading.executions import Execution, case_result
 from tracegrade.grading.timing import OutOfTime, TimeLimits, in_thread
 from tracegrade.model.errors import InputError
@@ -34,6 +35,7 @@ class Grader:
             raise InputError("There is nothing to grade with. Add an evaluator.")
         self.fingerprints: dict[str, Any] = {evaluator.name: fingerprint(evaluator) for evaluator in self.evaluators}
         """For the report's `tracegrade.evaluators`, taken before grading can change an evaluator's state."""
+        self.reads_conversations = any(each.needs_history or each.whole_conversation for each in self.evaluators)
         self._limits = limits
         self._prepared = False
 
@@ -82,10 +84,17 @@ class Grader:
         trials = self.grade_all(execution for executions in ahead for execution in executions)
         return (case_result(list(islice(trials, len(executions)))) for executions in behind)
 
+    def grade_recorded(self, cases: Iterable[list[Execution]]) -> Iterator[CaseResult]:
+        """As `grade_cases`, for runs that were not brought together by conversation. That holds them all in memory."""
+        if self.reads_conversations:
+            cases = list(cases)
+            link_conversations([each for executions in cases for each in executions if each.attempt == 1])
+        return self.grade_cases(cases)
+
     def regrade(self, saved: Iterable[CaseResult]) -> Iterator[CaseResult]:
         """Each case keeps its runs and attempts."""
         ahead, behind = tee(saved)
-        results = self.grade_cases(list(Execution.of_saved(old)) for old in ahead)
+        results = self.grade_recorded(list(Execution.of_saved(old)) for old in ahead)
         for index, old in enumerate(behind):
             if not old.trials:
                 raise InputError(

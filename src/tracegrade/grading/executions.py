@@ -126,6 +126,13 @@ class Execution(Struct, kw_only=True):
             execution.gaps = trial.evidence_gaps
             yield execution
 
+    def add_history(self, run: AgentRun) -> None:
+        """Show evaluators `run`, which is this one with a longer history. What is stored stays as it was."""
+        if (known := self.case.run) and known.history != run.history:
+            self.case = self.case.with_run(run)
+            self.case.conversation = run.conversation
+            self.given = Snapshot(self.case).copy()
+
     def public_case(self) -> EvalCase:
         self.given = self.given or self.seen.copy()
         return self.given

@@ -7,7 +7,6 @@ from typing import Any
 
 from tracegrade.evaluators import Evaluator, EvaluatorLike, as_evaluator
 from tracegrade.grading import Execution, Grader
-from tracegrade.grading.conversations import link_conversations
 from tracegrade.model.cases import EvalCase
 from tracegrade.model.errors import InputError
 from tracegrade.model.tracer import AgentTracer
@@ -68,13 +67,11 @@ class EvalSuite:
         if len(latencies) != len(pairs):
             raise InputError(f"latencies_ms has {len(latencies)} entries for {len(pairs)} cases.")
         grader = Grader(self.evaluators)
-        executions: Iterable[Execution] = (
+        executions = (
             Execution.of(case, output, latency_ms=latency)
             for (case, output), latency in zip(pairs, latencies, strict=True)
         )
-        if any(evaluator.whole_conversation for evaluator in self.evaluators):
-            link_conversations(executions := list(executions))
-        results = list(grader.grade_cases([execution] for execution in executions))
+        results = list(grader.grade_recorded([execution] for execution in executions))
         report = EvalReport(self.name, results, self.model_id, tracegrade={"evaluators": grader.fingerprints})
         return _finished(report, (case for case, _ in pairs), verbose, fail_threshold)
 
