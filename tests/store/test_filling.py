@@ -134,6 +134,17 @@ def test_a_label_shows_at_once_counts_once_and_keeps_its_run(tmp_path):
     assert select(data, "SELECT run_id FROM runs") == [(1,)]
 
 
+@pytest.mark.parametrize(
+    "sheets", [["no yes no"], ["no", "yes", "no"], ["yes no", "yes no"], ["no", "yes no"], ["no yes", "no"]]
+)
+def test_of_feedback_with_no_time_the_last_counts(tmp_path, sheets):
+    data = fill(tmp_path, agent_run(1))
+    for sheet in sheets:
+        fill(tmp_path, [annotation_record(Annotation("right", label=word), f"{1:032x}") for word in sheet.split()])
+    with Store(data) as store:
+        assert [each.label for each in store.run(1).run.annotations] == ["yes", "no"]
+
+
 def test_a_judge_is_not_paid_again_for_feedback_nor_at_all_for_a_query(tmp_path, monkeypatch):
     config = PRICES + "evaluators: [relevance: {model: openai/gpt-4o-mini, cache: false}, not_empty]"
     with ModelServer() as model:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from tracegrade.batch.partition import MIB
+from tracegrade.files.writing import withheld
 from tracegrade.model.errors import InputError
 
 if TYPE_CHECKING:
@@ -75,7 +76,7 @@ class Pool(Generic[State]):
             method = "fork" if self._may_fork and threading.active_count() == 1 else "spawn"
             self._before_start(processes := get_context(method))
             self._executor = ProcessPoolExecutor(
-                workers, processes, _begin, (self.state, self._folder, gc.get_threshold()[0])
+                workers, processes, _begin, (self.state, self._folder, gc.get_threshold()[0], withheld)
             )
         return self._executor
 
@@ -95,10 +96,12 @@ def cores() -> int:
 _state: Any
 
 
-def _begin(state: object, folder: Path | None, gc_threshold: int) -> None:
+def _begin(state: object, folder: Path | None, gc_threshold: int, private: dict[Path | None, int]) -> None:
     global _state
     _state = state
-    gc.set_threshold(gc_threshold)  # a spawned process does not inherit it
+    # A spawned process inherits neither.
+    gc.set_threshold(gc_threshold)
+    withheld.update(private)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_end_with_parent, args=(folder,), daemon=True).start()

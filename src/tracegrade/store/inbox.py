@@ -67,7 +67,10 @@ class Inbox:
         for record in records:
             # Our own results name the graded trace. If a Collector sends them back, they must not reopen it.
             if not _is_evaluation(record) or annotation_in(record.event):
-                by_trace[record.trace_id].setdefault(_key(record), record)
+                by_key, key = by_trace[record.trace_id], _key(record)
+                if _is_evaluation(record):  # of feedback with no time, the last to come is the latest
+                    by_key.pop(key, None)
+                by_key.setdefault(key, record)
                 added.resent += 1
         for trace_id, by_key in by_trace.items():
             trace = _load(db, trace_id, now)
@@ -118,13 +121,22 @@ def _load(db: Connection, trace_id: str, now: float) -> _Trace:
 
 
 def _drop_known(db: Connection, trace: int, by_key: dict[bytes, Record]) -> None:
+    """Feedback that is sent again may have a new time, or none. It is news if its author has said otherwise since."""
+    known: set[bytes] = set()
     for (keys,) in db.execute("SELECT keys FROM chunks WHERE trace = ?", (trace,)):
-        for start in range(0, len(keys), _KEY_BYTES):
-            by_key.pop(keys[start : start + _KEY_BYTES], None)
-    # Feedback that is sent again has a new time. It is news only if its author has said otherwise since.
-    for key, record in list(by_key.items()):
-        if _is_evaluation(record) and (1,) in db.execute(_LATEST_FEEDBACK, _feedback_cells(trace, record)[:-1]):
-            del by_key[key]
+        known |= by_key.keys() & (keys[start : start + _KEY_BYTES] for start in range(0, len(keys), _KEY_BYTES))
+    opinions: defaultdict[object, list[tuple[bytes, LogRecord]]] = defaultdict(list)
+    for key, record in by_key.items():
+        if _is_evaluation(record) and (said := annotation_in(record.event)):
+            opinions[record.span_id, said.name, said.source, said.author].append((key, record))
+    for *before, (key, last) in opinions.values():
+        is_first_news = known.issuperset(earlier for earlier, _ in before)
+        if is_first_news and (1,) in db.execute(_LATEST_FEEDBACK, _feedback_cells(trace, last)[:-1]):
+            known.add(key)
+        elif not last.event.time_ns:
+            known.discard(key)
+    for key in known:
+        del by_key[key]
 
 
 def _is_evaluation(record: Record) -> TypeGuard[LogRecord]:
