@@ -219,6 +219,9 @@ def test_calibrate_counts_each_cell_and_lists_the_runs_that_differ(folder):
         for source in ("traces.jsonl", "report.json")
     )
     assert found == saved
+    (folder / "labels.csv").write_text(f"trace_id,right\n{trace(1)},no\n{trace(99)},no\n")
+    later = tracegrade("calibrate", "report.json", "labels.csv", "--check", "agrees", "--label", "right", "--json")
+    assert list(json.loads(later.stdout)["confusion"].values()) == [0, 1, 0, 1]
     assert found["confusion"] == {"true_passes": 6, "false_passes": 2, "false_fails": 1, "true_fails": 3}
     assert (found["unmeasured"], found["unclear"], [run["input"] for run in found["disagreements"]]) == (
         1,

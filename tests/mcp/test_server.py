@@ -83,6 +83,7 @@ def test_replies_stay_small_nothing_is_out_of_reach_and_nothing_can_be_written(t
         assert "no such run" in await call("get_run", run="f" * 32)
         assert "nothing at" in await call("get_text", run=run["run_id"], path="tool_calls.900")
         assert "soon" in await call("search_runs", since="soon")
+        assert "partly_checked" in await call("search_runs", where={"standing": "bad"})
 
     investigate([tmp_path / "long.jsonl"], steps)
     assert [path.name for path in tmp_path.iterdir()] == ["long.jsonl"]

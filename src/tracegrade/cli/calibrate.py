@@ -1,4 +1,5 @@
 import sys
+from collections.abc import Iterator
 from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import click
 
 from tracegrade.cli.sources import Sources, source_options
 from tracegrade.model.errors import InputError, suggest
+from tracegrade.model.spans import Record
 
 
 @click.command("calibrate", short_help="Measure how well a check agrees with labels or feedback.")
@@ -18,7 +20,7 @@ from tracegrade.model.errors import InputError, suggest
 def command(sources: Sources, config: Path | None, check: str, label: str, as_json: bool) -> int:
     """Measure how well a check or a judge agrees with labels or feedback, and show the runs where they differ.
 
-    A SOURCE is as for `tracegrade runs`, or a saved report. Name a file of labels or feedback beside the traces.
+    A SOURCE is as for `tracegrade runs`, or a saved report. Name a file of labels or feedback beside either.
     Only labelled runs are graded.
     """
     import msgspec
@@ -34,8 +36,11 @@ def command(sources: Sources, config: Path | None, check: str, label: str, as_js
 
     settings, labelled = load_config(config), LabelledRuns(check, label)
     with ExitStack() as stack, redirect_stdout(sys.stderr):
-        if len(sources.names) == 1 and is_report(sources.names[0]):
-            spool = stack.enter_context(filled([labelled], SavedReport(sources.names[0])))
+        if saved := next(filter(is_report, sources.names), None):
+            report = SavedReport(saved)
+            if others := [name for name in sources.names if name != saved]:
+                labelled.add_labels(_records_in(others), report)
+            spool = stack.enter_context(filled([labelled], report))
         else:
             named = {evaluator.name: evaluator for evaluator in settings.named_evaluators}
             if check not in (known := [*named, *EVALUATOR_NAMES]):
@@ -50,3 +55,15 @@ def command(sources: Sources, config: Path | None, check: str, label: str, as_js
     else:
         print_agreement(found)
     return 0
+
+
+def _records_in(names: list[str]) -> Iterator[Record]:
+    from tracegrade.otlp import Problem
+    from tracegrade.sources import find_parts, read_part
+
+    problems: list[Problem] = []
+    for part in find_parts(names):
+        for batch in read_part(part, problems):
+            yield from batch
+    for problem in problems:
+        click.echo(f"Warning: {problem}", err=True)

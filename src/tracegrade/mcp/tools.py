@@ -5,7 +5,7 @@ from datetime import datetime, timezone
 from functools import wraps
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from mcp.server import MCPServer
@@ -18,6 +18,7 @@ from tracegrade.mcp.replies import MAX_CHARACTERS, NOTICE, encoded, reply
 from tracegrade.model.errors import InputError
 from tracegrade.model.results import EvalResult
 from tracegrade.model.times import parse_moment
+from tracegrade.report.breakdowns import Standing
 from tracegrade.store import RunFilter, Store, StoredRun
 from tracegrade.store.analyses import Analysis, stored_changes, stored_problems
 from tracegrade.store.search import as_text
@@ -167,6 +168,8 @@ def _telling_errors(tool: Callable[..., str]) -> Callable[..., str]:
 
 
 def _filter(since: str | None, until: str | None, where: dict[str, str] | None, text: str = "") -> RunFilter:
+    if (standing := (where or {}).get("standing")) not in (None, *get_args(Standing)):
+        raise InputError(f"standing is one of {', '.join(get_args(Standing))}, not {standing!r}.")
     return RunFilter(_milliseconds(since), _milliseconds(until), tuple((where or {}).items()), text)
 
 

@@ -131,6 +131,7 @@ def test_no_usable_run_is_an_error(tmp_path):
     [
         "Expected Answer,Expected Tools,Expected Args",
         "Ground truth,Tool Calls,Tool Arguments",
+        "target,Tool Calls,Tool Arguments",
         "Ideal response,Expected tool(s),Args (JSON):",
         "expectedOutput,function,expected-tool-params",
     ],

@@ -8,10 +8,12 @@ from msgspec import Struct
 
 from tracegrade.integrations.review.measures import Agreement, Labelled, measure
 from tracegrade.integrations.review.sample import verdict_of
+from tracegrade.model.annotations import Annotation, annotation_in
 from tracegrade.model.errors import InputError
 from tracegrade.model.feedback import ratings
 from tracegrade.model.results import CaseResult
 from tracegrade.model.runs import AgentRun
+from tracegrade.model.spans import LogRecord, Record
 from tracegrade.model.words import clip, count
 from tracegrade.views.screen import Screen
 from tracegrade.views.tables import Table
@@ -65,21 +67,37 @@ class LabelledRuns:
     def __init__(self, check: str, label: str) -> None:
         self._check, self._label = check, label
         self._unmeasured = self._unclear = 0
+        self._later: dict[tuple[str, str], list[Annotation]] = {}
+
+    def add_labels(self, records: Iterable[Record], graded: Iterable[CaseResult]) -> None:
+        """Those given since the runs were graded. In a trace of several runs, a label must name its run's span."""
+        spans: dict[str, set[str]] = {}
+        for run in filter(None, (trial.run for result in graded for trial in result.final_trials)):
+            spans.setdefault(run.trace_id, set()).add(run.span_id)
+        for record in records:
+            if isinstance(record, LogRecord) and (annotation := annotation_in(record.event)):
+                own = spans.get(record.trace_id, set())
+                span_id = next(iter(own)) if len(own) == 1 else record.span_id
+                self._later.setdefault((record.trace_id, span_id), []).append(annotation)
+
+    def _annotations(self, run: AgentRun) -> list[Annotation]:
+        known = (*run.annotations, *self._later.get((run.trace_id, run.span_id), ()))
+        return [annotation for annotation in known if annotation.name == self._label]
 
     def has_annotation(self, run: AgentRun) -> bool:
-        return any(annotation.name == self._label for annotation in run.annotations)
+        return bool(self._annotations(run))
 
     def add(self, result: CaseResult) -> bytes | None:
         rows = []
         for trial in result.final_trials:
-            if not ((run := trial.run) and self.has_annotation(run)):
+            if not ((run := trial.run) and (annotations := self._annotations(run))):
                 continue
-            good, verdict = ratings(run.annotations).get(self._label), verdict_of(trial, self._check)
+            good, verdict = ratings(annotations).get(self._label), verdict_of(trial, self._check)
             if good is None or verdict is None:
                 self._unclear += good is None
                 self._unmeasured += good is not None
                 continue
-            comments = (each.comment for each in run.annotations if each.name == self._label and each.comment)
+            comments = (each.comment for each in annotations if each.comment)
             texts = (clip(text, 300) for text in (verdict.reason, run.input or "", trial.output, next(comments, "")))
             differs = (
                 None if good == verdict.passed else Disagreement(run.trace_id, run.span_id, verdict.passed, *texts)

@@ -22,7 +22,7 @@ _OTHER_WORDS = {
     ARGUMENTS_KEY: rf"(?:{_EXPECTED}_)?(?:{_TOOL}_)?arg(?:ument)?s?|(?:{_EXPECTED}_|{_TOOL}_)+param(?:eter)?s?"
     rf"|(?:{_EXPECTED}_)?{_TOOL}_inputs?",
     "expected_tool_calls": rf"(?:{_EXPECTED}_)?{_TOOL}(?:_names?|_expected)?|{_EXPECTED}_calls?",
-    "expected_output": rf"{_EXPECTED}_(?:answer|response|reply|result|output)s?|ground_truth",
+    "expected_output": rf"{_EXPECTED}_(?:answer|response|reply|result|output)s?|ground_truth|target|ideal|reference",
 }
 """How else people head an expectation, which would go unchecked if it were taken for metadata."""
 _TEXTS = ("input", "expected_output", "case_id", "revision", "source_id")
