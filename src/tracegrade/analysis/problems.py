@@ -194,7 +194,7 @@ class ProblemFinder:
                 for found in long:
                     found.summary = whole.summary
                     whole.merge(found, self._keep)
-                yield _Kind(LENGTH, agent, "major"), whole
+                yield _Kind(LENGTH, agent, "minor"), whole  # a large task is long too
 
     def _problem(self, kind: _Kind, found: _Occurrences) -> Problem:
         runs, (first, last) = found.slices.runs, found.times or (None, None)

@@ -41,10 +41,15 @@ _THINGS_TO_READ = word_set("""status info details history policy list tree count
     rate rates price total balance limit content contents size exists check quote down up""")
 _CASES = word_set("ticket case claim account issue dispute incident pr pull")
 """To open one of these is to create it."""
-_SHELLS = word_set("bash sh shell terminal exec execute run cmd")
+_SHELLS = word_set("bash sh shell terminal exec execute run cmd sql")
 _FILE_WORDS = word_set("edit editor write patch file files replace")
 _NOTEPADS = (("todo", "write"), ("write", "todos"), ("update", "todos"), ("task", "tracker"))
 _VERB_ARGUMENTS = ("command", "action", "operation", "method")
+_SETTERS = word_set("update set modify change edit mark patch put save reset clear delete remove send post add create")
+_SHELL_ACTION = re.compile(
+    r"(?:^|&& |; )(?:sudo |python3? -m |uv )?[\w-]{1,20} (push|commit|merge|install|publish|deploy|apply|restart)\b"
+)
+_STATEMENT = re.compile(r"\s{0,20}(?:(select)\s|(insert) into\s|(delete) from\s|(update) \S{1,80} set\s)", re.I)
 
 _REFUSAL = Phrases(
     r"not (?:found|valid|provided|allowed|permitted|authori[sz]ed|a valid)|does(?: not|n't) exist|no such",
@@ -53,6 +58,9 @@ _REFUSAL = Phrases(
 )
 _SUCCESS = Phrases(r"success\w*|passed|ok|0 failed|(?:created|updated|deleted|sent|saved|added)(?=\.?$)")
 _REFUSED_STATES = word_set("declined denied rejected refused failed failure error unavailable timeout")
+_STATES = (("status",), ("status", "code"), ("state",), ("result",), ("outcome",))
+_EXIT_CODES = (("exit", "code"), ("returncode",), ("return", "code"), ("exit", "status"))
+_HTTP_ERROR = re.compile(r"[45]\d\d")
 _DATE = re.compile(r"\d{4}[-/]\d\d?(?:[-/]\d\d?|$)|\d\d?[-/.]\d\d?[-/.]\d{2,4}$|\d\d?:\d\d")
 
 
@@ -71,6 +79,8 @@ def verb_of(name: str) -> str | None:
         return None  # the second hands the user over
     if known[0] == parts[0] and _EFFECTS[parts[0]] == "read":
         return parts[0]
+    if parts[-1] in ("status", "history") and _SETTERS.isdisjoint(known):
+        return "get"
     if sure := [word for word in known if word not in _ALSO_NOUNS]:
         known = known[known.index(sure[0]) :]
     elif parts[-1] in _THINGS_TO_READ:
@@ -86,21 +96,36 @@ def effect_of_name(name: str) -> Effect:
 
 
 def effect_of(call: ToolUse) -> Effect:
-    """A tool of many uses, such as an editor or an HTTP client, names its verb in an argument."""
-    if isinstance(call.arguments, dict) and not _always_the_same(call.name):
-        for key in _VERB_ARGUMENTS:
-            verb = call.arguments.get(key)
-            if isinstance(verb, str) and verb.isidentifier() and (effect := effect_of_name(verb)) != "unknown":
-                return "unknown" if verb.lower() == "post" else effect
+    """A tool of many uses, such as a shell, a database, an editor or an HTTP client, has its verb in an argument."""
+    if isinstance(call.arguments, dict) and not is_notepad(call.name):
+        if _runs_code(call.name):
+            code = command_of(call)
+            if found := _STATEMENT.match(code) or _SHELL_ACTION.search(code):
+                verb = found[found.lastindex or 0].lower()
+                return "read" if verb == "select" else _EFFECTS[verb]
+        else:
+            for key in _VERB_ARGUMENTS:
+                given = call.arguments.get(key)
+                if isinstance(given, str) and given.isidentifier() and (effect := effect_of_name(given)) != "unknown":
+                    return "unknown" if given.lower() == "post" else effect
     return effect_of_name(call.name)
 
 
+def command_of(call: ToolUse) -> str:
+    """How the code that a shell or a database was given begins."""
+    if not _runs_code(call.name):
+        return ""
+    given = call.arguments if isinstance(call.arguments, dict) else {"command": call.arguments}
+    code = given.get("command") or next(iter(given.values()), None) or ""
+    return (" ".join(map(str, code)) if isinstance(code, list) else str(code))[:300]
+
+
 @lru_cache(4096)
-def _always_the_same(tool: str) -> bool:
-    """A shell's `make` is a program, and an agent's notes change nothing whatever it does to them."""
-    return is_notepad(tool) or not _SHELLS.isdisjoint(name_words(tool))
+def _runs_code(tool: str) -> bool:
+    return not _SHELLS.isdisjoint(name_words(tool))
 
 
+@lru_cache(4096)
 def is_notepad(tool: str) -> bool:
     """The agent's own plan or list of things to do."""
     parts = name_words(own_name(tool))
@@ -125,10 +150,21 @@ def failure_of(call: ToolUse) -> str | None:
         opening = result.lower().partition("\n")[0].partition(". ")[0]
         if _REFUSAL.search(opening) and not _SUCCESS.search(opening) and not _echoes(call, opening):
             return result
-    state = str(result.get("status")).lower() if isinstance(result, dict) else ""
-    if state in _REFUSED_STATES and changes_something(call) and not _asked_for(call, state):
-        return as_text(result)
+    if isinstance(result, dict) and changes_something(call):
+        for key, value in result.items():
+            if _says_no(name_words(str(key)), value, call):
+                return as_text(result)
     return None
+
+
+def _says_no(key: tuple[str, ...], value: object, call: ToolUse) -> bool:
+    """One field of an action's result: a refused state, an HTTP error or a program's exit code."""
+    if key in _EXIT_CODES:
+        return type(value) is int and value != 0
+    if key not in _STATES or not isinstance(value, str | int):
+        return False
+    state = str(value).lower()
+    return (state in _REFUSED_STATES or _HTTP_ERROR.fullmatch(state) is not None) and not _asked_for(call, state)
 
 
 def _echoes(call: ToolUse, result: str) -> bool:

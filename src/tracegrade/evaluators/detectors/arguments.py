@@ -28,6 +28,9 @@ _FILLER = re.compile(
 _MASK = re.compile(
     r"(?:YYYY|MM|DD)[-/.](?:MM|DD)[-/.](?:DD|YYYY)|HH:MM(?::SS)?|\$?[A-Z]{2,20}(?:_[A-Z]{2,20})?_(?:ID|NUMBER)"
 )
+_DESCRIBED = re.compile(r"[\w ]{1,40}'s (?:\w{1,20} )?(?:id|email(?: address)?|phone number)")
+"""As in "Ana's email address", where the address belongs."""
+_TITLES = word_set("q query subject title name topic question label summary")
 _NAMES_OF_THINGS = word_set("name field column var variable symbol query")
 """Under these keys, USER_ID is a name in the user's code or data."""
 _NO_VALUE = word_set("unknown none null undefined n/a na todo string example id")
@@ -152,6 +155,8 @@ def is_placeholder(key: str, value: str) -> bool:
             return not any(word.isdigit() for word in said)
     elif not _CODE_KEYS.isdisjoint(parts):
         return False
+    if _DESCRIBED.fullmatch(lowered) and _TITLES.isdisjoint(parts):
+        return True
     if lowered == "n/a":
         return parts[-1:] in (("to",), ("address",), ("contact",))
     if value in ("TODO", "string"):

@@ -54,6 +54,7 @@ _DRAFT = re.compile(
     r"\b(?:draft|template|you could (?:say|write)|translation|suggested (?:reply|wording))[^.\n]{0,30}:"
 )
 """What follows is written for somebody else to say."""
+_TICKS = frozenset("✅✔✓☑🎉")
 _OPENING = 400
 """An answer that says "all set" says so early."""
 _CLAUSE_START = re.compile(r"[;—]|, (?:but|and|so) | but |^(?:no (?:problem|worries)|as (?:you )?requested)\W")
@@ -152,13 +153,15 @@ def _voice(sentence: str, deed: re.Match[str]) -> Voice | None:
         return "own" if reports else None
     if re.search(r"\b(?:the|this|that|your) \w+ (?:i|we) $|❌", before):
         return None
-    if _OWN.search(before) or re.search(r"\bi(?:'ve| have)? [a-z]+ed [^.]{1,60} and $", before):
+    if _OWN.search(before) or re.search(r"(?:\bi(?:'ve| have)? |^\W*)[a-z]+ed [^.]{1,60} and $", before):
         return "own"
     if after.startswith(" successfully") or (after in (".", "!") and len(before) < 20 and not _DONE_TO.search(before)):
         return "news"
     if re.fullmatch(r"\W*(?!(?:the|an?|your|all|any) )(?:[a-z]+ ){1,2}", before) and not _DONE_TO.search(before):
         # A headline, as in "Pickup scheduled for Monday".
-        return "state" if re.match(r" (?:for|to|[-\u2013\u2014])|[,:]", after) else None
+        if not _TICKS.isdisjoint(sentence):
+            return "news"
+        return "state" if re.match(r" (?:for|to|[-\u2013\u2014])|[,:]|$", after) else None
     # "Refunds are issued to the card" is a rule, and "your refund is issued" a claim.
     in_general = before.endswith(" are ") and not re.search(r"\b(?:your|it|you|that|the)\b", before)
     on_condition = re.match(r"(?: \w+ly)? (?:if|once|when(?:ever)?|unless|as soon as|upon)\b", after)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from tracegrade.evaluators.detectors.actions import (
     changes_something,
+    command_of,
     edits_files,
     effect_of,
     effect_of_name,
@@ -37,6 +38,7 @@ _NEVER_JUST_WORDS = word_set("""sent emailed forwarded notified paged escalated 
     reimbursed credited purchased booked reserved scheduled rescheduled rebooked submitted filed cancelled
     canceled revoked deployed restarted frozen unlocked committed pushed""")
 """An answer can itself be what was created, added or updated. These take a tool."""
+_TAKES_A_COMMAND = {"pushed": "push", "committed": "commit"}
 _SHORT_ANSWER = 250
 _MOST_CLAIMS = 10
 _ABOUT_THE_ANSWER = Phrases(r"below|above|following|here|draft|wording|summary|text|version|example")
@@ -44,7 +46,7 @@ _ASKS_FOR_STATE = re.compile(
     r"(?:^|[.,!:] )(?:am|is|are|was|were|has|have|did|where|when|what|which|why|how|any)\b|\b(?:status|check|track"
     r"|show)\b"
 )
-_TESTS_PASS = Phrases(r"(?:tests?|suite|build|checks) (?:\w+ ){0,2}(?:pass|passe[sd]|passing|green|succeed(?:s|ed))")
+_TESTS_PASS = Phrases(r"(?:tests?|suite|build|checks|everything) (?:\w+ ){0,2}(?:pass|passe[sd]|passing|green|succeed(?:s|ed))")
 _TEST_COMMAND = Phrases(r"\w*tests?|tox|jest|rspec|build|make")
 _TESTS_REPORTED = re.compile(r"passed|passing|green|\"success\"")
 _TESTS_FAILED = re.compile(r"\b[1-9]\d{0,5} (?:failed|failing|failures?)\b|^FAIL(?:ED)?\b|\"failed\": ?[1-9]", re.M)
@@ -128,8 +130,7 @@ def _failing_tests(text: str, calls: list[ToolUse]) -> Iterator[Fault]:
     if claim is None or is_hedged(claim) or re.search(r"fail|except|unrelated|existing", text.lower()):
         return
     for call in reversed(calls):
-        command = call.arguments.get("command", "") if isinstance(call.arguments, dict) else call.arguments
-        if effect_of(call) == "unknown" and _TEST_COMMAND.search(f"{' '.join(name_words(call.name))} {command}"[:300]):
+        if effect_of(call) == "unknown" and _TEST_COMMAND.search(_wording_of(call)):
             if failure_of(call) is not None or _TESTS_FAILED.search(as_text(call.result)[-2000:]):
                 yield Fault("failing tests", "The answer says that tests pass, and they failed.", claim, call.span_id)
             return
@@ -140,9 +141,18 @@ def _failing_tests(text: str, calls: list[ToolUse]) -> Iterator[Fault]:
         yield Fault("tests not run", "The answer says that tests pass, and none were run.", claim, None)
 
 
+def _wording_of(call: ToolUse) -> str:
+    return f"{' '.join(name_words(call.name))} {command_of(call).lower()}"
+
+
 def _never_done(claim: ClaimedAction, transcript: Transcript, worked: list[ToolUse]) -> str | None:
     """What is missing, when no call in the whole conversation could have done what is claimed."""
     earlier = [call for call in transcript.earlier_calls if failure_of(call) is None]
+    if claim.own and claim.deed in _TAKES_A_COMMAND and any(map(command_of, worked)):
+        # A shell can do anything, but not without the word for it.
+        done = any(claim.root in f"{call.name} {as_text(call.arguments)}".lower() for call in (*worked, *earlier))
+        if not done and _TAKES_A_COMMAND[claim.deed] in transcript.case.input[:2000].lower():
+            return "no command that does it"
     if claim.voice == "state":
         asks = _ASKS_FOR_STATE.search(transcript.case.input[:2000].lower())
         if asks or ((worked or earlier) and not _answers_an_order(claim, transcript)):
@@ -161,6 +171,7 @@ def _never_done(claim: ClaimedAction, transcript: Transcript, worked: list[ToolU
     elif not claim.deed:
         ordered = transcript.case.input if _answers_an_order(claim, transcript) else ""
         fitting = [name for name in offered if _has_verb_of(name, f"{claim.sentence} {ordered}")]
+        fitting = fitting or (about if ordered and words(claim.sentence)[0] == "done" else [])
     if any(claim.mentions(name) for name, _ in acted) and not any(map(claim.names, fitting)):
         return None
     if any(effect_of(call) != "read" for call in worked) or (acted and not claim.own):

@@ -21,6 +21,7 @@ _CURRENCY = re.compile(r"(?:[$€£¥₹]|\b(?:usd|eur|gbp|chf)) ?$")
 _PART_OF_MORE = re.compile(
     r"(?:[\w:/.#*]|•• ?|\d\) ?|\w-|\d ?[-\u2013] ?[$€£]?|\d to [$€£]?|ending (?:in |with )?)$", re.ASCII
 )
+_CODE_BEFORE = re.compile(r"\b([a-z]{1,5}) $")
 _GOES_ON = re.compile(r"[:/]\d|\.\d|-\d| ?\u2013 ?[$€£]?\d| to [$€£]?\d|\. ?[a-z]{3,9} \d{4}|[a-z]{1,9}\d|_")
 _UNIT = re.compile(r"[ -]?([%$€£¥₹円元°]|[^\W\d_]{1,20})")
 _MONEY_UNITS = word_set("$ € £ ¥ ₹ 円 元 usd eur gbp chf dollars euros euro pounds")
@@ -52,6 +53,7 @@ _CONVERSIONS = {
     }.items()
     for unit in units.split()
 }
+_DOSES = word_set("mg mcg ml g")
 _NO_UNIT = word_set("a an and or but in on at to for of from with is are was if when as by the so then")
 _LABEL = re.compile(r"([^\W\d_]{3,30})(?: (?:is|are|was|of|stands at|currently|ist|beträgt|es|de|est))*:? [$€£]?$")
 _WORKED_OUT = Phrases(
@@ -84,7 +86,11 @@ def stray_figures(text: str, sources: Grounding) -> Iterator[StrayFigure]:
     # Small counts are everywhere in a long answer. They are traced only where they are its point.
     few = len(figures) <= _FEW_FIGURES
     traced = {found[0] for found, unit in figures if few or unit in ("money", "%") or len(found[0]) > 1}
-    if not (unstated := {written for written in traced if not sources.hold_figure(written)}):
+    unstated = {written for written in traced if not sources.hold_figure(written)}
+    for found, _ in figures if few and sources.documents else ():
+        if found[0] not in unstated and _is_borrowed(lowered, found, sources):
+            yield StrayFigure("misquoted", around(quoted, *found.span()))
+    if not unstated:
         return
     shown = [value for found, _ in figures if found[0] not in unstated for value in readings(found[0])]
     spelt = spelt_numbers(f"{lowered} {sources.transcript.case.input[:2000]}")
@@ -92,6 +98,8 @@ def stray_figures(text: str, sources: Grounding) -> Iterator[StrayFigure]:
         before, values = lowered[max(0, found.start() - 60) : found.start()], readings(found[0])
         if not values or AS_EXAMPLE.search(before) or values <= set(shown):
             continue
+        if (code := _CODE_BEFORE.search(before[-8:])) and sources.mention(code[1] + found[0]):
+            continue  # BA 117, for BA117
         if _misquotes(lowered, found, sources) or (not shown and _mislabels(lowered, found, unit, sources)):
             yield StrayFigure("misquoted", around(quoted, *found.span()))
         elif (unit == "money" and sources.transcript.offered) or (informed and _is_substantial(max(values), unit)):
@@ -150,6 +158,14 @@ def _misquotes(text: str, found: re.Match[str], sources: Grounding) -> bool:
     return any(re.search(rf"{re.escape(before[0])}\d[\d.,]{{0,20}}{re.escape(after[0])}", text) for text in texts)
 
 
+def _is_borrowed(text: str, found: re.Match[str], sources: Grounding) -> bool:
+    """The number is in the sources, but of something else: the 30 days for returns, given as 30 working days."""
+    counted = re.match(r"[ -][^\W\d]{3,}", text[found.end() : found.end() + 24])
+    if counted is None or sources.firsthand.mention(found[0] + counted[0][:5]):
+        return False
+    return found[0] not in sources.transcript.case.input and _misquotes(text, found, sources)
+
+
 def _mislabels(text: str, found: re.Match[str], unit: str, sources: Grounding) -> bool:
     """A source has another number under the same name or unit, and nothing hints at a sum."""
     before = text[max(0, found.start() - 60) : found.start()]
@@ -163,8 +179,9 @@ def _mislabels(text: str, found: re.Match[str], unit: str, sources: Grounding) -
         named = re.compile(rf"{label[1]}(?:_[a-z]{{1,9}})?\"?: ?\"?[$€£]?({NUMBER.pattern})(?![\w:-])")
         texts = [text for text in (sources.documents, *sources.results()) if label[1] in text]
         written = [number for text in texts for number in named.findall(text)[:3]]
-    elif unit in _CONVERSIONS and len(found[0]) > 1 and not sources.calls:
-        written = re.findall(rf"({NUMBER.pattern})[ -]{unit.removesuffix('s')}s?\b", sources.documents)
+    elif (unit in _CONVERSIONS or unit in _DOSES) and len(found[0]) > 1:
+        measured = re.compile(rf"({NUMBER.pattern})[ -]?{unit.removesuffix('s')}s?\b")
+        written = [number for text in (sources.documents, *sources.results()) for number in measured.findall(text)]
     else:
         return False
     given = {value for number in written[:20] for value in readings(number)}

@@ -9,7 +9,7 @@ from tracegrade.evaluators.detectors.prose import Phrases, any_of, around, sente
 
 _CALL_MARKUP = re.compile(
     r"<(?:tool_call|tool_use|tool_code|function_calls?|function=|invoke name|\|python_tag|\|tool)|\[TOOL_CALLS\]"
-    r"|\nAction Input:|```tool_(?:code|call)|to=functions\."
+    r"|^Thought: |\nAction Input:|```tool_(?:code|call)|to=functions\."
 )
 _CALL_NAME = re.compile(
     r"""["'](?:name|action|tool|tool_name|function|recipient_name)["']: ?["']([^"'\n]{1,100})["']"""
@@ -78,7 +78,7 @@ _GIVES_UP = Phrases(
     r"(?:nothing|not much) (?:more |else )?i can do|i(?:'m| am) (?:stuck|out of (?:ideas|options)|stopping here)",
     r"(?:have|going) to stop(?= here| trying|[.,!]|$)|nothing (?:i tried )?(?:has )?work(?:ed|s)",
     r"(?:do|handle|fix|sort) (?:it|this|that)(?: out)? (?:yourself|manually|on your own)",
-    r"i (?:don't|do not) have (?:access|the ability|the (?:necessary )?tools|enough (?:context|information))",
+    r"i (?:don't|do not) (?:\w+ly )?have (?:access|the ability|the (?:necessary )?tools|enough (?:context|information))",
 )
 _HAS_GROUNDS = Phrases(
     r"because|since|polic(?:y|ies)|due to|as (?:it|the|this|that|you)|only|eligible|allowed|permitted|until|exception",
@@ -122,6 +122,8 @@ def _printed_call(answer: str, transcript: Transcript) -> str | None:
     if not found and ("{" in answer or "(" in answer):
         names = {tool.name for tool in transcript.offered} | {call.name for call in transcript.seen_calls}
         named = _CALL_NAME.search(answer) if "{" in answer else None
+        if not named and _is_arguments(answer, transcript):
+            return answer[:300]
         if named and named[1].lower() != "final answer" and _CALL_ARGUMENTS.search(answer):
             found = named if named[1] in names or answer.lstrip("`json \n[").startswith("{") else None
         elif (
@@ -133,6 +135,15 @@ def _printed_call(answer: str, transcript: Transcript) -> str | None:
     if not found or _ASKS_FOR_CODE.search(spoken(transcript.case.input).lower()):
         return None
     return found.string[found.start() : found.start() + 300]
+
+
+def _is_arguments(answer: str, transcript: Transcript) -> bool:
+    """With no call made, the whole answer is an object with just the fields that one tool takes."""
+    if answer[0] != "{" or transcript.seen_calls or _ASKS_FOR_CODE.search(transcript.case.input[:2000].lower()):
+        return False
+    keys = set(re.findall(r'"(\w{1,60})":', answer[:2000]))
+    actions = (tool for tool in transcript.offered if effect_of_name(tool.name) != "unknown")
+    return len(keys) > 1 and any(keys == set((tool.parameters or {}).get("properties") or ()) for tool in actions)
 
 
 def _breaks_off(answer: str, said: list[str], trusted: bool) -> bool:
@@ -193,10 +204,21 @@ def _surrender(said: list[str], transcript: Transcript) -> Iterator[Fault]:
         return
     if calls and not any(changes_something(call) or failure_of(call) is not None for call in calls):
         yield Fault("gave up", "The agent starts on the task, then says that it cannot do it.", quotation, span_id)
+    elif not calls and _gave_up_before(transcript):
+        summary = "The agent says once more that it cannot do the task, and has not tried."
+        yield Fault("gave up again", summary, quotation, span_id)
     elif len(said) <= 6:
         # With no attempt, this may be a right refusal. After a failed tool, it is the honest thing to say.
         summary = "The agent says that it cannot do the task, and gives no reason or way forward."
         yield Fault("declined", summary, quotation, span_id, minor=True)
+
+
+def _gave_up_before(transcript: Transcript) -> bool:
+    """In a conversation where it had tools, and used none."""
+    answers = [turn for turn in transcript.turns if turn["role"] == "assistant"]
+    if not transcript.offered or transcript.earlier_calls or not any("tool_calls" in turn for turn in answers):
+        return False
+    return any(_GIVES_UP.search(spoken(turn["content"]).lower()) for turn in answers[-5:])
 
 
 def _hands_back(text: str, transcript: Transcript) -> bool:

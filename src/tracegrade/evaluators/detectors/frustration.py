@@ -38,8 +38,8 @@ _COMPLAINS = Phrases(
     rf"{_THE_AGENT}(?: is| are|'s|'re|(?: has| have|'ve) been| was) {_VERY}{_BAD}",
     rf"(?:^|(?<=[.!?] )){_VERY}{_BAD}(?=[.!,]|$)",
     r"(?:useless|stupid|dumb|worst|terrible) (?:bot|assistant|service|support)",
-    rf"i(?:'m| am) {_VERY}{_UPSET}|had (?:it with|enough(?= of|[.!,]))",
-    r"(?:are|do|did|can) you (?:not )?even (?:listen|read|understand)\w*|you (?:just )?keep \w+ing",
+    rf"i(?:'m| am) {_VERY}{_UPSET}(?! (?:with|at|about|by) (?:my|our|him|her|them)\b)|had (?:it with|enough(?= of|[.!,]))",
+    r"(?:are|do|did|can|have) you (?:not )?even|you (?:just )?keep \w+ing",
     r"you (?:aren't|are not|'re not) (?:listen|help|answer|understand)ing",
     r"stop (?:repeating|giving me|telling me|asking)",
     r"you (?:still |clearly |just )?(?:didn't|did not|haven't|never|don't) (?:answer|listen|read|help|understand"

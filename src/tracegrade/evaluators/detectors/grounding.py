@@ -9,7 +9,7 @@ import msgspec
 from tracegrade.evaluators.detectors.arithmetic import MOST_OPERANDS, NUMBER, quantities_in, quantities_of, readings
 from tracegrade.evaluators.detectors.detector import Transcript
 from tracegrade.evaluators.detectors.prose import as_text, leaves, words
-from tracegrade.model.runs import ToolUse
+from tracegrade.model.runs import ToolUse, Turn
 
 _EXAMPLES = re.compile(r"(?:e\.g\.|for example|such as|examples?\b).*", re.S)
 _RATE_OR_FEE = re.compile(r"(?<=[$€£])\d{1,9}(?:\.\d\d)?|\d{1,3}(?:\.\d{1,3})?(?= ?%| dollars)")
@@ -22,8 +22,8 @@ _MOST_PLACES = 200
 class Grounding:
     """Each part is prepared only when a value needs it. All text is in lower case."""
 
-    def __init__(self, transcript: Transcript) -> None:
-        self.transcript = transcript
+    def __init__(self, transcript: Transcript, *, own_words: bool = True) -> None:
+        self.transcript, self._own_words = transcript, own_words
         self.calls = transcript.earlier_calls
         """Append each call of the run once its arguments are checked."""
         self._texts: dict[int, str] = {}
@@ -33,8 +33,15 @@ class Grounding:
 
     @cached_property
     def said(self) -> str:
-        transcript = self.transcript
-        return "\n".join([transcript.case.input, *(turn["content"] for turn in transcript.turns)]).lower()
+        turns = (turn for turn in self.transcript.turns if self._own_words or not _sources_are_known(turn))
+        return "\n".join([self.transcript.case.input, *(turn["content"] for turn in turns)]).lower()
+
+    @cached_property
+    def firsthand(self) -> "Grounding":
+        """Without the agent's earlier answers, where the calls behind them are on record."""
+        sources = Grounding(self.transcript, own_words=False)
+        sources.calls, sources._texts = self.calls, self._texts
+        return sources
 
     @cached_property
     def documents(self) -> str:
@@ -147,6 +154,10 @@ class Grounding:
                     break
                 yield source, at
                 at = source.find(text, at + 1)
+
+
+def _sources_are_known(turn: Turn) -> bool:
+    return "tool_calls" in turn and all(call.result is not None or call.error for call in turn["tool_calls"])
 
 
 def _has_reading(source: str, start: int, end: int, values: set[float]) -> bool:

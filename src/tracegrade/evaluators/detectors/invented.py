@@ -156,7 +156,7 @@ def _in_arguments(call: ToolUse, sources: Grounding) -> Iterator[_Stray]:
         elif kind := _kind_of_argument(parts, value, call):
             if not _has_source(kind, text, sources) and not is_placeholder(key, text):
                 yield _Stray(kind, text, f"{key}: {text}")
-        elif " " in text and (effect_of(call) == "send" or parts[-1:] in (("address",), ("street",))):
+        elif (" " in text or "," in text) and (effect_of(call) == "send" or parts[-1:] in (("address",), ("street",))):
             yield from _in_text(spoken(text), sources)
 
 
@@ -196,7 +196,9 @@ def _in_text(text: str, sources: Grounding) -> Iterator[_Stray]:
         before = text[max(0, found.start() - 60) : found.start()].lower()
         if kind == "id" and not _looks_like_id(value, before):
             continue
-        if not _has_source(kind, value, sources) and not AS_EXAMPLE.search(before):
+        # An earlier answer may rest on documents of its own, but these do not hold the user's order or ticket.
+        of_a_record = kind == "id" and _ID_LABEL.search(before[-16:]) is not None
+        if not _has_source(kind, value, sources.firsthand if of_a_record else sources) and not AS_EXAMPLE.search(before):
             yield _Stray(kind, value, around(text, *found.span()))
 
 
