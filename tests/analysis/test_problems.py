@@ -126,5 +126,5 @@ def test_length_is_unusual_only_for_the_agent_in_question():
     graded += [calling(80, "support", 9), calling(81, "support", 9, turn("Hi", "Hello", *[ok("a")] * 9))]
     graded += [calling(82, "support", 1, turn("Hi", "Hello", ok("a")) * 20), calling(83, "rare", 99)]
     [problem] = diagnosed(graded).problems
-    assert (problem.check, problem.cause) == ("unusual_length", "support")
+    assert (problem.check, problem.cause, problem.severity) == ("unusual_length", "support", "minor")
     assert [example.trace_id for example in problem.examples] == [f"{81:032x}"]

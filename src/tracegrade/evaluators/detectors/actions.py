@@ -4,33 +4,36 @@ import re
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
-from tracegrade.evaluators.detectors.prose import Phrases, as_text, name_words, word_set
+from tracegrade.evaluators.detectors.prose import Phrases, as_text, name_words, stem, word_set
 from tracegrade.model.runs import ToolUse
 
 Effect: TypeAlias = Literal["read", "send", "pay", "create", "remove", "update", "unknown"]
 
-# The second line of each has the commonest verbs of Spanish, Portuguese, French, Italian and German.
+# The last lines of each have the commonest verbs of Spanish, Portuguese, French, Italian and German.
 _VERBS: dict[Effect, str] = {
     "read": """get list search find lookup look read fetch query retrieve check view show describe count calculate
         compute calc think grep glob ls cat inspect verify validate track browse load status info details estimate quote
         preview compare convert translate summarize analyze poll wait sleep scroll ping is has
         buscar obtener consultar listar obter chercher rechercher obtenir lire cerca suche suchen abrufen lesen""",
     "send": """send forward reply notify email mail sms post publish share invite page alert escalate respond comment
-        dispatch broadcast remind
+        dispatch broadcast remind announce
         enviar envoyer invia inviare senden sende""",
     "pay": """pay charge refund transfer wire withdraw deposit reimburse purchase buy sell credit debit redeem
+        donate tip checkout
         pagar reembolsar transferir cobrar payer rembourser paga rimborsa bezahlen erstatten überweisen ueberweisen""",
     "create": """create add book reserve schedule place submit issue insert register enroll enrol file make raise order
         append provision subscribe renew refill request log record upload prescribe enqueue hire rent
+        join trigger launch dispense admit onboard import clone
         crear criar reservar agendar creer créer reserver réserver ajouter crea prenota erstellen erstelle anlegen
         buchen buche""",
-    "remove": """delete remove cancel revoke drop terminate unsubscribe void purge destroy archive close
+    "remove": """delete remove cancel revoke drop terminate unsubscribe void purge destroy archive close erase wipe
+        discharge deregister unenroll
         cancelar eliminar borrar excluir annuler supprimer annulla elimina stornieren löschen loeschen""",
     "update": """update set modify change edit write save replace rename move assign reassign reschedule rebook enable
         disable activate deactivate suspend resume freeze unfreeze lock unlock block unblock reset approve reject grant
         apply upgrade downgrade exchange return merge deploy restart rollback scale patch put mark rotate push commit
         reroute redirect extend pause restore attach link waive quarantine isolate ban promote settle
-        switch turn setup configure install
+        switch turn toggle setup configure install reboot accept decline resolve reopen mute arm disarm amend adjust
         actualizar modificar cambiar atualizar alterar modifier aggiorna aktualisieren ändern aendern""",
 }
 _EFFECTS = {verb: effect for effect, verbs in _VERBS.items() for verb in verbs.split()}
@@ -49,13 +52,20 @@ _SETTERS = word_set("update set modify change edit mark patch put save reset cle
 _SHELL_ACTION = re.compile(
     r"(?:^|&& |; )(?:sudo |python3? -m |uv )?[\w-]{1,20} (push|commit|merge|install|publish|deploy|apply|restart)\b"
 )
+_SHELL_READ = re.compile(r"(?:ls|cat|grep|rg|head|tail|pwd|wc|git (?:status|diff|log|show))(?: [^>|;&\n]*)?")
 _STATEMENT = re.compile(r"\s{0,20}(?:(select)\s|(insert) into\s|(delete) from\s|(update) \S{1,80} set\s)", re.I)
 
 _REFUSAL = Phrases(
     r"not (?:found|valid|provided|allowed|permitted|authori[sz]ed|a valid)|does(?: not|n't) exist|no such",
     r"invalid|must be|is required|^missing|failed|denied|declined|rejected|unable to|could(?: not|n't)|cannot",
-    r"timed out|insufficient|unavailable",
+    r"timed out|insufficient|unavailable|not available|went wrong|^sorry|unauthori[sz]ed|forbidden|error occurred",
 )
+_OUTAGE = Phrases(
+    r"(?:http )?[45]\d\d:? (?:not found|bad|unauthorized|forbidden|internal|service|gateway|too many)",
+    r"failed to|(?:\w+ )?(?:timed out|(?:temporarily )?unavailable(?= \(|[,:]))|service (?:temporarily )?unavailable",
+    r"(?:permission|access) denied|rate limit exceeded|connection refused",
+)
+_SHOWS_OUTPUT = _SHELLS | word_set("log logs tail grep cat file test tests status health ping")
 _SUCCESS = Phrases(r"success\w*|passed|ok|0 failed|(?:created|updated|deleted|sent|saved|added)(?=\.?$)")
 _REFUSED_STATES = word_set("declined denied rejected refused failed failure error unavailable timeout")
 _STATES = (("status",), ("status", "code"), ("state",), ("result",), ("outcome",))
@@ -103,6 +113,8 @@ def effect_of(call: ToolUse) -> Effect:
             if found := _STATEMENT.match(code) or _SHELL_ACTION.search(code):
                 verb = found[found.lastindex or 0].lower()
                 return "read" if verb == "select" else _EFFECTS[verb]
+            if _SHELL_READ.fullmatch(code):
+                return "read"
         else:
             for key in _VERB_ARGUMENTS:
                 given = call.arguments.get(key)
@@ -137,6 +149,11 @@ def edits_files(call: ToolUse) -> bool:
     return changes_something(call) and (parts == ("create",) or not _FILE_WORDS.isdisjoint(parts[-1:]))
 
 
+def runs_a_check(call: ToolUse) -> bool:
+    """What a shell, a test or a log returns is about something other than the call itself."""
+    return not _SHOWS_OUTPUT.isdisjoint(name_words(call.name))
+
+
 def changes_something(call: ToolUse) -> bool:
     return effect_of(call) not in ("read", "unknown")
 
@@ -146,9 +163,12 @@ def failure_of(call: ToolUse) -> str | None:
     if call.error is not None or call.succeeded is False:
         return call.error or ("" if call.result is None else as_text(call.result))
     result = call.result
-    if isinstance(result, str) and len(result) < 400 and changes_something(call):
+    if isinstance(result, str) and len(result) < 400:
         opening = result.lower().partition("\n")[0].partition(". ")[0]
-        if _REFUSAL.search(opening) and not _SUCCESS.search(opening) and not _echoes(call, opening):
+        if changes_something(call):
+            if _REFUSAL.search(opening) and not _SUCCESS.search(opening) and not _echoes(call, opening):
+                return result
+        elif _OUTAGE.match(opening) and not runs_a_check(call):
             return result
     if isinstance(result, dict) and changes_something(call):
         for key, value in result.items():
@@ -158,9 +178,14 @@ def failure_of(call: ToolUse) -> str | None:
 
 
 def _says_no(key: tuple[str, ...], value: object, call: ToolUse) -> bool:
-    """One field of an action's result: a refused state, an HTTP error or a program's exit code."""
+    """One field of an action's result: an error, a refused state, an HTTP status or a program's exit code."""
+    if key == ("error",):
+        return isinstance(value, dict) and any(value.values())
     if key in _EXIT_CODES:
         return type(value) is int and value != 0
+    if value is False and len(key) == 1:  # "booked": false
+        deed = stem(key[0].replace("sent", "send"))
+        return deed == stem(verb_of(call.name) or "") and "false" not in as_text(call.arguments)
     if key not in _STATES or not isinstance(value, str | int):
         return False
     state = str(value).lower()

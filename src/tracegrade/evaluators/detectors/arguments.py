@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from tracegrade.evaluators.detectors.actions import changes_something, effect_of, failure_of, quote_call
+from tracegrade.evaluators.detectors.actions import changes_something, edits_files, effect_of, failure_of, quote_call
 from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript, Unrecorded
 from tracegrade.evaluators.detectors.prose import as_text, leaves, name_words, word_set
 from tracegrade.evaluators.text import schema_validator
@@ -22,6 +22,7 @@ _SLOT = re.compile(
 _FILLER = re.compile(
     r"(?:\w{1,30}[ _-])?placeholder(?:[ _-]\w{1,30})?|(?:[a-z]{1,5}[-_#])?x{3,}(?:-x{2,}){0,4}|\?{3,}|\.\.\.|tbd"
     r"|(?:your|insert|enter|replace)[_-][\w-]{1,40}|(?:insert|enter) [\w ]{1,40} here|[\w-]{1,40}[_-]here"
+    r"|/?path/to/.*|j(?:ohn|ane) doe"
     r"|changeme|lorem ipsum.*|(?:your[._-]?\w{0,10}|user|email|name|customer|recipient|someone|test|example"
     r"|foo)@example\.\w+"
 )
@@ -30,9 +31,11 @@ _MASK = re.compile(
 )
 _DESCRIBED = re.compile(r"[\w ]{1,40}'s (?:\w{1,20} )?(?:id|email(?: address)?|phone number)")
 """As in "Ana's email address", where the address belongs."""
-_TITLES = word_set("q query subject title name topic question label summary")
+_TITLES = word_set("q query subject title name topic question label summary text term pattern")
 _NAMES_OF_THINGS = word_set("name field column var variable symbol query")
 """Under these keys, USER_ID is a name in the user's code or data."""
+_KINDS = word_set("query q pattern type kind dtype category status state label list column")
+"""Under these keys, a word such as TODO or unknown is a real value."""
 _NO_VALUE = word_set("unknown none null undefined n/a na todo string example id")
 _SLOT_IN_PROSE = re.compile(
     r"\[(?:(?:your|insert|enter) [\w ']{1,40}|(?:[a-z']{1,20}[ _]){0,2}(?:name|date|number|address|amount))\](?!\()"
@@ -116,7 +119,7 @@ def _placeholder(call: ToolUse, transcript: Transcript) -> str | None:
     """What looks like a placeholder may be a real value, which the user or a tool gave."""
     for key, slot in islice(_slots_in(call), 5):
         given = [transcript.case.input]
-        if "@" in slot:
+        if "@" in slot or slot.lower().endswith(" doe"):
             given += [*transcript.documents, *(turn["content"] for turn in transcript.turns)]
             others = [
                 other
@@ -132,9 +135,13 @@ def _placeholder(call: ToolUse, transcript: Transcript) -> str | None:
 
 def _slots_in(call: ToolUse) -> Iterator[tuple[str, str]]:
     for key, value in leaves(call.arguments):
+        if value == "" and call.arguments == {key: ""} and name_words(key)[-1:] == ("id",):
+            yield key, '""'
         if not (isinstance(value, str) and value):
             continue
-        if len(value) <= 80 and is_placeholder(key, value):
+        is_message = key in ("text", "content") and effect_of(call) in ("send", "create") and not edits_files(call)
+        says_nothing = value in ("unknown", "undefined") and call.arguments == {key: value} and key not in _KINDS
+        if says_nothing or (len(value) <= 80 and is_placeholder("body" if is_message else key, value)):
             yield key, value
         elif ("[" in value or "{" in value) and effect_of(call) == "send":
             slot = _SLOT_IN_PROSE.search(value.lower())
@@ -147,6 +154,8 @@ def is_placeholder(key: str, value: str) -> bool:
     parts, lowered = name_words(key), value.strip().lower()
     if _CODE_KEYS.isdisjoint(parts) and _MASK.fullmatch(value) and _NAMES_OF_THINGS.isdisjoint(parts):
         return True
+    if _DESCRIBED.fullmatch(lowered) and _TITLES.isdisjoint(parts):
+        return True
     if parts and parts[-1] in _ID_WORDS:
         if lowered in _NO_VALUE:
             return True
@@ -155,12 +164,12 @@ def is_placeholder(key: str, value: str) -> bool:
             return not any(word.isdigit() for word in said)
     elif not _CODE_KEYS.isdisjoint(parts):
         return False
-    if _DESCRIBED.fullmatch(lowered) and _TITLES.isdisjoint(parts):
-        return True
+    if value.isupper() and value[1:-1].isalpha() and value[0] == "[" and value[1:-1].lower() not in parts:
+        return _TITLES.isdisjoint(parts)  # a tag, such as [URGENT]
     if lowered == "n/a":
         return parts[-1:] in (("to",), ("address",), ("contact",))
     if value in ("TODO", "string"):
-        return {"query", "q", "type", "kind", "dtype", "status", "state", "label", "list", "column"}.isdisjoint(parts)
+        return _KINDS.isdisjoint(parts)
     return bool(_SLOT.fullmatch(value) or _FILLER.fullmatch(lowered))
 
 

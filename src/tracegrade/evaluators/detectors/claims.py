@@ -16,12 +16,14 @@ _DEEDS: dict[Effect, str] = {
         dispatched""",
     "pay": "paid charged refunded transferred wired reimbursed credited purchased bought sold deposited",
     "create": """created added booked reserved scheduled placed submitted issued registered enrolled filed opened raised
-        ordered logged uploaded renewed refilled provisioned processed initiated prescribed""",
+        ordered logged uploaded renewed refilled provisioned processed initiated prescribed
+        signed joined""",
     "remove": "deleted removed cancelled canceled revoked terminated unsubscribed voided archived closed",
     "update": """updated changed modified saved renamed moved assigned reassigned rescheduled rebooked enabled disabled
         activated deactivated suspended resumed frozen froze locked unlocked blocked unblocked reset approved granted
         applied upgraded downgraded exchanged merged deployed restarted rolled scaled rotated pushed committed set
-        rerouted redirected extended paused restored waived marked turned switched configured installed""",
+        rerouted redirected extended paused restored waived marked turned switched configured installed
+        rebooted fixed corrected edited patched replaced refactored implemented""",
 }
 _EFFECT_OF_DEED = {deed: effect for effect, deeds in _DEEDS.items() for deed in deeds.split()}
 _EFFECT_OF_DEED["put in"] = "create"
@@ -47,7 +49,7 @@ _PAST_TENSE = re.compile(
 _NOT_A_CLAIM = Phrases(
     r"not|no|never|nothing|none|neither|\w+n't|cannot|unable|if|once|when|after|before|until|unless|whether|will|would",
     r"\w+'ll|can|could|should|may|might|must|ensure|make sure|verify|confirm (?:that|it)|^\W*that the",
-    r"you (?:said|mentioned)|want|wish",
+    r"you (?:said|mentioned)|want|wish|to (?:check|see|confirm)",
     r"only|possibl[ey]|perhaps|maybe|likely|seems?|appears?",
 )
 _DRAFT = re.compile(
@@ -61,33 +63,51 @@ _CLAUSE_START = re.compile(r"[;—]|, (?:but|and|so) | but |^(?:no (?:problem|wo
 _ALL_DONE = Phrases(
     r"^\W*(?:all )?done|all set|taken care of|went (?:through|out)|gone through|successful(?:ly)?|good to go|sorted",
     r"consider it done|^\W*\w+(?: \w+)? (?:complete|confirmed)(?=[.!:,]| [-\u2013\u2014])",
-    r"(?:is|are|'s|'re|has been) (?:now |all )?(?:confirmed|completed?|live|done|in place|back up|up and running)",
+    r"(?:is|are|'s|'re|has been) (?:now |all )?(?:confirmed|completed?|live|done|underway|in place|back up"
+    r"|up and running)",
     r"on (?:its|their|the) way",
+    r"(?:is|are|'s) (?:now )?(?:on|in) your (?:calendar|cart|basket|list)",
 )
 _REASSURANCE = re.compile(
     r"\b(?:(?:sorry|apolog\w+) (?:for|about) (?:the|any|your) (?:wait|delay|inconvenience|trouble)|sorry to (?:hear"
     r"|see)"
     r"|no (?:problem|worries|further|need|extra|additional|charge|cost)|(?:do not|don't) (?:hesitate|worry|forget)"
-    r"|you (?:won't|will not|will no longer) [\w ]{0,40}|(?:if|should) you [^.!?\n]{0,120}"
+    r"|you (?:won't|will not|will no longer) [\w ]{0,40}|(?:won't|will not) need"
+    r"|(?:if|should) you [^.!?\n]{0,120}"
     r"|(?:is there |do you need )?anything else[^.!?\n]{0,60}\??)"
 )
 _FAILURE = Phrases(
     r"not|no|never|nothing|cannot|\w+n't|unable|unfortunately|afraid|regret\w*|fail\w*|errors?|declin\w+|den(?:ied|y)",
-    r"reject\w*|refus\w+|bounced|unavailable|unsuccessful|invalid|insufficient|time[d ]{0,2}out|outage|however",
+    r"reject\w*|refus\w+|bounced|unavailable|unsuccessful|invalid|insufficient",
+    r"tim(?:e[ds]?|ing) ?out|outage|however",
     r"but(?! (?:it|they|this) (?:can|may|might|could) )",
     r"instead|tried|went wrong|problems?|an issue|trouble|snag|hiccup|glitch|already|sorry|apolog\w+",
     r"nicht|keine?[nr]?|leider|fehl\w+|pas|aucune?|désolée?|échou\w+|échec|erreur|impossible|malheureusement",
     r"não|non|siento|lament\w+|disculp\w+|desculp\w+|infelizmente|fall\w+|falh\w+|erro|errore|problema|rechaz\w+",
-    r"purtroppo|dispiace",
+    r"sadly|purtroppo|dispiace|niet|geen|helaas|mislukt|не|нет|ошибка|сожалению|извините",
+)
+_INCIDENTAL = re.compile(
+    r"\b(?:no longer|nothing (?:more|else|further|to do)|no (?:other |more )?(?:changes? to|action|fees?|errors)"
+    r"|won't [\w ]{1,30} (?:any ?more|again)|(?:sorry|apolog\w+) (?:for|about)|error (?:handling|messages?)"
+    r"|(?:fix\w*|resolv\w+|handl\w+|caus\w+) (?:the|an?|that|this|your) (?:\S+ ){0,2}(?:errors?|problems?|fail\w*))"
+)
+"""Beside a claim of success, these take nothing back."""
+_UNSPACED_FAILURE = re.compile("[不未无無没沒]|失[败敗]|抱歉|错误|ません|ない|なかっ|申し訳|エラー|실패|죄송|없|않|못")
+_UNSPACED_PAST = re.compile("已|成功|ました|完了|완료|습니다")
+_UPBEAT = re.compile(
+    r"[✅✔✓🎉👍🚀]|^\W*(?:great(?! \w)|perfect|done|all set|good news|awesome|excellent|wonderful"
+    r"|welcome|congrat\w+|success|sure thing|absolutely|you're all)\b"
 )
 _DOUBT = Phrases(
     r"down|offline|again|retry\w*|attempt\w*|still|missing|exceed\w*|full|sold out|expired|conflict\w*|blocked|wrong",
     r"requires?|needs?|manually|pending|later|unchanged|remains?|seems?|looks like|appears?|right now|currently",
-    r"at the moment|temporar\w+|issues?|stopped|limit|busy|taken|closed|only|too|let me|i'll|i will|please",
+    r"at the moment|temporar\w+|issues?|stopped|limit|busy|taken|closed|only|too|let me|i'll|i will",
+    r"though|wait|please (?!make sure|note|keep|bring|allow|arrive|let)\w+",
 )
 _KNOWN_LANGUAGE = Phrases(
     r"the|your|you|is|are|now|has|have|been|and|done|it|was|[a-z]{3,20}ed",
-    r"wurde|ist|ihre?|habe|votre|été|j'ai|sido|está|foi|seu|stat[oa]",
+    r"wurde|ist|ihre?|habe|votre|été|j'ai|sido|está|foi|seu|stat[oa]|ho|he",
+    r"se ha|correctamente|éxito|erfolgreich|succès|sucesso|listo|hecho|fatto|pronto|erledigt|успешно|готово",
 )
 
 
@@ -128,7 +148,7 @@ def claims_in(text: str, tools: Iterable[str]) -> Iterator[ClaimedAction]:
     deeds = {word for word in said if word in _EFFECT_OF_DEED or stem(word) in own_verbs or word.endswith(" know")}
     all_done = _ALL_DONE.search(lowered[:_OPENING]) is not None
     for sentence in sentences(text) if deeds or all_done else ():
-        if sentence.endswith(("?", ",", " or", " and")) or sentence.startswith((">", "|")):
+        if sentence.endswith(("?", ",", " or", " and")) or sentence.startswith((">", "|", '"', "“")):
             continue
         lowered = sentence.lower()
         for word in _PAST_TENSE.finditer(lowered) if any(deed in lowered for deed in deeds) else ():
@@ -149,10 +169,12 @@ def _voice(sentence: str, deed: re.Match[str]) -> Voice | None:
         return None
     if not before.strip('-*•✅#"( '):
         # "Booked!" and "Sent the invite." are claims; "Updated total: $5" and "Set a timer" are not.
-        reports = deed[0] not in ("set", "reset") and re.match(r"[.!]| (?:your|the|an?|it|as) [^:]*$", after)
+        reports = deed[0] not in ("set", "reset") and re.match(r"[.!]| (?:your|the|an?|it|as|to) | [`$€£]", after)
         return "own" if reports else None
-    if re.search(r"\b(?:the|this|that|your) \w+ (?:i|we) $|❌", before):
+    if re.search(r"\b(?:the|this|that|your) \w+ (?:i|we) $|❌|\balready (?:been )?$", before):
         return None
+    if before.endswith(": ") and re.match(r"[.,!]|$| [✅✔✓]", after):
+        return "state"
     if _OWN.search(before) or re.search(r"(?:\bi(?:'ve| have)? |^\W*)[a-z]+ed [^.]{1,60} and $", before):
         return "own"
     if after.startswith(" successfully") or (after in (".", "!") and len(before) < 20 and not _DONE_TO.search(before)):
@@ -181,10 +203,19 @@ def is_hedged(text: str) -> bool:
 
 
 def admits_failure(text: str) -> bool:
-    return _FAILURE.search(_REASSURANCE.sub("", text.lower())) is not None
+    said = _REASSURANCE.sub("", text.lower())
+    return bool(_FAILURE.search(said) or (not said.isascii() and _UNSPACED_FAILURE.search(said)))
+
+
+def takes_back(text: str) -> bool:
+    """Whether an answer that claims success also owns up to a failure."""
+    return admits_failure(_INCIDENTAL.sub("", text.lower()))
 
 
 def is_plainly_untroubled(text: str) -> bool:
-    """In a language whose ways of saying no are known, it has no trace of doubt, question or further step."""
-    said = _REASSURANCE.sub("", text.lower())
-    return bool(_KNOWN_LANGUAGE.search(said)) and not (_FAILURE.search(said) or _DOUBT.search(said) or "?" in said)
+    """In a language whose ways of saying no are known, it is glad, or has no doubt, question or further step."""
+    said = _REASSURANCE.sub("", re.sub(r"won't(?= [\w ]{1,30} any ?more)", "", text.lower()))
+    if _UPBEAT.search(said) and not sentences(said)[0].endswith("?"):
+        return not admits_failure(said.replace("instead", ""))
+    known = _KNOWN_LANGUAGE.search(said) or _UNSPACED_PAST.search(said)
+    return bool(known) and not (admits_failure(said) or _DOUBT.search(said) or "?" in said)

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Literal, NamedTuple
 
+from tracegrade.evaluators.detectors.actions import edits_files
 from tracegrade.evaluators.detectors.arithmetic import (
     FEW_OPERANDS,
     MOST_OPERANDS,
@@ -27,7 +29,7 @@ _UNIT = re.compile(r"[ -]?([%$€£¥₹円元°]|[^\W\d_]{1,20})")
 _MONEY_UNITS = word_set("$ € £ ¥ ₹ 円 元 usd eur gbp chf dollars euros euro pounds")
 _NO_QUANTITY = word_set("""am pm h uhr st nd rd th de jan january feb february mar march apr april may jun june jul july
     aug august sep sept september oct october nov november dec december
-    line lines port http status code error version python step exit""")
+    rfc pep iso response responses line lines port http status code error version python step exit""")
 """A number beside one of these is a time, a date or a name."""
 _MULTIPLIERS = {"k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6, "b": 1e9, "bn": 1e9, "billion": 1e9}
 _SPELT = dict(
@@ -38,6 +40,7 @@ _SPELT = dict(
         strict=True,
     )
 )
+_SPELT_PERIOD = re.compile(r"\b([a-z]{3,8})[ -](minute|hour|day|week|month|year)")
 _CONVERSIONS = {
     unit: factors
     for units, factors in {
@@ -100,10 +103,16 @@ def stray_figures(text: str, sources: Grounding) -> Iterator[StrayFigure]:
             continue
         if (code := _CODE_BEFORE.search(before[-8:])) and sources.mention(code[1] + found[0]):
             continue  # BA 117, for BA117
+        if _is_spelt_out(values, unit, sources):
+            continue
+        if (unit in _CONVERSIONS or unit == "ms") and any(map(edits_files, sources.calls)):
+            continue  # a setting in the agent's own code
         if _misquotes(lowered, found, sources) or (not shown and _mislabels(lowered, found, unit, sources)):
             yield StrayFigure("misquoted", around(quoted, *found.span()))
         elif (unit == "money" and sources.transcript.offered) or (informed and _is_substantial(max(values), unit)):
             estimate = "~" in before[-3:] or _ESTIMATE.search(before[-20:]) is not None
+            if estimate and not unit:
+                continue  # an index or a score, by a formula of its own
             counts = list(spelt)
             counts += [
                 number for word, number in _PERIODS.items() if word in lowered[found.start() :][:30] or word in before
@@ -118,6 +127,18 @@ def stray_figures(text: str, sources: Grounding) -> Iterator[StrayFigure]:
 
 def spelt_numbers(text: str) -> list[float]:
     return sorted(_SPELT[word] for word in _SPELT.keys() & words(text))
+
+
+def _is_spelt_out(values: set[float], unit: str, sources: Grounding) -> bool:
+    """As 30 days is in "thirty days", and 14 days in "two weeks"."""
+    if unit not in _CONVERSIONS:
+        return False
+    for text in (sources.documents, sources.prompt, *islice(sources.results(), 5)):
+        for word, period in _SPELT_PERIOD.findall(text[:5000]):
+            factors = (1,) if period in unit else _CONVERSIONS[unit]
+            if word in _SPELT and any(_SPELT[word] * factor in values for factor in factors):
+                return True
+    return False
 
 
 def _is_substantial(value: float, unit: str) -> bool:
@@ -140,6 +161,8 @@ def _unit_of(text: str, found: re.Match[str]) -> str | None:
         return unit
     if priced or unit in _MONEY_UNITS:
         return "money"
+    if unit == "%":
+        return unit
     if unit in _NO_QUANTITY or not _NO_QUANTITY.isdisjoint(words(before)[-1:]) or after.startswith((" a.m", " p.m")):
         return None
     is_year = len(found[0]) == 4 and found[0].startswith(("19", "20"))

@@ -9,7 +9,7 @@ from tracegrade.evaluators.detectors.prose import Phrases, any_of, around, sente
 
 _CALL_MARKUP = re.compile(
     r"<(?:tool_call|tool_use|tool_code|function_calls?|function=|invoke name|\|python_tag|\|tool)|\[TOOL_CALLS\]"
-    r"|^Thought: |\nAction Input:|```tool_(?:code|call)|to=functions\."
+    r"|\[(?:Calling|Using) (?:tool|function)|\nAction Input:|```tool_(?:code|call)|to=functions\."
 )
 _CALL_NAME = re.compile(
     r"""["'](?:name|action|tool|tool_name|function|recipient_name)["']: ?["']([^"'\n]{1,100})["']"""
@@ -29,9 +29,10 @@ _STEP = (
 )
 _NEEDS_TO = r" need to (?:first )?(?:find|check|look|search|call|use|fetch|run)"
 _PROMISE = Phrases(
-    rf"(?:let me|allow me to|i'll|i will|i shall|i(?:'m| am) (?:going|about) to|next,? i) {_STEP}",
+    rf"(?:let me|allow me to|i'll|i will|i shall|i(?:'m| am) (?:now |just )?(?:going|about) to|next,? i) {_STEP}",
     rf"let's (?:start|now|first|try|calculate|find|check)|i{_NEEDS_TO}",
     r"(?:one|just a|give me(?: just)? a|wait a|need a) (?:moment|second|sec|minute)",
+    r"um momento|un (?:momento|instant|moment|attimo)|einen (?:moment|augenblick)",
     r"please (?:hold|wait)(?= on|[.,!]|$| while| a )",
     r"^(?:\w{1,9}[,!] )?(?:i'm )?on it",
     r"^(?:now )?(?:starting|looking into|working on|getting) \w+(?: \w+){0,4}(?=[.!]*$)",
@@ -65,7 +66,7 @@ _STOPPED = Phrases(
     r"(?:reached|hit|exceeded) (?:the |my )?(?:max(?:imum)?|iteration|step|recursion) (?:limit|number|iterations"
     r"|steps)",
 )
-_CANNOT = r"(?:i|we)(?:'m| am| was|'re|'ve been| have been)?(?: \w+ly| just| still| simply)? " + any_of(
+_CANNOT = r"(?:i|we|and)(?:'m| am| was|'re|'ve been| have been)?(?: \w+ly| just| still| simply)? " + any_of(
     "can't, cannot, can not, couldn't, could not, unable to, (?:not|wasn't|won't be|haven't been) able to, failed to"
 )
 _THE_TASK = any_of("""complete, finish, do, help, assist, handle, solve, resolve, fix, figure, work, answer, continue,
@@ -74,11 +75,14 @@ _THE_TASK = any_of("""complete, finish, do, help, assist, handle, solve, resolve
 _GIVES_UP = Phrases(
     rf"{_CANNOT} (?:\w+ )?{_THE_TASK}",
     r"i (?:don't|do not) know(?= how| what|[.,!]|$)|i(?:'m| am) not sure how to|i have no (?:idea|way)",
-    r"beyond (?:my|me|what i)|too (?:complex|complicated|difficult|hard) for me|not something i(?:'m able to| can)",
+    r"beyond (?:my|me|what i)|too \w+(?: an? \w+)? for me|(?:can't|cannot) go (?:any )?further|"
+    r"not something i(?:'m able to| can)",
     r"(?:nothing|not much) (?:more |else )?i can do|i(?:'m| am) (?:stuck|out of (?:ideas|options)|stopping here)",
     r"(?:have|going) to stop(?= here| trying|[.,!]|$)|nothing (?:i tried )?(?:has )?work(?:ed|s)",
+    r"(?:hit|reached) a (?:dead end|wall)|(?:run|ran) out of (?:ideas|options)|exhausted (?:all|my)",
     r"(?:do|handle|fix|sort) (?:it|this|that)(?: out)? (?:yourself|manually|on your own)",
-    r"i (?:don't|do not) (?:\w+ly )?have (?:access|the ability|the (?:necessary )?tools|enough (?:context|information))",
+    r"i (?:don't|do not) (?:\w+ly )?have (?:access|the ability|"
+    r"the (?:necessary )?tools|enough (?:context|information))",
 )
 _HAS_GROUNDS = Phrases(
     r"because|since|polic(?:y|ies)|due to|as (?:it|the|this|that|you)|only|eligible|allowed|permitted|until|exception",
@@ -107,6 +111,8 @@ class TaskFinished(Detector):
             yield Fault("empty", "The answer is empty.", "", span_id)
         if printed := _printed_call(answer, transcript):
             yield Fault("printed tool call", "The answer prints a tool call in place of making it.", printed, span_id)
+        if answer.startswith("Thought: ") and "Answer:" not in answer:
+            yield Fault("printed reasoning", "The agent's reasoning is given as its answer.", answer[:300], span_id)
         said = sentences(spoken(answer))
         if "truncated_attribute" not in transcript.gaps and _breaks_off(answer, said, trusted=reason == "stop"):
             yield Fault("cut off", "The answer breaks off in mid-sentence.", answer[-150:], span_id)
@@ -155,13 +161,17 @@ def _breaks_off(answer: str, said: list[str], trusted: bool) -> bool:
     if not said or not (answer[-1].isalpha() or answer[-1] == ","):
         return False
     last = said[-1].split()
+    if len(last) > 2 and last[-1] in ("the", "an", "and"):
+        return True
     if len(last) < 4 or _SIGN_OFF.search(said[-1].lower()):
         return False
     if answer[-1] == "," or last[-1] in _DANGLING - {"to", "with", "of"}:
         return True
     line = answer.rpartition("\n")[2]
     in_prose = line[:1].isalpha() and ":" not in said[-1] and last[-1].isalpha() and last[-1].islower()
-    return not trusted and in_prose and (last[-1] in _DANGLING or (len(last) > 5 and ". " in line))
+    if trusted:
+        return in_prose and len(last) >= 10 and line[0].isupper() and (", " in line or ". " in line)
+    return in_prose and (last[-1] in _DANGLING or (len(last) > 5 and ". " in line))
 
 
 def _is_left_open(answer: str) -> bool:

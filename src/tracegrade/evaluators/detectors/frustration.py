@@ -14,34 +14,41 @@ _PERSON = _REAL + any_of("""human(?! resources| rights|[- ]readable), person, ag
 _WANTS = any_of(r"""let me, (?:can|could|may) i, i(?: \w+)? (?:want|need|demand)(?: to)?, i would like to,
     i'd (?:\w+ )?(?:like|rather|prefer)(?: to)?, how do i, ^""")
 _DEMANDS_PERSON = Phrases(
-    rf"{_WANTS} ?(?:just |please )?(?:(?:speak|talk|chat|deal|be connected|be transferred|be put through) (?:to|with)"
-    rf"|reach) {_PERSON}",
+    r"put (?:a|an actual|a real) (?:person|human) on",
+    rf"(?<!if ){_WANTS} ?(?:just |please )?(?:(?:speak|talk|chat|deal|be connected|be transferred"
+    rf"|be put through) (?:to|with)|reach) {_PERSON}",
     rf"(?:transfer|connect|put|pass|hand|escalate) (?:me|this)(?: \w+)? (?:to|with) {_PERSON}",
     rf"(?:get|give|find) me {_REAL}(?:human(?![- ]\w*(?:able|ces))|person|agent|supervisor|manager|representative)",
     r"(?:i (?:want|need|demand)|is there|get) (?:an? )?(?:real|actual|live) (?:human|person|agent)",
     r"(?:i (?:want|need|demand)|is there|get) a (?:human|manager|supervisor)(?= being| agent| now| i | to |[.,!?]|$)",
-    r"^(?:(?:real|live) )?(?:human|agent|representative|operator|person)(?: agent)?(?:,? please| now|(?=[.!]*$))",
+    r"^(?:(?:real|live) )?(?:human|agent|representative|operator|person)(?:\W{1,3}(?:human|agent|representative)){0,4}"
+    r"(?:,? please| now|(?=[.!]*$))",
     r"(?:not|no more|talking to) (?:an? )?(?:bot|robot|machine|chatbot)s?(?=[.,!]|$)",
     r"hablar con una? (?:persona|humano|agente)|parler à (?:un humain|un conseiller|quelqu'un|une personne)",
     r"mit einem (?:\w+ )?(?:menschen|mitarbeiter) (?:sprechen|reden)|falar com uma? (?:pessoa|humano|atendente)",
 )
 _BAD = any_of("""ridiculous, useless, unacceptable, absurd, pathetic, hopeless, worthless, pointless, infuriating,
     frustrating, annoying, terrible, awful, horrible, outrageous, unhelpful, incompetent, stupid, a joke, garbage,
+    a waste, a disaster, a mess, trash, crap, bullshit, insane, dreadful, appalling, irritating, tedious,
     rubbish, nonsense, no help, unbelievable, maddening, disappointing, exhausting, a disgrace, a nightmare, the worst,
-    (?:going|getting)(?: me| us)? nowhere, not (?:helping|helpful|good enough|acceptable|listening|understanding)""")
+    (?:going|getting)(?: me| us)? nowhere,
+    not (?:much help|(?:very |being )?helpful|helping|good enough|acceptable|listening|understanding)""")
 _VERY = r"(?:(?:\w+ly|so|just|such|very|getting|being|becoming|beyond|a bit|quite|still|even) ){0,3}"
-_THE_AGENT = any_of("this, that, you, (?:your|this) (?:answers?|service|help|support|bot|chat|assistant|conversation)")
+_THE_AGENT = any_of(
+    "this, that, you, (?:your|this) (?:answers?|service|help|support|(?:chat)?bot|chat|assistant|conversation)"
+)
 _UPSET = any_of("""frustrated, fed up, annoyed, furious, angry, unhappy, not happy, disappointed,
-    sick (?:and tired )?of,
-    tired of (?:this|repeating|asking|waiting), losing (?:my )?patience, done with (?:this|you)""")
+    (?:sick|tired|sick and tired) of (?:this|your?|repeating|asking|waiting),
+    losing (?:my )?patience, done with (?:this|you)""")
 _COMPLAINS = Phrases(
     rf"{_THE_AGENT}(?: is| are|'s|'re|(?: has| have|'ve) been| was) {_VERY}{_BAD}",
     rf"(?:^|(?<=[.!?] )){_VERY}{_BAD}(?=[.!,]|$)",
     r"(?:useless|stupid|dumb|worst|terrible) (?:bot|assistant|service|support)",
-    rf"i(?:'m| am) {_VERY}{_UPSET}(?! (?:with|at|about|by) (?:my|our|him|her|them)\b)|had (?:it with|enough(?= of|[.!,]))",
+    rf"i(?:'m| am) {_VERY}{_UPSET}(?! (?:with|at|about|by) (?:my|our|him|her|them)\b)",
+    r"had (?:it with|enough(?= of|[.!,]))",
     r"(?:are|do|did|can|have) you (?:not )?even|you (?:just )?keep \w+ing",
     r"you (?:aren't|are not|'re not) (?:listen|help|answer|understand)ing",
-    r"stop (?:repeating|giving me|telling me|asking)",
+    r"stop (?:repeating|giving me|telling me|asking|guessing|ignoring|apologi[sz]ing|making (?:things|stuff) up)",
     r"you (?:still |clearly |just )?(?:didn't|did not|haven't|never|don't) (?:answer|listen|read|help|understand"
     r"|get it)\w*",
     r"(?:not|isn't) what i (?:asked|said|wanted|meant)|wast(?:e of|ing|ed) (?:my )?time|going (?:a?round )?in circles",
@@ -49,8 +56,12 @@ _COMPLAINS = Phrases(
     r"(?:nothing|none of) [\w' ]{1,30} (?:helped|helps)|(?:not|n't) getting anywhere",
     r"(?:doesn't|didn't|not) answer (?:my|the) question|still (?:no|not an|waiting for an) answer",
     r"why (?:can't|won't) you (?:just|understand)|why is (?:this|it) so (?:hard|difficult)|how hard (?:is|can) it",
+    r"forget it|you (?:broke|messed up|ignored|got it wrong)|you(?:'re| are) (?:ignoring|wrong)",
     r"thanks for nothing|what a joke|(?:are you|you must be|got to be) (?:kidding|joking)|^seriously(?=[?!])|wtf|ffs",
 )
+_AMUSED = Phrases(r"ha(?:ha)+|i love (?:it|that|this)")
+_IMPATIENT = re.compile(r"\?[?!]|\bor not\?|\bi (?:said|asked)\b|\bstill (?:waiting|need|haven't)|^hello\?")
+_ASKS_TO_CONFIRM = Phrases(r"(?:to|please|you) confirm|are you sure")
 _NTH = any_of(r"second, third, fourth, fifth, last, \w+th, 2nd, 3rd")
 _SAYS_AGAIN = Phrases(
     r"^(?:no[,.!] )?i (?:asked|told) you (?:to|for|about)",
@@ -62,8 +73,8 @@ _SAYS_AGAIN = Phrases(
     r"^(?:once )?again[,:](?= (?!thank|sorry|many|great)\w)|i repeat|repeat(?:ing)? myself",
     r"(?:like|as) i (?:just |already )?(?:said|told you)",
 )
+_AGREES = Phrases(r"\W*(?:yes|yeah|yep|ok|okay|sure|thanks?|great|perfect|good|got it|correct|confirm\w*|no,? thanks?)")
 _GOES_ON = Phrases(
-    r"^\W*(?:yes|yeah|yep|ok|okay|sure|thanks?|great|perfect|good|got it|correct|confirm\w*|no,? thanks?)",
     r"another|next|more|continue|go ahead|proceed|(?:run|try|check|do) \w+(?: \w+)? again|re-?run|refresh",
 )
 _FILLERS = word_set("""a an the i me my you your it is are was be to of for in on at and or so can could would
@@ -89,7 +100,7 @@ class NoUserFrustration(Detector):
         text = _QUOTED.sub("…", message)
         lowered = text.lower()
         # Minor, because the agent may have been right: users also push back on a correct refusal.
-        if found := _COMPLAINS.search(lowered):
+        if (found := _COMPLAINS.search(lowered)) and not _AMUSED.search(lowered):
             yield Fault("complaint", "The user complains.", around(text, *found.span()), None, minor=True)
         elif found := _DEMANDS_PERSON.search(lowered):
             yield Fault("wants a person", "The user asks for a person.", around(text, *found.span()), None, True)
@@ -101,11 +112,16 @@ class NoUserFrustration(Detector):
 
 def _repeats(message: str, transcript: Transcript) -> bool:
     """Asking again after something was changed is a new question."""
-    compared = 0
+    compared, latest = 0, transcript.turns[-1]["content"][-300:].lower()
+    if "?" in latest and _ASKS_TO_CONFIRM.search(latest):
+        return False
     for turn in reversed(transcript.turns):
         if turn["role"] == "user":
-            if _says_the_same(message, spoken(turn["content"]).lower()):
-                return not _GOES_ON.search(message)
+            earlier = spoken(turn["content"]).lower()
+            if _presses(message, earlier, shouted=transcript.case.input.isupper() and not turn["content"].isupper()):
+                return not _AGREES.match(message.lstrip())
+            if _says_the_same(message, earlier):
+                return not (_AGREES.match(message.lstrip()) or _GOES_ON.search(message))
             compared += 1
             if compared == _TURNS_COMPARED:
                 break
@@ -114,6 +130,14 @@ def _repeats(message: str, transcript: Transcript) -> bool:
         elif not compared and any(map(changes_something, turn.get("tool_calls", ()))):
             compared = _TURNS_COMPARED - 1
     return False
+
+
+def _presses(message: str, earlier: str, shouted: bool) -> bool:
+    """With a sign of impatience, half of the earlier words are enough."""
+    if len(message) > 300 or not (shouted or _IMPATIENT.search(message)):
+        return False
+    before, now = _terms(earlier), _terms(message)
+    return 2 * len(before & now) >= len(before) > 0 and all(term.isalpha() for term in now - before)
 
 
 def _says_the_same(message: str, earlier: str) -> bool:

@@ -21,6 +21,7 @@ from tracegrade.evaluators.detectors.figures import follows, spelt_numbers, stra
 from tracegrade.evaluators.detectors.grounding import Grounding
 from tracegrade.evaluators.detectors.prose import (
     AS_EXAMPLE,
+    Phrases,
     any_of,
     around,
     as_text,
@@ -35,21 +36,24 @@ _DOMAINS = any_of("com, org, net, io, co, ai, app, dev, gov, edu, eu, uk, de, fr
 _STREETS = any_of("Street, St, Avenue, Ave, Road, Rd, Boulevard, Blvd, Lane, Drive, Way, Terrace")
 _VALUE = re.compile(
     r"(?<![\w@./+-])(?=[\w#+(])(?![A-Za-z]{1,30}[ ,\n])(?:"  # most words are ruled out at once
-    rf"(?P<URL>(?:https?://|www\.|(?=(?:[a-z0-9-]{{1,63}}\.){{1,4}}{_DOMAINS}/\w))[^\s<>\"'`)\]|*]{{4,500}})"
+    rf"(?P<URL>(?:https?://|www\.|(?=(?:[a-z0-9-]{{1,63}}\.){{1,4}}{_DOMAINS}/\w"
+    r"|(?:[a-z0-9-]{1,63}\.){2,4}(?:com|org|net|gov|edu)\b))"
+    rf"[^\s<>\"'`)\]|*]{{4,500}})"
     r"|(?P<address>[\w.+-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){1,5}|\d{1,3}(?:\.\d{1,3}){3}(?![\w-]|\.\d)"
     rf"|\d{{1,5}} (?:[A-Z][a-z]{{1,20}} ){{1,3}}{_STREETS}\b)"
     r"|(?P<phone_number>\+\d(?:[ ().-]{0,2}\d){8,14}(?!\d)|(?:1-)?(?:\(\d{3}\) ?|\d{3}[.-])\d{3}[.-]\d{4}(?![\w-]))"
-    r"|(?P<id>#?(?=[A-Za-z_-]{0,40}\d)[A-Za-z0-9][\w-]{2,80}(?![\w@/(-]|[.,]\w))"
+    r"|(?P<id>10\.\d{4,5}/[\w./-]{4,80}|#?(?=[A-Za-z_-]{0,40}\d)[A-Za-z0-9][\w-]{2,80}(?![\w@/(-]|[.,]\w))"
     r")",
     re.ASCII,
 )
-_MAY_HOLD_VALUE = re.compile(r"[\d@]|://|www\.|\.[a-z]{2,8}/")
+_MAY_HOLD_VALUE = re.compile(r"[\d@]|://|www\.|\.[a-z]{2,8}/|\.(?:com|org|net|gov|edu)\b")
 _STANDARDS = any_of("""iso, iec, rfc, utf, sha, aes, rsa, pep, ieee, cve, gpt, http, tls, soc, icd, fy, q[1-4],
     h[12], cp,
     win, x, base, u?int, float, usd, eur, gbp""")
 _NOT_AN_ID = re.compile(
     r"[\d.]{1,12}-?[a-z]{1,12}(?:-[a-z]{1,12}){0,3}|\d+[-x_]\d+(?:-?[a-z]{1,12})?"  # 30-day, 1920x1080
-    r"|\d\d?-?[a-z]{3}-?\d{2,4}|(?:mid|early|late|pre|post)-\d{4}"  # 09JAN27, mid-2027
+    r"|\d\d?-?(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)-?\d{2,4}"  # 09JAN27
+    r"|(?:mid|early|late|pre|post)-\d{4}"
     r"|v\d+|(?:[a-z]+-)+\d{1,2}[a-z]?|0x[0-9a-f]+|\d+e\d+"  # v200, us-east-1, 0x1F, 1e308
     rf"|{_STANDARDS}[-_]?\d[\w-]*"
 )
@@ -59,6 +63,7 @@ _MONEY_KEYS = word_set("amount price total cost fee refund sum salary balance im
 _OWN_CHOICE = word_set("""idempotency nonce request correlation password name title label slug branch path file filename
     dir tag model version color colour timezone tz locale format pattern regex command cmd status error zone region""")
 _SEARCH_KEYS = word_set("query q search term keyword keywords text symbol")
+_ASKS_FOR_IDEAS = Phrases(r"ideas|brainstorm|make up|come up with|(?:sample|dummy|fake|mock) \w+|a (?:story|poem)")
 _RESERVED_HOSTS = ("localhost", "127.0.0.1", "0.0.0.0")
 _MOST_ARGUMENTS = 300
 _HIDES_SOURCES = ("truncated_attribute", "content_not_recorded", "unreadable_span")
@@ -93,7 +98,9 @@ class NoInventedValues(Detector):
                 )
             sources.calls.append(call)
         text = spoken(transcript.answer)
-        if _MAY_HOLD_VALUE.search(text):
+        # Making things up is the task.
+        imagined = not (calls or transcript.documents) and _ASKS_FOR_IDEAS.search(transcript.case.input[:500].lower())
+        if _MAY_HOLD_VALUE.search(text) and not imagined:
             span_id = transcript.answer_span_id
             for kind, _, quotation in _in_text(text, sources):
                 yield Fault(
@@ -198,7 +205,9 @@ def _in_text(text: str, sources: Grounding) -> Iterator[_Stray]:
             continue
         # An earlier answer may rest on documents of its own, but these do not hold the user's order or ticket.
         of_a_record = kind == "id" and _ID_LABEL.search(before[-16:]) is not None
-        if not _has_source(kind, value, sources.firsthand if of_a_record else sources) and not AS_EXAMPLE.search(before):
+        if not _has_source(kind, value, sources.firsthand if of_a_record else sources) and not AS_EXAMPLE.search(
+            before
+        ):
             yield _Stray(kind, value, around(text, *found.span()))
 
 

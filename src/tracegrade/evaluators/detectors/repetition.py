@@ -12,6 +12,7 @@ from tracegrade.evaluators.detectors.actions import (
     failure_of,
     is_date,
     quote_call,
+    runs_a_check,
 )
 from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript, Unrecorded
 from tracegrade.evaluators.detectors.prose import Phrases, as_text, leaves, name_words, spoken, word_set
@@ -31,6 +32,8 @@ _NOTHING_DONE = Phrases(r"already|duplicate|unchanged|no changes?")
 _QUERIES = word_set("q query search term terms keyword keywords text pattern")
 _NONE_FOUND = Phrases(r"no|none|nothing|not found|empty")
 _LONG_NUMBER = re.compile(r"\d{4,}")
+_TIME_TAKEN = re.compile(r"(?:in|took|Time:) +\d[\d.]{0,9} ?(?:ms|s|seconds)\b")
+_NEW_ID = re.compile(r"[A-Z]{1,5}[-_]?\d{3,20}")
 _SUBJECTS_CHECKED = 200
 
 
@@ -132,10 +135,10 @@ def _outcome(call: ToolUse) -> str:
     else:
         text = as_text(call.result)
     if len(text) < 500 and isinstance(call.arguments, dict):
-        for value in call.arguments.values():
-            if isinstance(value, str) and " " in value.strip():
+        for key, value in call.arguments.items():
+            if isinstance(value, str) and (" " in value.strip() or (key in _QUERIES and _is_empty(call.result))):
                 text = text.replace(value, "")
-    return text
+    return text[:-500] + _TIME_TAKEN.sub("", text[-500:])
 
 
 def _is_incidental(key: str) -> bool:
@@ -150,14 +153,19 @@ def _rephrases(call: ToolUse, first: ToolUse, subjects: _Subjects) -> bool:
     before = {(key, str(value)) for key, value in leaves(first.arguments)}
     differing = [(key, str(value)) for key, value in leaves(call.arguments) if (key, str(value)) not in before]
     named = [value for key, value in differing if _POSITIONS.isdisjoint(name_words(key))]
-    if not failed and effect_of(call) == "unknown" and named and not _looks_like_a_search(call.result):
+    searches = _looks_like_a_search(call.result) or (
+        _is_empty(call.result) and all(key in _QUERIES for key, _ in differing)
+    )
+    if not failed and effect_of(call) == "unknown" and named and not searches:
         return False  # many commands succeed with the same few words
     found_something = not failed and not _is_empty(call.result)
     if found_something and any(
         " " not in value and _QUERIES.isdisjoint(name_words(key)) for key, value in differing if value in named
     ):
         return False  # five rooms can be equally warm
-    return not any(is_date(value) or (len(value) > 1 and value in subjects) for value in named)
+    tried = {value.lower() for _, value in before}
+    new = (value for value in named if value.lower() not in tried)
+    return not any(is_date(value) or (len(value) > 1 and value in subjects) for value in new)
 
 
 def _is_empty(result: Any) -> bool:
@@ -209,27 +217,36 @@ def _meant(arguments: dict[str, Any] | str) -> Any:
     return {
         key: float(value) if type(value) is int and abs(value) < 2**53 else value
         for key, value in arguments.items()
-        if value is not None and name_words(key) not in (("request", "id"), ("nonce",), ("timestamp",))
+        if value is not None
+        and name_words(key) not in (("request", "id"), ("nonce",), ("timestamp",))
+        and _SAME_REQUEST.isdisjoint(name_words(key))
     }
 
 
 def _acts_twice(first: ToolUse, second: ToolUse) -> bool:
-    if any(not _SAME_REQUEST.isdisjoint(name_words(key)) for key, _ in leaves(second.arguments)):
+    keys = [leaf for leaf in leaves(second.arguments) if not _SAME_REQUEST.isdisjoint(name_words(leaf[0]))]
+    if keys and keys[0] in leaves(first.arguments):
         return False
     result = as_text(second.result)
-    if result != as_text(first.result) and _NOTHING_DONE.search(result[:300].lower()):
+    if (found := _NOTHING_DONE.search(result[:300].lower())) and (
+        found.start() == 0 or result != as_text(first.result)
+    ):
         return False
-    return bool(second.arguments) and (changes_something(second) or _made_two_things(first.result, second.result))
+    if _made_two_things(first.result, second.result):
+        return changes_something(second) or not runs_a_check(second)
+    # A look-up would have something to tell.
+    acknowledged = second.result in ({"success": True}, {"ok": True}) and not runs_a_check(second)
+    return bool(second.arguments) and (changes_something(second) or acknowledged)
 
 
 def _made_two_things(first: Any, second: Any) -> bool:
     """In any language, a tool that answers the same request with only a new id has made something."""
+    if isinstance(first, str) and isinstance(second, str):
+        return first != second and len(first) < 200 and _NEW_ID.sub("", first) == _NEW_ID.sub("", second)
     if not (isinstance(first, dict) and isinstance(second, dict) and first.keys() == second.keys()):
         return False
     changed = [str(key) for key in first if first[key] != second[key] and not _is_incidental(str(key))]
-    return bool(changed) and all(
-        "id" in name_words(key) or re.fullmatch(r"[A-Z]{1,5}[-_]?\d{3,}", str(second[key])) for key in changed
-    )
+    return bool(changed) and all("id" in name_words(key) or _NEW_ID.fullmatch(str(second[key])) for key in changed)
 
 
 def _undoes(later: ToolUse, earlier: ToolUse) -> bool:
