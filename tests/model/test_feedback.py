@@ -43,3 +43,7 @@ def test_only_a_correction_is_an_expected_answer():
 
 def test_a_rating_of_one_may_be_the_best_or_the_worst():
     assert [is_good(Annotation("user_rating", score)) for score in (0, 1)] == [False, None]
+
+
+def test_a_comment_that_follows_a_thumbs_down_leaves_it_standing():
+    assert ratings([Annotation("thumbs", label="👎🏽"), Annotation("thumbs", comment="No money.")]) == {"thumbs": False}

@@ -41,6 +41,7 @@ def test_a_body_keeps_every_field():
         ({"score": float("nan")}, "finite"),
         ({"score": 10**400}, "score"),
         ({"comment": "x" * 70_000}, "limit"),
+        ({"corection": "In Leeds."}, "Did you mean 'correction'"),
         ({"created_at": "01/02/2027"}, "not a time"),
     ],
 )
@@ -154,3 +155,8 @@ def test_yes_under_correct_answer_is_named_as_ambiguous(tmp_path):
 def test_a_langsmith_correction_is_of_the_score_or_of_the_answer(corrected, expected, tmp_path):
     row = {"key": "right", "run_id": A, "score": 0, "feedback_source": {"type": "api"}, "correction": corrected}
     assert notes(read_bytes(tmp_path, json_lines([row]))[0]) == expected
+
+
+def test_a_value_is_not_acknowledged_and_dropped():
+    with pytest.raises(InputError, match="named score"):
+        feedback_records({"trace_id": A, "name": "thumbs", "value": 0, "comment": "Wrong."})

@@ -88,6 +88,8 @@ class Sources:
 
     def _why_no_runs(self, counts: "ImportCounts") -> str:
         source = self.names[0] if len(self.names) == 1 else "the sources"
+        if trace := self.selection.trace:
+            return f"No run of the trace {trace} is in {source}. Check the id and the filters, or add --spans."
         if counts.unselected_runs:
             return f"No agent run in {source} matches the filters; they left out {counts.unselected_runs:,}."
         if counts.ignored_traces:

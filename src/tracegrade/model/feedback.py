@@ -15,6 +15,7 @@ _WORDS = {
 LABEL_WORDS = {word: good for good, words in _WORDS.items() for word in words.split()}
 """Whether each calls a run good. Look up `label_word(text)`."""
 
+_SKIN_TONES = "".join(map(chr, range(0x1F3FB, 0x1F400)))
 _OUT_OF_FIVE = re.compile(r"(?<![a-z])(?:stars?|csat)(?![a-z])", re.IGNORECASE)
 _RATING = re.compile(r"(?<![a-z])(?:rating|nps)(?![a-z])", re.IGNORECASE)
 """Its 1 is the best of 0 and 1, and the worst of 1 to 5."""
@@ -24,7 +25,7 @@ _CORRECTION = re.compile(r"correction|(?:corrected|expected|correct)[ _-]?(?:out
 
 def label_word(text: str) -> str:
     """Without stray marks, or the decimals that a spreadsheet's number format adds."""
-    word = unicodedata.normalize("NFKC", text).lower().strip().lstrip("'").rstrip(".!\ufe0f ")
+    word = unicodedata.normalize("NFKC", text).lower().strip().lstrip("'").rstrip(f".!\ufe0f {_SKIN_TONES}")
     return re.sub(r"(?<=^[01])([.,]0+)?(e\+0+)?$", "", re.sub(r"(?<=\w)[ -](?=\w)", "_", word))
 
 
@@ -46,7 +47,8 @@ def ratings(annotations: Iterable[Annotation]) -> dict[str, bool]:
     """By name, whether the run is good. Each author's latest word counts, and one bad outweighs any good."""
     latest: dict[tuple[str, str | None], bool | None] = {}
     for annotation in _oldest_first(annotations):
-        latest[annotation.name, annotation.author] = is_good(annotation)
+        if annotation.score is not None or annotation.label or is_correction(annotation):  # A comment retracts nothing.
+            latest[annotation.name, annotation.author] = is_good(annotation)
     rated: dict[str, bool] = {}
     for (name, _), good in latest.items():
         if good is not None:

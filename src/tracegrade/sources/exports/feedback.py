@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
@@ -72,6 +73,8 @@ def feedback_records(body: object, source: str = "api", received_ns: int = 0) ->
         given = convert(body, _Body)
     except ValidationError as error:
         raise Damage(str(error)) from None
+    if isinstance(body, dict) and (slip := _slip_in(tuple(body))):
+        raise Damage(slip)
     texts = [given.label, given.comment, given.correction, given.source or source, given.author]
     if any(text and len(text) > MAX_TEXT_CHARS for text in texts):
         raise Damage(f"a text in it is longer than the limit of {MAX_TEXT_CHARS:,} characters")
@@ -91,6 +94,18 @@ def feedback_records(body: object, source: str = "api", received_ns: int = 0) ->
     trace_id = _whole_id(given.trace_id, "trace_id", TRACE_DIGITS)
     span_id = _whole_id(given.span_id, "span_id", SPAN_DIGITS) if given.span_id else ""
     return [annotation_record(one, trace_id, span_id, time_ns(given.created_at) or received_ns) for one in annotations]
+
+
+@lru_cache(maxsize=64)
+def _slip_in(keys: tuple[str, ...]) -> str | None:
+    """Other fields are passed over, but not one that was meant as ours: what it says would be lost."""
+    absent = [field for field in _Body.__struct_fields__ if field not in keys]
+    if "value" in keys and {"score", "label"} <= set(absent):
+        return "its value belongs in a field named score, or label"
+    for key in set(keys[:100]).difference(_Body.__struct_fields__):
+        if meant := get_close_matches(key[:40].lower(), absent, n=1, cutoff=0.9):
+            return f"it has the field {key[:40]!r}. Did you mean {meant[0]!r}?"
+    return None
 
 
 def _whole_id(text: str, field: str, digits: int) -> str:
