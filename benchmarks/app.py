@@ -6,6 +6,7 @@ are sent stay in the store. A time is from the request to the last byte, and CPU
 
 import argparse
 import http.client
+import itertools
 import json
 import os
 import statistics
@@ -25,6 +26,7 @@ TOKEN, REPEATS = os.urandom(16).hex(), 7
 
 def keep_sending(port, spans_per_second, stop):
     load, connection = Load("otel-langchain"), http.client.HTTPConnection("127.0.0.1", port)
+    load._serials = itertools.count(time.time_ns() // 10**6)  # The store would ignore ids from an earlier run.
     began, sent = time.monotonic(), 0
     while not stop.wait(began + sent / spans_per_second - time.monotonic()):
         sent += load.spans * send(connection, load.body())
