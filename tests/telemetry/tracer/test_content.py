@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from opentelemetry.sdk.trace import SpanLimits
 
 from tracegrade import OTelTracer
+from tracegrade.telemetry.tracer import content
 from tracegrade.telemetry.tracer.content import ContentPolicy
 from tracegrade.telemetry.tracer.values import to_json
 
@@ -161,3 +162,13 @@ def test_arguments_are_recorded_before_the_tool_changes_them(app):
 def test_a_text_for_capture_content_is_refused_rather_than_taken_as_true():
     with pytest.raises(ValueError, match="capture_content"):
         OTelTracer(capture_content="false")
+
+
+def test_shortening_a_large_tree_does_not_walk_all_of_it_at_each_attempt(monkeypatch):
+    tree, visits, cut = 0, [], content._cut
+    for _ in range(14):
+        tree = [tree, tree]
+    monkeypatch.setattr(content, "_cut", lambda *given: visits.append(1) or cut(*given))
+    released = ContentPolicy(True, None, 200).release({"result": json.dumps(tree)})
+    assert released["result"] == "[" * 14 + "0" + "]" * 14
+    assert len(visits) < 2**14

@@ -2,9 +2,11 @@
 
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice, repeat
 from typing import Any
 
 import msgspec
@@ -87,18 +89,22 @@ def _shortened(text: str, limit: int) -> str:
     size = limit
     while len(text) > limit and size:
         size = size * 3 // 4
-        text = render(_cut(value, size))
+        # Each value takes two characters at least, so an attempt with more of them is given up early.
+        with suppress(StopIteration):
+            text = render(_cut(value, size, repeat(None, limit // 2 + 1)))
     return text if len(text) <= limit else ""
 
 
-def _cut(value: Any, size: int) -> Any:
-    """The value with no text, list or object longer than `size`."""
+def _cut(value: Any, size: int, room: Iterator[None]) -> Any:
+    """The value with no text, list or object longer than `size`. Each value in it takes one item of `room`."""
+    next(room)
     if isinstance(value, dict):
-        return {key: _cut(item, size) for key, item in list(value.items())[:size]}
+        return {key: _cut(item, size, room) for key, item in islice(value.items(), size)}
     if isinstance(value, list):
         # The end of a conversation is the turn that is being answered.
         is_chat = value and isinstance(value[0], dict) and "role" in value[0]
-        return [_cut(item, size) for item in (value[max(len(value) - size, 0) :] if is_chat else value[:size])]
+        kept = value[max(len(value) - size, 0) :] if is_chat else value[:size]
+        return [_cut(item, size, room) for item in kept]
     if isinstance(value, str) and len(value) > size and value not in _FORMAT_WORDS:
         return value[:size] + "…"
     return value
