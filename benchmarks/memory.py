@@ -70,8 +70,8 @@ def served(folder, bodies):
     """The peaks of the receiver and of its workers."""
     with Server(folder, "--quiet-time", "1s") as server:
         statuses = {server.post(body).status for body in bodies}
-        require(statuses in ({200}, {413}), f"the server answered {statuses}")
-        eventually(lambda: statuses == {413} or server.metric("runs_total") + server.metric("server_failed_total"), 900)
+        require(statuses in ({200}, {400}, {413}), f"the server answered {statuses}")
+        eventually(lambda: statuses != {200} or server.metric("runs_total") + server.metric("server_failed_total"), 900)
         require(not server.metric("server_failed_total"), "the trace was not graded")
         receiver = psutil.Process(server.process.pid)
         return peak_of(receiver), max(map(peak_of, receiver.children()))
