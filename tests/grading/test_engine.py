@@ -145,6 +145,11 @@ def test_a_conversation_is_graded_once_and_covers_each_of_its_runs(project, tmp_
     assert [result.results[0].reason for result in graded("runs.jsonl")] == ["One 1 Two 2", "", *["One 1 Two 2"] * 2]
     assert sorted((tmp_path / "asked").read_text().split()) == ["Alone", "Three"]
 
+    (tmp_path / "cases.jsonl").write_text('{"input": "Two"}\n{"input": "Alone"}')
+    project(cases="cases.jsonl", evaluators=[{"python": "checks.py:Whole"}])
+    reasons = {result.case_input: result.results[0].reason for result in graded("runs.jsonl")}
+    assert reasons == {"One": "One 1 Two 2", "Three": "One 1 Two 2", "Two": "One 1", "Alone": ""}
+
 
 def test_a_users_check_cannot_change_what_is_reported_or_what_our_checks_see():
     def clears(case):

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 MAX_BUCKET_BYTES = 16 * MIB
 _SUB_BUCKETS = 32
 
-Contents: TypeAlias = Literal["traces", "joined traces", "runs"]
+Contents: TypeAlias = Literal["traces", "joined traces", "first groups", "runs"]
 RunGroup: TypeAlias = tuple[str | None, list[AgentRun]]
 """The runs with one key, in order of starting, or a run that has no key."""
 
@@ -49,6 +49,14 @@ class RunHandler:
     def key_of(self, run: AgentRun) -> str | None:
         """Runs with the same key are brought together, on the user's own machine, before `items` gets them."""
         return None
+
+    @property
+    def groups_twice(self) -> bool:
+        return False
+
+    def regrouped(self, runs: list[AgentRun]) -> Iterable[tuple[str, AgentRun]]:
+        """If it `groups_twice`, the runs of a first group that join a second one, each with its key."""
+        return ()
 
     def expected_keys(self) -> Iterable[str]:
         """Groups that `items` gets even if they have no run."""
@@ -130,8 +138,9 @@ class BucketWorker:
         groups: Iterable[RunGroup]
         if not isinstance(contents, str):
             groups = self._unkeyed(contents.runs(self.handler.settings, self.handler.prices, result.counts), keyed)
-        elif contents == "runs":
+        elif contents in ("first groups", "runs"):
             groups = ((key, _runs_in(entries)) for key, entries in groups_in(chunks).items())
+            groups = groups if contents == "runs" else self._regrouping(groups, keyed)
         else:
             handler, waiting = self.handler, rows[-1] if contents == "traces" else None
             runs = assemble(groups_in(chunks), handler.settings, handler.prices, result.counts, waiting, stray_tools)
@@ -155,7 +164,12 @@ class BucketWorker:
             if (key := self.handler.key_of(run)) is None:
                 yield None, [run]
             else:
-                keyed.append((key, (start_order(run), msgspec.json.encode(run))))
+                keyed.append(_entry(key, run))
+
+    def _regrouping(self, groups: Iterable[RunGroup], keyed: list[Entry]) -> Iterator[RunGroup]:
+        for key, runs in groups:
+            keyed += (_entry(*moved) for moved in self.handler.regrouped(runs))
+            yield key, runs
 
     @staticmethod
     def _combine(results: list[BucketResult], name: Path) -> BucketResult:
@@ -178,6 +192,10 @@ def _row_files(name: Path, lanes: Iterable[Iterable[Row]]) -> list[Path]:
 
 
 _decode_keyed = msgspec.msgpack.Decoder(tuple[bytes, bytes] | None).decode
+
+
+def _entry(key: str, run: AgentRun) -> Entry:
+    return key, (start_order(run), msgspec.json.encode(run))
 
 
 def _runs_in(entries: list[Raw]) -> list[AgentRun]:

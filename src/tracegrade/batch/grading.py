@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from itertools import tee
 from typing import TYPE_CHECKING, Any
 
+from msgspec import structs
+
 from tracegrade.batch.buckets import RunGroup, RunHandler, start_order
 from tracegrade.batch.pipeline import Batch
 from tracegrade.grading import Execution, Grader
-from tracegrade.grading.conversations import add_history, link_turns
+from tracegrade.grading.conversations import MAX_EARLIER_RUNS, add_history, completed_history, link_turns
 from tracegrade.model.results import CaseResult
 from tracegrade.model.runs import AgentRun
 from tracegrade.pricing import pricing_record
@@ -36,17 +38,30 @@ class Grading(RunHandler):
     watch: Callable[[Iterable[CaseResult]], Iterator[CaseResult]] = iter
 
     def __post_init__(self) -> None:
-        evaluators = self.grader.evaluators
-        self._by_conversation = any(each.needs_history or each.whole_conversation for each in evaluators)
+        self._by_conversation = self.grader.reads_conversations
         # Judges share their limits among the processes of one machine, so a cluster sends their runs back.
-        self._sends_back = self.on_cluster and any(each.remote for each in evaluators)
+        self._sends_back = self.on_cluster and any(each.remote for each in self.grader.evaluators)
 
     def key_of(self, run: AgentRun) -> str | None:
-        if self.golden and (index := self.golden.match(run)) is not None:
-            return f"{_CASE}{index}"
         if self._by_conversation and run.conversation_id:
             return f"{_CONVERSATION}{run.service!r} {run.conversation_id}"
-        return f"{_RUN}{run.trace_id}{run.span_id}" if self._sends_back else None
+        if (case_key := self._case_key(run)) and not self.groups_twice:
+            return case_key
+        return f"{_RUN}{run.trace_id}{run.span_id}" if case_key or self._sends_back else None
+
+    def _case_key(self, run: AgentRun) -> str | None:
+        return f"{_CASE}{index}" if self.golden and (index := self.golden.match(run)) is not None else None
+
+    @property
+    def groups_twice(self) -> bool:
+        """A run that matches a golden case is a turn of its conversation first."""
+        return self._by_conversation and self.golden is not None
+
+    def regrouped(self, runs: list[AgentRun]) -> Iterator[tuple[str, AgentRun]]:
+        for position, run in enumerate(runs):
+            if key := self._case_key(run):
+                earlier = runs[max(0, position - MAX_EARLIER_RUNS) : position]
+                yield key, structs.replace(run, history=completed_history(run, earlier))
 
     def expected_keys(self) -> Iterable[str]:
         return (f"{_CASE}{index}" for index in range(len(self.golden.cases) if self.golden else 0))
@@ -64,8 +79,9 @@ class Grading(RunHandler):
             if (runs := list(filter(self.wanted, runs))) or self.wanted is None:
                 yield b"~%012d" % index, self.golden.executions(index, runs)
             return
+        matched = [self.groups_twice and self._case_key(run) is not None for run in runs]
         if self.golden:
-            counts["unmatched_runs"] += len(runs)
+            counts["unmatched_runs"] += matched.count(False)
             if not self.golden.keep_unmatched:
                 return
         if is_conversation := key.startswith(_CONVERSATION):
@@ -73,8 +89,8 @@ class Grading(RunHandler):
         turns = list(map(Execution.of_run, runs))
         if is_conversation:
             link_turns(turns)
-        for run, turn in zip(runs, turns, strict=True):
-            if self.wanted is None or self.wanted(run):
+        for run, turn, has_case in zip(runs, turns, matched, strict=True):
+            if not has_case and (self.wanted is None or self.wanted(run)):
                 yield start_order(run), [turn]
 
     def share_among(self, processes: "BaseContext") -> None:

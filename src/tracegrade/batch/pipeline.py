@@ -99,6 +99,9 @@ def run_batch(
             stride = min(MAX_BUCKETS // 4, 1 + sum(path.stat().st_size for path in batch.waiting) // MIB)
             store(partition(joined_entries(batch.waiting, batch.counts), stride, b""), folder / "joined traces")
             work_on("joined traces", stride)
+            if handler.groups_twice and (folder / "runs").exists():
+                (folder / "runs").rename(folder / "first groups")
+                work_on("first groups", buckets)
             store(partition(((key, None) for key in handler.expected_keys()), buckets, b""), folder / "runs")
             work_on("runs", buckets)
         yield batch
