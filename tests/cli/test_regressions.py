@@ -149,6 +149,12 @@ def test_one_kind_of_failure_can_be_chosen_and_a_disliked_answer_is_never_golden
     assert [case.input for case in failures(folder, *traces, options=["--as-golden"])] == ["Fine"]
 
 
+def test_a_built_in_check_that_is_asked_for_is_run_without_a_config(folder):
+    traces = answered(1, "Where is it?", " "), answered(2, "Hello")
+    assert [case.input for case in failures(folder, *traces, options=["--check", "not_empty"])] == ["Where is it?"]
+    assert "max_latency" in refused("import", "traces.jsonl", "--check", "max_latency")
+
+
 def test_replay_executes_no_tool_and_a_call_without_a_recording_is_an_error(folder):
     failures(folder, order_run(trace(1), answer="No idea.") + rated(1, "correction", None, comment="It ships today."))
     arguments = "--cases", "cases.jsonl", "--report", "report.json"

@@ -61,7 +61,7 @@ def command(
 
 def _import_failures(sources: Sources, config: "Config", output: Path, only: tuple[str, ...]) -> int:
     from tracegrade.batch.grading import Grading
-    from tracegrade.evaluators import with_detectors
+    from tracegrade.evaluators import EVALUATOR_NAMES, build_evaluator, with_detectors
     from tracegrade.grading import Grader
     from tracegrade.suite.golden.failures import FailedRuns
     from tracegrade.suite.golden.reading import format_of
@@ -69,7 +69,9 @@ def _import_failures(sources: Sources, config: "Config", output: Path, only: tup
 
     format_of(suffix := output.suffix or ".jsonl")
     failures = FailedRuns([evaluator.name for evaluator in config.named_evaluators], only)
-    grader = Grader(with_detectors(config.named_evaluators), config.time_limits)
+    evaluators = with_detectors(config.named_evaluators)
+    unnamed = set(only).intersection(EVALUATOR_NAMES).difference(evaluator.name for evaluator in evaluators)
+    grader = Grader([*evaluators, *map(build_evaluator, sorted(unnamed))], config.time_limits)
     grading = Grading(config.selecting(sources.selection), config.prices, grader=grader, golden=config.golden)
     with redirect_stdout(sys.stderr), sources.read(grading, [failures]) as batch:
         cases = failures.cases(batch.rows(failures))
