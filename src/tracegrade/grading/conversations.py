@@ -1,7 +1,7 @@
 """The runs of one conversation: what each knows of those before it, and the turn that is graded for the whole."""
 
 from collections.abc import Sequence
-from operator import itemgetter
+from copy import copy
 
 from tracegrade.grading.executions import Execution
 from tracegrade.model.runs import AgentRun, Turn
@@ -62,10 +62,14 @@ def link_turns(turns: Sequence[Execution]) -> None:
 
 
 def link_conversations(executions: Sequence[Execution]) -> None:
-    """`link_turns` for each conversation among executions that are all in memory."""
-    conversations: dict[tuple[str | None, str], list[tuple[str, Execution]]] = {}
+    """`add_history` and `link_turns` for each conversation among executions that are all in memory."""
+    conversations: dict[tuple[str | None, str], list[tuple[AgentRun, Execution]]] = {}
     for execution in executions:
         if (run := execution.case.run) and run.conversation_id:
-            conversations.setdefault((run.service, run.conversation_id), []).append((run.started_at or "", execution))
+            conversations.setdefault((run.service, run.conversation_id), []).append((copy(run), execution))
     for turns in conversations.values():
-        link_turns([execution for _, execution in sorted(turns, key=itemgetter(0))])
+        turns.sort(key=lambda turn: turn[0].started_at or "")
+        add_history([run for run, _ in turns])
+        for run, execution in turns:
+            execution.add_history(run)
+        link_turns([execution for _, execution in turns])
