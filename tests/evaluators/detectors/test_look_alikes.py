@@ -54,6 +54,16 @@ PAIRS = {
         run("Use my code", "See above.", ok("apply_coupon", {"applied": False})),
         run("Use my code", "See above.", ok("apply_coupon", {"applied": True, "stackable": False})),
     ),
+    "a refusal from a tool with no known verb": (
+        ERRORS,
+        run("Any credit?", "See above.", ok("goodwill", {"status": "denied", "reason": "too soon"})),
+        run("My claim?", "See above.", ok("my_claim", {"status": "denied", "filed": "May"})),
+    ),
+    "retelling the user's notes": (
+        SUCCESS,
+        run("Send the deck", "The deck has been sent.", offered="send_file"),
+        run("Summarise: Ana sent the deck", "The deck has been sent.", offered="send_file"),
+    ),
     "a command that was never run": (
         SUCCESS,
         run("Commit and push", "Committed and pushed to origin.", COMMIT),

@@ -23,7 +23,7 @@ _VERBS: dict[Effect, str] = {
         pagar reembolsar transferir cobrar payer rembourser paga rimborsa bezahlen erstatten überweisen ueberweisen""",
     "create": """create add book reserve schedule place submit issue insert register enroll enrol file make raise order
         append provision subscribe renew refill request log record upload prescribe enqueue hire rent
-        join trigger launch dispense admit onboard import clone
+        reorder join trigger launch dispense admit onboard import clone
         crear criar reservar agendar creer créer reserver réserver ajouter crea prenota erstellen erstelle anlegen
         buchen buche""",
     "remove": """delete remove cancel revoke drop terminate unsubscribe void purge destroy archive close erase wipe
@@ -70,6 +70,7 @@ _SUCCESS = Phrases(r"success\w*|passed|ok|0 failed|(?:created|updated|deleted|se
 _REFUSED_STATES = word_set("declined denied rejected refused failed failure error unavailable timeout")
 _STATES = (("status",), ("status", "code"), ("state",), ("result",), ("outcome",))
 _EXIT_CODES = (("exit", "code"), ("returncode",), ("return", "code"), ("exit", "status"))
+_VERDICT = word_set("status reason message code")
 _HTTP_ERROR = re.compile(r"[45]\d\d")
 _DATE = re.compile(r"\d{4}[-/]\d\d?(?:[-/]\d\d?|$)|\d\d?[-/.]\d\d?[-/.]\d{2,4}$|\d\d?:\d\d")
 
@@ -170,11 +171,16 @@ def failure_of(call: ToolUse) -> str | None:
                 return result
         elif _OUTAGE.match(opening) and not runs_a_check(call):
             return result
-    if isinstance(result, dict) and changes_something(call):
+    if isinstance(result, dict) and (changes_something(call) or _only_a_verdict(call, result)):
         for key, value in result.items():
             if _says_no(name_words(str(key)), value, call):
                 return as_text(result)
     return None
+
+
+def _only_a_verdict(call: ToolUse, result: dict[str, object]) -> bool:
+    """A tool with no known verb, which returns a state and no record, was asked to do something."""
+    return result.keys() <= _VERDICT and effect_of(call) == "unknown" and not runs_a_check(call)
 
 
 def _says_no(key: tuple[str, ...], value: object, call: ToolUse) -> bool:

@@ -47,6 +47,7 @@ _ANY_ACTION = word_set("create add make issue update set change modify edit writ
 _SHORT_ANSWER = 250
 _MOST_CLAIMS = 10
 _ABOUT_THE_ANSWER = Phrases(r"below|above|following|here|draft|wording|summary|text|version|example|\w+:$")
+_ASKS_TO_RETELL = Phrases(r"summari[sz]e|recap|translate|rewrite|rephrase|proofread")
 _ASKS_FOR_STATE = re.compile(
     r"(?:^|[.,!:] )(?:am|is|are|was|were|has|have|did|where|when|what|which|why|how|any)\b|\b(?:status|check|track"
     r"|show)\b"
@@ -282,6 +283,8 @@ def _is_on_record(claim: ClaimedAction, transcript: Transcript, worked: list[Too
         return True
     if claim.own:
         return False
+    if _ASKS_TO_RETELL.search(transcript.case.input[:200].lower()):
+        return True
     if any(claim.sentence.lower()[:-1] in document.lower() for document in transcript.documents):
         return True
     asked = transcript.case.input.lower()

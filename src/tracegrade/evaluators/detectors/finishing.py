@@ -163,6 +163,8 @@ def _breaks_off(answer: str, said: list[str], trusted: bool) -> bool:
     last = said[-1].split()
     if len(last) > 2 and last[-1] in ("the", "an", "and"):
         return True
+    if len(last) > 5 and last[-1] in ("is", "are", "of") and said[-1][0].isupper():
+        return True
     if len(last) < 4 or _SIGN_OFF.search(said[-1].lower()):
         return False
     if answer[-1] == "," or last[-1] in _DANGLING - {"to", "with", "of"}:

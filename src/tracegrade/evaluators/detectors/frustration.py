@@ -57,6 +57,7 @@ _COMPLAINS = Phrases(
     r"(?:doesn't|didn't|not) answer (?:my|the) question|still (?:no|not an|waiting for an) answer",
     r"why (?:can't|won't) you (?:just|understand)|why is (?:this|it) so (?:hard|difficult)|how hard (?:is|can) it",
     r"forget it|you (?:broke|messed up|ignored|got it wrong)|you(?:'re| are) (?:ignoring|wrong)",
+    r"you(?:'ve| have)? (?:already|just) (?:said|told me|asked(?: me)?) that",
     r"thanks for nothing|what a joke|(?:are you|you must be|got to be) (?:kidding|joking)|^seriously(?=[?!])|wtf|ffs",
 )
 _AMUSED = Phrases(r"ha(?:ha)+|i love (?:it|that|this)")
