@@ -145,6 +145,11 @@ def test_a_conversation_is_graded_once_and_covers_each_of_its_runs(project, tmp_
     assert [result.results[0].reason for result in graded("runs.jsonl")] == ["One 1 Two 2", "", *["One 1 Two 2"] * 2]
     assert sorted((tmp_path / "asked").read_text().split()) == ["Alone", "Three"]
 
+    project(evaluators=["not_empty"])
+    assert tracegrade("grade", "runs.jsonl", "--report", "plain.json").returncode == 0
+    project(evaluators=[{"python": "checks.py:Whole"}])
+    assert [result.results[0].reason for result in graded("plain.json")] == ["One 1 Two 2", "", *["One 1 Two 2"] * 2]
+
     (tmp_path / "cases.jsonl").write_text('{"input": "Two"}\n{"input": "Alone"}')
     project(cases="cases.jsonl", evaluators=[{"python": "checks.py:Whole"}])
     reasons = {result.case_input: result.results[0].reason for result in graded("runs.jsonl")}
