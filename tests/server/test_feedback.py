@@ -6,7 +6,7 @@ from tests.server.running import Server, agent_run, agent_runs, eventually
 from tests.store.filling import select
 from tracegrade.model.annotations import Annotation, annotation_record
 from tracegrade.otlp.writing import encode_json
-from tracegrade.store.feedback import annotate
+from tracegrade.store.annotating import annotate
 
 
 def thumbs(number, **fields):

@@ -21,8 +21,8 @@ from tracegrade.pricing import PriceList
 from tracegrade.sources import find_parts, read_part
 from tracegrade.sources.store import transaction
 from tracegrade.store import RunFilter, Store
+from tracegrade.store.annotating import annotate
 from tracegrade.store.database import owning, writing
-from tracegrade.store.feedback import annotate
 from tracegrade.store.inbox import Inbox
 from tracegrade.store.upkeep import trim
 

@@ -9,7 +9,7 @@ from tests.support.graded import imported
 from tests.views.samples import MARKUP, POLICY, answers, everywhere, mixed
 from tracegrade import AcceptancePolicy, CheckRequirement, compare
 from tracegrade.model.gaps import REMEDIES
-from tracegrade.views.runs import Footer, print_runs
+from tracegrade.views.run_list import Footer, print_runs
 from tracegrade.views.terminal import print_comparison, print_decision, print_summary
 
 
@@ -122,7 +122,7 @@ def test_trace_text_stays_text_on_any_terminal(monkeypatch, encoding):
 
 def test_plain_runs_load_no_heavy_library():
     program = (
-        "import sys; from tracegrade.model.runs import AgentRun; from tracegrade.views.runs import *;"
+        "import sys; from tracegrade.model.runs import AgentRun; from tracegrade.views.run_list import *;"
         "print_runs([AgentRun('a', 'b')], Footer()); assert not {'rich', 'jinja2'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)

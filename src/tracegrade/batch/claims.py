@@ -28,7 +28,7 @@ from tracegrade.sources.store import STORE_FILE, open_for_reading, transaction
 from tracegrade.store.backlog import Claim, Settlement
 from tracegrade.store.inbox import stored_records
 from tracegrade.store.joins import has_strays, known_routes
-from tracegrade.store.runs import StoredRun, import_digest, runs_of_traces
+from tracegrade.store.stored_runs import StoredRun, import_digest, runs_of_traces
 from tracegrade.store.turns import EarlierTurns
 from tracegrade.store.writer import rows_of
 

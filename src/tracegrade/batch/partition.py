@@ -13,7 +13,7 @@ from tracegrade.dialects import Dialect
 from tracegrade.files.spill import Row, append_rows, in_key_order
 from tracegrade.importing import stray_tool_name
 from tracegrade.model.spans import KIND_CONSUMER, KIND_SERVER, Record, Span
-from tracegrade.otlp import Problem
+from tracegrade.otlp import ReadProblem
 from tracegrade.sources import Part, read_part
 
 MIB = 1 << 20
@@ -36,10 +36,10 @@ decode_record = msgspec.msgpack.Decoder(Record).decode
 class Losses(Struct):
     """What could not be read: the first few problems, and how many there were."""
 
-    problems: list[Problem] = []
+    problems: list[ReadProblem] = []
     count: int = 0
 
-    def add(self, problems: list[Problem], count: int) -> None:
+    def add(self, problems: list[ReadProblem], count: int) -> None:
         self.problems = (self.problems + problems)[:PROBLEMS_KEPT]
         self.count += count
 
@@ -74,7 +74,7 @@ def tasks_of(parts: list[Part], task_bytes: int) -> list[tuple[bytes, list[Part]
 
 def entries_of(parts: list[Part], losses: Losses) -> Iterator[Entry]:
     for part in parts:
-        problems: list[Problem] = []
+        problems: list[ReadProblem] = []
         for records in read_part(part, problems):
             for record in records:
                 yield record.trace_id, record

@@ -18,8 +18,8 @@ from tracegrade.sources import Part
 from tracegrade.sources.store import StorePart, open_for_reading, transaction
 from tracegrade.store.joins import known_routes
 from tracegrade.store.migrations import pending
-from tracegrade.store.runs import import_digest, load_runs
 from tracegrade.store.search import started_ms
+from tracegrade.store.stored_runs import import_digest, load_runs
 
 _EARLIEST_WAITING = """
 SELECT min(latest_ns) FROM traces

@@ -21,7 +21,7 @@ from tracegrade.batch.pool import Pool, cores
 from tracegrade.grading.conversations import MAX_EARLIER_RUNS
 from tracegrade.model.runs import AgentRun
 from tracegrade.model.selection import Selection
-from tracegrade.otlp import Problem
+from tracegrade.otlp import ReadProblem
 from tracegrade.sources import Part, find_parts, read_part
 from tracegrade.sources.store import STORE_FILE, transaction
 from tracegrade.store import Store, StoredRun
@@ -112,14 +112,14 @@ class Storing:
             self._grade(db, ClaimGrading(folder, self.rules, self.judge_sample, judges_again=True))
 
     def _read(self, db: Connection, part: Part) -> None:
-        problems: list[Problem] = []
+        problems: list[ReadProblem] = []
         batches, inbox, over_limit = read_part(part, problems), Inbox(), 0
         while some := list(islice(batches, _BATCHES_PER_COMMIT)):
             with transaction(db):
                 over_limit += inbox.add(db, chain.from_iterable(some), time()).over_limit
         if over_limit:
             limits = f"{MAX_TRACE_RECORDS:,} records or {MAX_TRACE_BYTES >> 20} MiB"
-            problems.append(Problem(part.name, f"{over_limit:,} records", f"their trace has more than {limits}"))
+            problems.append(ReadProblem(part.name, f"{over_limit:,} records", f"their trace has more than {limits}"))
         self.losses.add(problems, len(problems))
 
     def _grade(self, db: Connection, grading: ClaimGrading) -> None:
@@ -152,9 +152,9 @@ def _claim(db: Connection, backlog: Backlog, count: int) -> list[list[Claim]]:
     return []
 
 
-def _problem(db: Connection, folder: Path, claim: Claim, settlement: Settlement) -> Problem:
+def _problem(db: Connection, folder: Path, claim: Claim, settlement: Settlement) -> ReadProblem:
     (trace_id,) = db.execute("SELECT trace_id FROM traces WHERE id = ?", claim.traces[:1]).fetchone()
-    return Problem(str(folder), f"trace {trace_id}", f"it could not be graded: {settlement.failure}")
+    return ReadProblem(str(folder), f"trace {trace_id}", f"it could not be graded: {settlement.failure}")
 
 
 def _delete_unselected(db: Connection, newest: int) -> None:

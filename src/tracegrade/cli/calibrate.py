@@ -30,7 +30,7 @@ def command(sources: Sources, config: Path | None, check: str, label: str, as_js
     from tracegrade.cli.reports import SavedReport
     from tracegrade.evaluators import EVALUATOR_NAMES, build_evaluator
     from tracegrade.grading import Grader
-    from tracegrade.integrations.review.runs import LabelledRuns, print_agreement
+    from tracegrade.integrations.review.labelled_runs import LabelledRuns, print_agreement
     from tracegrade.report import is_report
     from tracegrade.sinks import filled
 
@@ -58,10 +58,10 @@ def command(sources: Sources, config: Path | None, check: str, label: str, as_js
 
 
 def _records_in(names: list[str]) -> Iterator[Record]:
-    from tracegrade.otlp import Problem
+    from tracegrade.otlp import ReadProblem
     from tracegrade.sources import find_parts, read_part
 
-    problems: list[Problem] = []
+    problems: list[ReadProblem] = []
     for part in find_parts(names):
         for batch in read_part(part, problems):
             yield from batch

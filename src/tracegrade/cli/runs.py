@@ -131,7 +131,7 @@ def _show_runs(
             sys.stdout.buffer.writelines(row + b"\n" for row in islice(batch.rows(records), limit))
             _mention_ignored(batch)
         return
-    from tracegrade.views.runs import Footer, print_in_full, print_runs
+    from tracegrade.views.run_list import Footer, print_in_full, print_runs
 
     with sources.read(listing, [records, footer := Footer()]) as batch:
         _require_trace(trace, found=bool(footer.costs.runs))
@@ -172,11 +172,11 @@ def _show_spans(sources: Sources, config: "Config", trace: str, as_json: bool) -
 
     from tracegrade.batch.partition import Losses
     from tracegrade.importing.readings import read_spans
-    from tracegrade.otlp import Problem
+    from tracegrade.otlp import ReadProblem
     from tracegrade.sources import find_parts, read_part
     from tracegrade.views.spans import print_spans
 
-    problems: list[Problem] = []
+    problems: list[ReadProblem] = []
     batches = (batch for part in find_parts(sources.names, sources.selection) for batch in read_part(part, problems))
     records = [record for batch in batches for record in batch if record.trace_id.startswith(trace)]
     (losses := Losses()).add(problems, len(problems))

@@ -116,11 +116,11 @@ def _unused_settings(handler: "RunHandler", counts: "ImportCounts") -> Iterator[
 
 def _files_read(parts: list["Part"]) -> Iterator[str]:
     """An earlier output may lie in a folder of traces. It is an input only if it holds spans."""
-    from tracegrade.otlp import Problem
+    from tracegrade.otlp import ReadProblem
     from tracegrade.sources import read_part
 
     for part in {getattr(part, "location", ""): part for part in reversed(parts)}.values():
-        problems: list[Problem] = []
+        problems: list[ReadProblem] = []
         location = getattr(part, "location", "").removeprefix("file://")
         if location and (not is_output(location) or next(read_part(part, problems), None) or problems):
             yield location

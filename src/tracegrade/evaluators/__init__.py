@@ -17,9 +17,9 @@ from tracegrade.evaluators.detectors import (
     TaskFinished,
     ValidToolArguments,
 )
-from tracegrade.evaluators.feedback import NoBadFeedback
 from tracegrade.evaluators.functions import EvaluatorLike, FunctionEvaluator, as_evaluator
 from tracegrade.evaluators.leaks import NoLeaks
+from tracegrade.evaluators.ratings import NoBadFeedback
 from tracegrade.evaluators.text import Contains, ExactMatch, JSONSchemaEval, NotEmpty, RegexMatch
 from tracegrade.evaluators.tools import ForbiddenTools, RequiredTools
 

@@ -7,8 +7,8 @@ from tracegrade.evaluators.accuracy import ToolCallAccuracy
 from tracegrade.evaluators.base import Evaluator
 from tracegrade.evaluators.budgets import MaxCost, MaxLatency, MaxTokens, MaxToolCalls
 from tracegrade.evaluators.detectors import DETECTORS, NoToolErrors, NoToolLoops
-from tracegrade.evaluators.feedback import NoBadFeedback
 from tracegrade.evaluators.leaks import NoLeaks
+from tracegrade.evaluators.ratings import NoBadFeedback
 from tracegrade.evaluators.text import Contains, ExactMatch, JSONSchemaEval, NotEmpty, RegexMatch
 from tracegrade.evaluators.tools import ForbiddenTools, RequiredTools
 from tracegrade.files.settings import construct, typed

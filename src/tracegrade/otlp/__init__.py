@@ -1,7 +1,7 @@
 """The wire formats: bytes to spans."""
 
 from tracegrade.otlp.compression import decompress
-from tracegrade.otlp.problems import EmptySource, NotTraces, Problem, TooLarge
+from tracegrade.otlp.problems import EmptySource, NotTraces, ReadProblem, TooLarge
 from tracegrade.otlp.requests import decode_json, decode_protobuf
 
-__all__ = ["EmptySource", "NotTraces", "Problem", "TooLarge", "decode_json", "decode_protobuf", "decompress"]
+__all__ = ["EmptySource", "NotTraces", "ReadProblem", "TooLarge", "decode_json", "decode_protobuf", "decompress"]

@@ -23,7 +23,7 @@ Report: TypeAlias = Callable[[str], None]
 """Takes the cause of a loss after which reading goes on."""
 
 
-class Problem(Struct, frozen=True):
+class ReadProblem(Struct, frozen=True):
     """Input that was damaged or cut, so that spans may be missing from what was read."""
 
     source: str

@@ -31,7 +31,7 @@ def from_fixed(total: int, count: int = 1) -> float:
     return total / (_ONE * count)
 
 
-class Rates(Struct):
+class PassCounts(Struct):
     """The pass rate is None when nothing was measured."""
 
     cases: int = 0

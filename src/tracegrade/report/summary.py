@@ -11,7 +11,7 @@ from tracegrade.model.runs import AgentRun
 from tracegrade.report.breakdowns import ByName, Latencies, Periods, Slice, ToolSummary
 from tracegrade.report.breakdowns import Standing as Standing
 from tracegrade.report.costs import Costs
-from tracegrade.report.statistics import Rates, from_fixed, to_fixed, wilson_interval
+from tracegrade.report.statistics import PassCounts, from_fixed, to_fixed, wilson_interval
 
 EXAMPLES_KEPT = 3
 
@@ -51,7 +51,7 @@ def known_cost(run: AgentRun | None) -> float | None:
     return run.cost_usd if run and run.all_calls_seen else None
 
 
-class CheckSummary(Rates, kw_only=True):
+class CheckSummary(PassCounts, kw_only=True):
     """One check over all cases, counted as a policy counts it."""
 
     name: str

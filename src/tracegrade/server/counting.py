@@ -13,7 +13,7 @@ from tracegrade.model.annotations import Annotation
 from tracegrade.model.results import EvalResult, Trial
 from tracegrade.model.runs import AgentRun
 from tracegrade.store.backlog import Claim, Settlement
-from tracegrade.store.runs import Counted, StoredRun
+from tracegrade.store.stored_runs import Counted, StoredRun
 from tracegrade.store.turns import EarlierTurns
 from tracegrade.telemetry.evaluation.metrics import Measurements
 from tracegrade.telemetry.evaluation.signals import Disclosure, TrialSignals, trial_signals

@@ -17,7 +17,7 @@ from opentelemetry.proto.collector.metrics.v1.metrics_service_pb2 import ExportM
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from tracegrade.model.spans import Record
-from tracegrade.otlp import Problem, TooLarge, decode_json, decode_protobuf, decompress
+from tracegrade.otlp import ReadProblem, TooLarge, decode_json, decode_protobuf, decompress
 from tracegrade.otlp.budget import refuse_crowding
 from tracegrade.otlp.problems import MIB, Unrecognised
 from tracegrade.server.monitoring import Monitor
@@ -57,7 +57,7 @@ class Request(Struct):
 
 class _Receipt(Struct):
     added: Added
-    problems: list[Problem]
+    problems: list[ReadProblem]
 
 
 class Intake:
@@ -139,7 +139,7 @@ class Intake:
             raise sqlite3.OperationalError("it has reached --max-size")
         receipts: list[_Receipt | Refusal] = []
         for request in requests:
-            problems: list[Problem] = []
+            problems: list[ReadProblem] = []
             try:
                 receipts.append(_Receipt(self._inbox.add(db, self._decode(request, problems), time()), problems))
             except sqlite3.Error:
@@ -149,7 +149,7 @@ class Intake:
                 receipts.append(Refusal(reason, f"The request cannot be read: {error}."))
         return receipts
 
-    def _decode(self, request: Request, problems: list[Problem]) -> list[Record]:
+    def _decode(self, request: Request, problems: list[ReadProblem]) -> list[Record]:
         body = decompress(request.body, request.encoding, self.max_body_bytes)
         if request.signal == "feedback":
             return _feedback_in(body)

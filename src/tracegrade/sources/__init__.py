@@ -14,7 +14,7 @@ from tracegrade.files.writing import keep_private
 from tracegrade.model.errors import InputError
 from tracegrade.model.selection import Selection
 from tracegrade.model.spans import Record
-from tracegrade.otlp.problems import MIB, EmptySource, Problem
+from tracegrade.otlp.problems import MIB, EmptySource, ReadProblem
 from tracegrade.sources import backend, local, remote, store
 from tracegrade.sources.part import Part
 from tracegrade.sources.stream import StreamPart
@@ -67,7 +67,7 @@ def find_parts(
     return [piece for part in filled for piece in (part.split(part_bytes) if isinstance(part, StreamPart) else [part])]
 
 
-def read_part(part: Part, problems: list[Problem]) -> Iterator[list[Record]]:
+def read_part(part: Part, problems: list[ReadProblem]) -> Iterator[list[Record]]:
     """The part's records in small batches. By the time they end, what was lost has been added to `problems`.
 
     Raises EmptySource or NotTraces for such a file that the user named, and InputError for one that cannot be opened.
@@ -82,7 +82,7 @@ def read_part(part: Part, problems: list[Problem]) -> Iterator[list[Record]]:
         yield _placed(unplaced, part, problems)
 
 
-def _placed(annotations: list[Record], part: Part, problems: list[Problem]) -> list[Record]:
+def _placed(annotations: list[Record], part: Part, problems: list[ReadProblem]) -> list[Record]:
     """Phoenix's annotations name only their span, so the other files are read once more to find its trace."""
     traces = dict.fromkeys((annotation.span_id for annotation in annotations), "")
     for other in find_parts(part.beside):
@@ -91,7 +91,7 @@ def _placed(annotations: list[Record], part: Part, problems: list[Problem]) -> l
             traces |= {one.span_id: one.trace_id for one in records if one.trace_id and one.span_id in traces}
     if not any(traces.values()):
         problems.append(
-            Problem(part.name, "every row", "no local file among the sources has the spans that it annotates")
+            ReadProblem(part.name, "every row", "no local file among the sources has the spans that it annotates")
         )
     return [replace(one, trace_id=traces[one.span_id]) for one in annotations if traces[one.span_id]]
 

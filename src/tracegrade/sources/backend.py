@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tracegrade.model.errors import InputError, suggest
 from tracegrade.model.selection import Selection
 from tracegrade.model.spans import Record
-from tracegrade.otlp.problems import Problem
+from tracegrade.otlp.problems import ReadProblem
 from tracegrade.sources.part import Part
 
 _ADDRESS = re.compile(r"(\w+)\+https?://")
@@ -16,7 +16,7 @@ _PLAIN_ADDRESS = re.compile(r"\w+\+https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})
 class BackendPart(Part, frozen=True, kw_only=True):
     selection: Selection
 
-    def read(self, problems: list[Problem]) -> Iterator[list[Record]]:
+    def read(self, problems: list[ReadProblem]) -> Iterator[list[Record]]:
         from tracegrade.sources.backends import BACKENDS, Client
 
         kind, _, url = self.name.partition("+")

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from tracegrade.model.spans import Record
-from tracegrade.otlp.problems import Problem
+from tracegrade.otlp.problems import ReadProblem
 
 
 class Part(Struct, frozen=True, kw_only=True):
@@ -17,5 +17,5 @@ class Part(Struct, frozen=True, kw_only=True):
     beside: tuple[str, ...] = ()
     """The local sources that it was named with."""
 
-    def read(self, problems: list[Problem]) -> Iterator[list[Record]]:
+    def read(self, problems: list[ReadProblem]) -> Iterator[list[Record]]:
         raise NotImplementedError

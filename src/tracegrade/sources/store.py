@@ -14,7 +14,7 @@ from msgspec import msgpack
 from tracegrade.model.errors import InputError
 from tracegrade.model.selection import Selection
 from tracegrade.model.spans import Record
-from tracegrade.otlp.problems import BATCH_BYTES, MIB, EmptySource, Problem
+from tracegrade.otlp.problems import BATCH_BYTES, MIB, EmptySource, ReadProblem
 from tracegrade.sources.part import Part
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class StorePart(Part, frozen=True, kw_only=True):
     only: frozenset[int] | None = None
     """Some of the traces from the first to the last."""
 
-    def read(self, problems: list[Problem]) -> Iterator[list[Record]]:
+    def read(self, problems: list[ReadProblem]) -> Iterator[list[Record]]:
         from zstandard import ZstdError
 
         with open_for_reading(Path(self.location)) as db:
@@ -60,7 +60,7 @@ class StorePart(Part, frozen=True, kw_only=True):
                 try:
                     yield [record for chunk in chunks for record in unpack_records(chunk)]
                 except (ZstdError, ValueError) as error:
-                    problems.append(Problem(self.name, f"traces {self.first} to {self.last}", f"damaged: {error}"))
+                    problems.append(ReadProblem(self.name, f"traces {self.first} to {self.last}", f"damaged: {error}"))
 
 
 def find(source: str, selection: Selection) -> list[Part]:

@@ -25,7 +25,7 @@ from tracegrade.otlp.problems import (
     Damage,
     EmptySource,
     NotTraces,
-    Problem,
+    ReadProblem,
     Unrecognised,
 )
 from tracegrade.sources import unpacking, unread
@@ -67,7 +67,7 @@ class StreamPart(Part, frozen=True, kw_only=True):
         ranges = zip(starts, [*starts[1:], self.size], strict=True)
         return [replace(self, start=start, size=end - start, container=container) for start, end in ranges]
 
-    def read(self, problems: list[Problem]) -> Iterator[list[Record]]:
+    def read(self, problems: list[ReadProblem]) -> Iterator[list[Record]]:
         with self._opened() as file:
             if self.container:
                 file.seek(self.start)
@@ -78,7 +78,7 @@ class StreamPart(Part, frozen=True, kw_only=True):
             yield from self._read(cursor, file if cursor is stored and self.size else None, problems)
 
     def _read(
-        self, cursor: Cursor, file: BinaryIO | None, problems: list[Problem], depth: int = 0
+        self, cursor: Cursor, file: BinaryIO | None, problems: list[ReadProblem], depth: int = 0
     ) -> Iterator[list[Record]]:
         """`file` has the same bytes as the cursor, and can seek."""
         head = cursor.peek(HEAD_BYTES)
@@ -104,7 +104,7 @@ class StreamPart(Part, frozen=True, kw_only=True):
         elif findings.losses or exports.passed_over:
             reason = unread.why_unread(self.name, head, cursor)
             self._refuse(NotTraces, reason or unread.NOT_TRACES)
-            problems += [Problem(self.name, "byte 0", f"the file {reason}")] if reason else []
+            problems += [ReadProblem(self.name, "byte 0", f"the file {reason}")] if reason else []
 
     def _records(
         self,
@@ -139,7 +139,13 @@ class StreamPart(Part, frozen=True, kw_only=True):
                 findings.lose("byte", 0, Damage(f"the file {unread.NOT_TRACES}"))
 
     def _read_archive(
-        self, kind: str, cursor: Cursor, file: BinaryIO | None, findings: Findings, problems: list[Problem], depth: int
+        self,
+        kind: str,
+        cursor: Cursor,
+        file: BinaryIO | None,
+        findings: Findings,
+        problems: list[ReadProblem],
+        depth: int,
     ) -> Iterator[list[Record]]:
         """As a folder is read."""
         before = len(problems)
@@ -162,13 +168,13 @@ class StreamPart(Part, frozen=True, kw_only=True):
         if self.named:
             raise error(f"{self.name} {reason}.")
 
-    def _problems(self, losses: list[tuple[str, int, str]]) -> list[Problem]:
+    def _problems(self, losses: list[tuple[str, int, str]]) -> list[ReadProblem]:
         lines_before = 0
         if self.start and any(unit == "line" for unit, _, _ in losses):
             with self._opened() as file, suppress(Damage):
                 lines_before = sum(chunk.count(b"\n") for chunk in _chunks(file, self.start))
         return [
-            Problem(self.name, f"{unit} {number + lines_before * (unit == 'line')}", cause)
+            ReadProblem(self.name, f"{unit} {number + lines_before * (unit == 'line')}", cause)
             for unit, number, cause in losses
         ]
 

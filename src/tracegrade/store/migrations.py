@@ -9,7 +9,7 @@ from tracegrade.report import decode_case
 from tracegrade.report.summary import standing
 from tracegrade.sources.store import FORMAT_VERSION, decompress, transaction
 from tracegrade.store import schema
-from tracegrade.store.runs import Counted, StoredRun
+from tracegrade.store.stored_runs import Counted, StoredRun
 from tracegrade.store.writer import RunWriter, rows_of
 
 _RESULTS_PER_STEP = 1000

@@ -23,8 +23,8 @@ from tracegrade.sources.store import transaction
 from tracegrade.store.database import reading
 from tracegrade.store.inbox import stored_records
 from tracegrade.store.rollups import DAY_MS, HOUR_MS, Shares, decode_shares, divide, is_rolled_up, read_rollups
-from tracegrade.store.runs import StoredRun, load_runs, runs_of_traces
 from tracegrade.store.search import EVERY_RUN, PLACES_PER_MS, SEVERAL_VALUED, RunFilter, own_key
+from tracegrade.store.stored_runs import StoredRun, load_runs, runs_of_traces
 
 MAX_COUNT = 100_000
 MAX_FOLDED = 10_000

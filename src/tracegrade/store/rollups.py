@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Struct, structs
 
 from tracegrade.analysis.totals import Totals
-from tracegrade.store.runs import StoredRun
 from tracegrade.store.search import Label, labels_of
+from tracegrade.store.stored_runs import StoredRun
 
 HOUR_MS, DAY_MS = 3_600_000, 86_400_000
 MAX_VALUES_A_DAY = 1000

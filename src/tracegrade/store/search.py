@@ -16,7 +16,7 @@ from msgspec import Struct
 from tracegrade.analysis.keys import ALIASES, keys_of
 from tracegrade.analysis.problems import problem_ids
 from tracegrade.model.runs import AgentRun
-from tracegrade.store.runs import StoredRun
+from tracegrade.store.stored_runs import StoredRun
 
 Label: TypeAlias = tuple[str, str]
 

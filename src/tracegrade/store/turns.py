@@ -6,7 +6,7 @@ from sqlite3 import Connection
 
 from tracegrade.grading.conversations import MAX_EARLIER_RUNS
 from tracegrade.model.runs import AgentRun
-from tracegrade.store.runs import load_runs
+from tracegrade.store.stored_runs import load_runs
 
 _OF_CONVERSATION = "FROM stored_runs WHERE conversation_id = ? AND service IS ?"
 _BEFORE = f"""

@@ -12,8 +12,8 @@ from msgspec import Struct, structs
 from tracegrade.analysis.keys import main_model
 from tracegrade.model.results import EvalResult
 from tracegrade.store.rollups import RollupChanges, Shares, decode_shares, encode
-from tracegrade.store.runs import StoredRun, load_runs, pack
 from tracegrade.store.search import PLACES_PER_MS, as_text, started_ms, words_of
+from tracegrade.store.stored_runs import StoredRun, load_runs, pack
 
 Cells: TypeAlias = tuple[Any, ...]
 

@@ -14,7 +14,7 @@ from inspect_ai.scorer import CORRECT, INCORRECT, NOANSWER, PARTIAL, Score
 
 from tracegrade.evaluators.dependencies import redact
 from tracegrade.grading import case_result
-from tracegrade.integrations.inspect.runs import observation_of
+from tracegrade.integrations.inspect.observing import observation_of
 from tracegrade.integrations.inspect.samples import case_of
 from tracegrade.integrations.inspect.scoring import DEPENDENCIES_KEY, NOTE_KEY
 from tracegrade.model.cases import Snapshot, snapshot

@@ -14,7 +14,7 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 from tracegrade.evaluators import EvaluatorLike, declare_dependencies, fingerprint
 from tracegrade.evaluators.dependencies import Files
 from tracegrade.grading import Grader
-from tracegrade.integrations.inspect.runs import observation_of
+from tracegrade.integrations.inspect.observing import observation_of
 from tracegrade.integrations.inspect.samples import case_of
 from tracegrade.model.digest import digest
 from tracegrade.pricing import PriceList

@@ -26,7 +26,7 @@ from tracegrade.server.web.trends import charts_of, trends
 from tracegrade.sources.exports.feedback import feedback_records
 from tracegrade.store import Store
 from tracegrade.store.analyses import stored_changes, stored_problems
-from tracegrade.store.feedback import annotate
+from tracegrade.store.annotating import annotate
 from tracegrade.suite.golden import regression_case, write_cases
 from tracegrade.views import problems as problem_words
 from tracegrade.views.html.pages import asset, script_digest, templates

@@ -21,7 +21,7 @@ from tracegrade.otlp.budget import gather, refuse_crowding
 from tracegrade.otlp.compression import decompress
 from tracegrade.otlp.containers import json_text
 from tracegrade.otlp.cursor import Cursor, Findings
-from tracegrade.otlp.problems import MAX_RECORD_BYTES, MIB, TOO_LARGE, Damage, Problem, TooLarge
+from tracegrade.otlp.problems import MAX_RECORD_BYTES, MIB, TOO_LARGE, Damage, ReadProblem, TooLarge
 from tracegrade.otlp.shapes.decoding import decode
 from tracegrade.sources.exports import Exports, RowReader
 from tracegrade.sources.exports.cells import Row
@@ -65,7 +65,7 @@ def headers_in(variable: str) -> dict[str, str]:
 
 
 class Client:
-    def __init__(self, name: str, url: str, credentials: Credentials, problems: list[Problem]) -> None:
+    def __init__(self, name: str, url: str, credentials: Credentials, problems: list[ReadProblem]) -> None:
         self.name = name
         self._url = url.rstrip("/")
         self._credentials = credentials
@@ -75,7 +75,7 @@ class Client:
             raise InputError(f"{credentials.variables} must be printable ASCII.")
 
     def lose(self, place: str, cause: str) -> None:
-        self._problems.append(Problem(self.name, place, self._without_secrets(cause)))
+        self._problems.append(ReadProblem(self.name, place, self._without_secrets(cause)))
 
     def answer(self, decoder: "Decoder[T]", path: str, query: Query | None = None) -> T:
         if (answer := self.optional_answer(decoder, path, query)) is None:

@@ -10,7 +10,7 @@ from opentelemetry.trace import SpanKind
 
 from tracegrade.telemetry.tracer.values import (
     ITEM_SIZE,
-    Snapshot,
+    BoundedCopier,
     StandIn,
     items_of,
     members_of,
@@ -48,17 +48,17 @@ def _request(arguments: dict[str, Any]) -> Any:
     return next(iter(candidates.values())) if len(candidates) == 1 else arguments or None
 
 
-def _text(snapshot: Snapshot, value: Any) -> str | None:
+def _text(snapshot: BoundedCopier, value: Any) -> str | None:
     """None for what cannot be read: the name of its type is not what anybody asked or answered."""
     copied = snapshot.copy(value)
     return None if copied is None or type(copied) is StandIn else to_text(copied)
 
 
-def _arguments(snapshot: Snapshot, value: Any) -> str | None:
+def _arguments(snapshot: BoundedCopier, value: Any) -> str | None:
     return snapshot.json(value) if type(value) is dict else _text(snapshot, value)
 
 
-def _messages(role: str, snapshot: Snapshot, value: Any) -> str | None:
+def _messages(role: str, snapshot: BoundedCopier, value: Any) -> str | None:
     """Chat messages keep their roles, and a provider's shapes."""
     messages = [value] if _is_message(value) else value
     if _is_chat(messages):
@@ -77,18 +77,18 @@ def _with_parts(message: Any) -> Any:
     return message
 
 
-def _instructions(snapshot: Snapshot, value: Any) -> str | None:
+def _instructions(snapshot: BoundedCopier, value: Any) -> str | None:
     text = _text(snapshot, value)
     return None if text is None else to_json([{"type": "text", "content": text}])
 
 
-def _each(snapshot: Snapshot, value: Any) -> list[Any]:
+def _each(snapshot: BoundedCopier, value: Any) -> list[Any]:
     """A collection's items, up to one more than can fit; anything else as the only item."""
     items = items_of(value)
     return [value] if items is None else list(islice(items, snapshot.left // ITEM_SIZE + 1))
 
 
-def _tool_definitions(snapshot: Snapshot, tools: Any) -> str:
+def _tool_definitions(snapshot: BoundedCopier, tools: Any) -> str:
     """Definitions stay in the provider's shape. A name or a function stands for a definition with only a name."""
     named = [tool.__name__ if type(tool) in (FunctionType, MethodType) else tool for tool in _each(snapshot, tools)]
     return snapshot.json([{"type": "function", "name": tool} if is_text(tool) else tool for tool in named])
@@ -106,7 +106,7 @@ def _document(document: Any) -> dict[str, Any]:
     return {name: fields[name] for name in ("id", "score") if fields.get(name) is not None} | {"content": content}
 
 
-def _documents(snapshot: Snapshot, value: Any) -> str | None:
+def _documents(snapshot: BoundedCopier, value: Any) -> str | None:
     if value is None:
         return None
     copied = snapshot.copy([_document(each) for each in _each(snapshot, value)])
@@ -115,7 +115,7 @@ def _documents(snapshot: Snapshot, value: Any) -> str | None:
 
 class Content(NamedTuple):
     key: str
-    encode: Callable[[Snapshot, Any], str | None]
+    encode: Callable[[BoundedCopier, Any], str | None]
 
 
 class Kind(NamedTuple):
@@ -139,7 +139,7 @@ TOOL = Kind(
     "execute_tool",
     "gen_ai.tool.name",
     input=Content("gen_ai.tool.call.arguments", _arguments),
-    output=Content("gen_ai.tool.call.result", Snapshot.json),
+    output=Content("gen_ai.tool.call.result", BoundedCopier.json),
     input_of=None,
     item_of=lambda chunk: chunk,
 )

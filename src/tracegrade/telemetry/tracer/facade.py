@@ -27,7 +27,7 @@ from tracegrade.telemetry.tracer.conventions import (
 )
 from tracegrade.telemetry.tracer.emitter import FLUSH_TIMEOUT_S, Emitter
 from tracegrade.telemetry.tracer.feedback import checked_score, outputs_for, send_feedback
-from tracegrade.telemetry.tracer.operations import F, Operation, operation_of
+from tracegrade.telemetry.tracer.operations import F, TracedOperation, operation_of
 from tracegrade.telemetry.tracer.recording import Recording, restore
 from tracegrade.telemetry.tracer.values import to_text
 from tracegrade.telemetry.tracer.wrapping import name_of, wrap
@@ -82,7 +82,7 @@ class OTelTracer(AgentTracer):
     @overload
     def agent(
         self, name: str | None = None, *, input: Any = None, system_prompt: str | None = None, tools: Any = None
-    ) -> Operation: ...
+    ) -> TracedOperation: ...
     def agent(self, name: Any = None, *, input: Any = None, system_prompt: str | None = None, tools: Any = None) -> Any:
         """One request to an agent, up to its answer. `tools` are those on offer: definitions, names or functions."""
         return self._operation(AGENT, name, input, given=_given(system_prompt, tools))
@@ -90,7 +90,9 @@ class OTelTracer(AgentTracer):
     @overload
     def tool(self, name: F) -> F: ...
     @overload
-    def tool(self, name: str | None = None, *, arguments: Any = None, call_id: str | None = None) -> Operation: ...
+    def tool(
+        self, name: str | None = None, *, arguments: Any = None, call_id: str | None = None
+    ) -> TracedOperation: ...
     def tool(self, name: Any = None, *, arguments: Any = None, call_id: str | None = None) -> Any:
         """One call of a tool. `call_id` is the id that the model gave it."""
         details = {"gen_ai.tool.call.id": to_text(str(call_id))} if call_id else {}
@@ -99,22 +101,22 @@ class OTelTracer(AgentTracer):
     @overload
     def retrieval(self, name: F) -> F: ...
     @overload
-    def retrieval(self, name: str | None = None, *, query: str | None = None) -> Operation: ...
+    def retrieval(self, name: str | None = None, *, query: str | None = None) -> TracedOperation: ...
     def retrieval(self, name: Any = None, *, query: str | None = None) -> Any:
         """One search of the named data source. Its output is a list of documents."""
         return self._operation(RETRIEVAL, name, query)
 
     def model_call(
         self, model: str, *, provider: str, input: Any = None, system_prompt: str | None = None, tools: Any = None
-    ) -> Operation:
+    ) -> TracedOperation:
         """One request to a model whose client has no instrumentation. Give its tokens to `set_usage`."""
         labels = {"gen_ai.provider.name": to_text(provider)}
-        return Operation(self._emitter, CHAT, model, input, labels, given=_given(system_prompt, tools))
+        return TracedOperation(self._emitter, CHAT, model, input, labels, given=_given(system_prompt, tools))
 
     def _operation(self, kind: Kind, name: Any, input: Any, **attributes: Any) -> Any:
         if name is None or isinstance(name, str):
-            return Operation(self._emitter, kind, name, input, **attributes)
-        return Operation(self._emitter, kind, None, **attributes)(name)
+            return TracedOperation(self._emitter, kind, name, input, **attributes)
+        return TracedOperation(self._emitter, kind, None, **attributes)(name)
 
     @contextmanager
     def scope(
@@ -182,7 +184,7 @@ class OTelTracer(AgentTracer):
         if operation is not None and operation.kind is AGENT:
             fn = vars(fn)["__wrapped__"]
         else:
-            operation = Operation(self._emitter, AGENT, None)
+            operation = TracedOperation(self._emitter, AGENT, None)
         start = operation.starter(name_of(fn))
 
         def start_captured() -> Recording:

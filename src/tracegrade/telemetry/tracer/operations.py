@@ -16,7 +16,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 @dataclass(repr=False)
-class Operation:
+class TracedOperation:
     """A decorator that records every call, or a context manager that records one block."""
 
     emitter: Emitter
@@ -59,7 +59,7 @@ class Operation:
         self._recording.end(error)
 
 
-def operation_of(fn: Callable[..., Any]) -> Operation | None:
+def operation_of(fn: Callable[..., Any]) -> TracedOperation | None:
     """The operation whose wrapper `fn` is. Decorators further out copy its attributes, hence the identity check."""
     operation, traced = getattr(fn, "__dict__", {}).get("__tracegrade__", (None, None))
     return operation if traced is fn else None

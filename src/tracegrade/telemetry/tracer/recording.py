@@ -11,7 +11,7 @@ from tracegrade.telemetry.tracer.capture import SCOPE, Capture, capture_for, not
 from tracegrade.telemetry.tracer.content import TRUNCATED
 from tracegrade.telemetry.tracer.conventions import AGENT, Content, Kind, is_text
 from tracegrade.telemetry.tracer.emitter import Emitter
-from tracegrade.telemetry.tracer.values import ITEM_SIZE, MAX_SIZE, Snapshot, to_text
+from tracegrade.telemetry.tracer.values import ITEM_SIZE, MAX_SIZE, BoundedCopier, to_text
 
 _ERROR = Content(
     "status", lambda snapshot, error: snapshot.copy(f"{type(error).__qualname__}: {error}".removesuffix(": "))
@@ -60,7 +60,7 @@ class Recording:
         self._content: dict[str, str] = {}
         self._chunks: list[Any] | None = []
         self._cut = False
-        self._stream: Snapshot | None = None
+        self._stream: BoundedCopier | None = None
         self._tokens: dict[str, int] | None = None
         self._outside = self._inside = context.get_current()
         try:
@@ -143,7 +143,7 @@ class Recording:
         """Encode now: the application may change the value later."""
         if self.keeps_content:
             try:
-                snapshot = Snapshot(self._size)
+                snapshot = BoundedCopier(self._size)
                 if (text := content.encode(snapshot, select(value) if select else value)) is not None:
                     self._content[content.key] = text
                     if snapshot.cut:
@@ -162,7 +162,7 @@ class Recording:
         if not (item_of or is_text(chunk)):
             self._chunks = None  # a stream of events, in which we cannot tell the answer
             return
-        stream = self._stream = self._stream or Snapshot(self._size)
+        stream = self._stream = self._stream or BoundedCopier(self._size)
         stream.left -= ITEM_SIZE
         if stream.left < 0:
             stream.cut = True

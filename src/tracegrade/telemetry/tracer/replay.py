@@ -13,7 +13,7 @@ import msgspec
 from opentelemetry import context
 
 from tracegrade.model.runs import ToolUse
-from tracegrade.telemetry.tracer.values import Snapshot, to_json
+from tracegrade.telemetry.tracer.values import BoundedCopier, to_json
 from tracegrade.telemetry.tracer.wrapping import Function, argument_namer, is_of_sort
 
 _REPLAY = context.create_key("tracegrade.replay")
@@ -109,7 +109,7 @@ class _Answer:
     def __init__(self, replay: Replay, fn: Function, name: str, arguments: dict[str, Any]) -> None:
         self._replay, self._fn = replay, fn
         self._defaults = _defaults(fn)
-        given = Snapshot().copy(arguments)
+        given = BoundedCopier().copy(arguments)
         wanted = self._without_defaults(given)
         self._call = replay._take(name, lambda recorded: self._without_defaults(recorded) == wanted, to_json(given))
 
@@ -172,7 +172,9 @@ def _defaults(fn: Function) -> dict[str, Any]:
         parameters = inspect.signature(fn).parameters
     except (TypeError, ValueError):
         return {}
-    return {name: Snapshot().copy(each.default) for name, each in parameters.items() if each.default is not each.empty}
+    return {
+        name: BoundedCopier().copy(each.default) for name, each in parameters.items() if each.default is not each.empty
+    }
 
 
 def _as_type(recorded: Any, annotation: Any) -> Any:

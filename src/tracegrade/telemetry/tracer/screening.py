@@ -18,7 +18,7 @@ from tracegrade.dialects import DIALECTS, own
 from tracegrade.telemetry.tracer.content import TRUNCATED, ContentPolicy
 from tracegrade.telemetry.tracer.conventions import AGENT, RETRIEVAL, SYSTEM_PROMPT, TOOL, TOOLS_OFFERED
 from tracegrade.telemetry.tracer.emitter import INSTRUMENTATION
-from tracegrade.telemetry.tracer.values import Snapshot, to_text
+from tracegrade.telemetry.tracer.values import BoundedCopier, to_text
 
 # The other dialects fit any span.
 _THEIRS = [dialect for dialect in DIALECTS if dialect is not own.DIALECT and (dialect.refine or dialect.kinds)]
@@ -126,7 +126,7 @@ class ScreenedExporter(SpanExporter):
         content, kept = {}, {}
         for key, value in attributes.items():
             if _may_be_content(key, isinstance(value, int | float), strict):
-                content[key] = to_text(value if isinstance(value, str) else Snapshot().copy(value))
+                content[key] = to_text(value if isinstance(value, str) else BoundedCopier().copy(value))
             elif isinstance(value, str) and (key in _ADDRESS_KEYS or _ADDRESS.match(value)):
                 kept[key] = self._address(value)
             else:

@@ -32,7 +32,7 @@ class StandIn(str):
     """`<ItsType>`, in place of a value that cannot be read."""
 
 
-class Snapshot:
+class BoundedCopier:
     """Copies values until a size is used up. What it gives holds no reference to the application's objects."""
 
     __slots__ = ("_longest", "cut", "left")

@@ -11,7 +11,7 @@ from tracegrade.sources.store import transaction
 from tracegrade.store.database import writing
 from tracegrade.store.inbox import Inbox
 from tracegrade.store.migrations import pending
-from tracegrade.store.runs import load_runs
+from tracegrade.store.stored_runs import load_runs
 from tracegrade.store.writer import RunWriter, rows_of
 
 
