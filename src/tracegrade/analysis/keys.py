@@ -1,5 +1,7 @@
 """What runs can be grouped by."""
 
+import re
+
 from tracegrade.dialects.common import ENVIRONMENT, RELEASE
 from tracegrade.model.runs import AgentRun
 
@@ -41,3 +43,8 @@ def value_of(key: str, run: AgentRun, keys: dict[str, str]) -> str | None:
     if key in TIME_KEYS:
         return run.started_at and run.started_at[: TIME_KEYS[key]] + (":00Z" if key == "hour" else "")
     return keys[key] if key in keys else keys.get(ALIASES.get(key, f"metadata.{key}"))
+
+
+def key_name(key: str) -> str:
+    """As people say it: tenant for tenant.id, and region for cloud.region."""
+    return re.sub(r"[._](id|name)$", "", key).rpartition(".")[2].replace("_", " ")

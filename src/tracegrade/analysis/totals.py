@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from tracegrade.analysis.keys import ALIASES, RUN_KEYS, TIME_KEYS, keys_of, value_of
+from tracegrade.analysis.keys import ALIASES, RUN_KEYS, TIME_KEYS, key_name, keys_of, value_of
 from tracegrade.model.errors import InputError, suggest
 from tracegrade.model.runs import AgentRun, ModelCall
 
@@ -180,7 +180,9 @@ class TotalsByKey:
         for position, key in enumerate(self.keys):
             if key not in (*RUN_KEYS, *TIME_KEYS) and all(values[position] is None for values in self._groups):
                 known = sorted({*RUN_KEYS, *TIME_KEYS, *self._keys_seen})
-                raise InputError(f"No run has the attribute {key!r}. {suggest(key, known)}")
+                meant = " or ".join(repr(each) for each in known if key_name(each) == key_name(key))
+                advice = f"Did you mean {meant}?" if meant else suggest(key, known)
+                raise InputError(f"No run has the attribute {key!r}. {advice}")
 
         def order(group: Group) -> tuple[Any, ...]:
             times = [group.by[key] or "" for key in TIME_KEYS if key in group.by]

@@ -20,16 +20,16 @@ from tracegrade.analysis.changes.sides import (
     describes_traffic,
     names_a_machine,
 )
-from tracegrade.analysis.changes.traffic import Column, Traffic
+from tracegrade.analysis.changes.traffic import FAILED, Column, Traffic
 from tracegrade.analysis.changes.wording import (
     change_of,
     cost_split,
     edit_change,
-    key_name,
     listed,
     model_change,
     sentence,
 )
+from tracegrade.analysis.keys import key_name
 from tracegrade.model.annotations import timestamp
 from tracegrade.model.words import count
 from tracegrade.pricing import PriceList
@@ -52,13 +52,16 @@ def explain_changes(
         split = newest_releases(traffic) or at_largest_change(traffic)
     sides = Sides(traffic, *split.runs)
     before, after = map(Period, split.labels, map(len, sides.runs), sides.conversations)
+    changes = changes_between(sides, prices, split.looks)
+    notes = list(_notes(sides, told=("model", "release") if split.basis == "releases" else ("model",)))
     return Explanation(
         basis=split.basis,
         chosen=split.sentence,
         before=before,
         after=after,
-        changes=changes_between(sides, prices, split.looks),
-        notes=list(_notes(sides, told=("model", "release") if split.basis == "releases" else ("model",))),
+        changes=changes,
+        # A moment at which nothing changed is arbitrary, and so are the sizes of its sides.
+        notes=notes if changes or split.basis != "largest_change" or sum(sides.conversations) < 2 * _TOO_FEW else [],
     )
 
 
@@ -83,8 +86,8 @@ def changes_between(sides: Sides, prices: PriceList | None = None, looks: float 
     changes += [_mix_change(shift, value, carried if shift is mix[0][0] else [], only_mix) for shift, value in mix]
     # Where no model was changed, it is the traffic that decides which one answers.
     by_model = "model" in sides.keys and not any(change.what == "model" for change in changes)
-    strata = sides.strata([*alike_in, "model"] if by_model else alike_in)
     for shift in costs:
+        strata = sides.strata([*alike_in, *sides.weighty_keys(shift.measure), *(["model"] if by_model else [])])
         changes.append(_cost_change(shift, cost_parts(sides, shift.cells, strata, prices or PriceList()), only_mix))
     return _in_causal_order(changes)
 
@@ -163,6 +166,8 @@ def _in_causal_order(changes: list[Change]) -> list[Change]:
         places["input_tokens"] = places["cache_share"] - 0.5
 
     def place(change: Change) -> float:
+        if (change.what, change.name) == ("model_calls", FAILED):
+            return places["tool_errors"] - 0.5
         return places["cost"] + 0.5 if change.name == "no_user_frustration" else places[change.what]
 
     repeats = {"no_tool_errors"} if "tool_errors" in kinds else set()

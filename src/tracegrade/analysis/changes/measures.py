@@ -10,7 +10,7 @@ from typing import TypeAlias
 import msgspec
 
 from tracegrade.analysis.changes.answer import Unit, What
-from tracegrade.analysis.changes.traffic import Column, Traffic
+from tracegrade.analysis.changes.traffic import FAILED, Column, Traffic
 
 Matters: TypeAlias = Callable[[float, float], bool]
 """Takes the lower and the higher of the two ratios."""
@@ -35,6 +35,15 @@ class Measure:
     remarks: dict[int, str] = field(default_factory=dict)
     rivals: int = 1
     """How many like it were looked at in order to find this one."""
+
+    @property
+    def is_trouble(self) -> bool:
+        """Whether it is of something that breaks, often in one place alone."""
+        return self.what in ("tool_errors", "tool_latency", "run_errors", "check") or self.is_model_errors
+
+    @property
+    def is_model_errors(self) -> bool:
+        return (self.what, self.name) == ("model_calls", FAILED)
 
     def by_run(self, runs: Container[int]) -> list[tuple[int, float, float]]:
         """Each of these runs that was measured, with its amount and weight, in order."""
@@ -71,6 +80,7 @@ def measures_of(traffic: Traffic) -> Iterator[Measure]:
     for model in subjects("calls_model"):
         yield Measure("model", model, column("calls_model", model), column("names_models"), share_differs(0.05))
     failures = share_differs(0.01)
+    yield mean("model_calls", "model_call", FAILED, failures)
     for tool in subjects("tool_failed"):
         yield mean("tool_errors", "tool_failed", tool, failures)
     for tool in subjects("tool_latency"):

@@ -24,6 +24,8 @@ _RUNS_SCANNED = 3000
 _COARSE_CUTS = 24
 _SERIES_REFINED = 12
 _VALUES_SCANNED = 12
+_HEAD_START = 5.0
+"""In log likelihood, for trouble in a slice that has more of it than the rest: see `Search`."""
 
 
 class Split(NamedTuple):
@@ -122,7 +124,10 @@ def _best_cut(traffic: Traffic, measures: list[Measure], runs: range) -> int | N
         for key in keys
         for value, _ in Counter(traffic.values[key][run] for run in runs).most_common(_VALUES_SCANNED)
     ]
-    whole = [*filter(None, (_above_usual(measure, runs) for measure in measures)), *_passages(traffic, runs)]
+    measured = [(measure, series) for measure in measures if (series := _above_usual(measure, runs))]
+    whole = [*(series for _, series in measured), *_passages(traffic, runs)]
+    troubles = {series for measure, series in measured if measure.is_trouble}
+    trouble_spots = set()
     # A conversation is one sample in choosing among the series. All of its runs help to place the cut.
     independent, conversations = {}, [traffic.conversations[run] for run in runs]
     for series in (*whole, *(_Series(everyone, part) for part in slices)):
@@ -130,6 +135,8 @@ def _best_cut(traffic: Traffic, measures: list[Measure], runs: range) -> int | N
         for part in (everyone, *slices) if series in whole else (everyone,):
             if 0 < series.yes & part != series.known & part:
                 independent[series.among(part)] = series.among(part & firsts)
+                if series in troubles and _is_above_the_rest(series.among(firsts), part):
+                    trouble_spots.add(series.among(part))
     edge = max(2 * FEWEST_CONVERSATIONS, len(runs) // 100)
     cuts = range(edge, len(runs) - edge + 1)
     if not (cuts and independent):
@@ -137,12 +144,20 @@ def _best_cut(traffic: Traffic, measures: list[Measure], runs: range) -> int | N
     coarse = [*cuts[:: max(1, len(cuts) // _COARSE_CUTS)], cuts[-1]]
 
     def strength(series: _Series, tried: Sequence[int]) -> float:
-        return max(_evidence(independent[series], cut) for cut in tried)
+        return max(_evidence(independent[series], cut) for cut in tried) + _HEAD_START * (series in trouble_spots)
 
     promising = sorted(independent, key=lambda each: strength(each, coarse))[-_SERIES_REFINED:]
     best = max(promising, key=lambda each: strength(each, cuts))
     # Between two of its own runs the best series cannot tell, and the others may.
     return max(cuts, key=lambda cut: _evidence(best, cut) + sum(_evidence(it, cut) for it in promising) / 50)
+
+
+def _is_above_the_rest(series: _Series, part: int) -> bool:
+    (yes, known), (other_yes, others) = (
+        (it.yes.bit_count(), it.known.bit_count()) for it in (series.among(part), series.among(~part))
+    )
+    evidence = _fit(yes, known) + _fit(other_yes, others) - _fit(yes + other_yes, known + others)
+    return yes * others > other_yes * known and evidence >= _HEAD_START
 
 
 def _firsts(known: int, conversations: list[int]) -> int:

@@ -18,6 +18,7 @@ FEWEST_CONVERSATIONS = 5
 """On each side, for anything to be said."""
 
 _MOST_VALUES = 30
+_MUCH_OF_THE_SPREAD = 0.25
 _OUTCOME = re.compile(r"status|outcome|error|result|success|fail|finish|resolved|escalated|cache|retr(y|ies)", re.I)
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d|1\d{9}").match
 _MACHINE = re.compile(r"instance|host|pod|container|process|node|replica|worker|thread|\bpid\b", re.I)
@@ -115,6 +116,28 @@ class Sides:
         numbers: dict[tuple[str | None, ...], int] = {}
         return [numbers.setdefault(tuple(each[key] for key in keys), len(numbers)) for each in self._profiles]
 
+    def weighty_keys(self, measure: Measure) -> list[str]:
+        """The key, if any, that accounts for much of the spread of an amount, as a heavy tenant does for cost.
+
+        It is chosen without regard to the sides, so that comparing within it only takes noise away."""
+        if measure.what not in ("cache_share", "model_calls", "input_tokens", "output_tokens", "latency", "cost"):
+            return []
+        amounts, weights = self.sums(measure.amounts), self.sums(measure.weights)
+        if not (whole := sum(weights[:-1])):
+            return []
+        mean = sum(amounts[:-1]) / whole
+
+        def spread(groups: Iterable[Sequence[float]]) -> float:
+            return sum((amount - mean * weight) ** 2 / weight for *_, amount, weight in groups if weight)
+
+        between = {
+            key: spread((sum(amounts[cell] for cell in it), sum(weights[cell] for cell in it)) for it in its.values())
+            for key, its in self.slices.items()
+            if describes_traffic(key) and len(its) <= min(self.conversations) / (2 * FEWEST_CONVERSATIONS)
+        }
+        least = _MUCH_OF_THE_SPREAD * spread(measure.by_run({*self.runs[BEFORE], *self.runs[AFTER]}))
+        return [key for key in sorted(between, key=lambda key: -between[key])[:1] if between[key] > least]
+
     def sums(self, column: Column) -> list[float]:
         """By cell."""
         sums, cell_of = [0.0] * (len(self.runs_of) + 1), self.cell_of
@@ -178,6 +201,23 @@ class Contrasts:
         every = (*residuals[BEFORE].values(), *residuals[AFTER].values())
         widened = [residual * widening[stratum] for residual, stratum in zip(every, stratum_of, strict=True)]
         return surprise(excess, widened, [chance[stratum] for stratum in stratum_of])
+
+    def above_the_rest(self, cells: Cells, scope: Cells) -> float:
+        """How often chance would make these cells as much higher than the rest of the scope, whatever their sides."""
+        amount, weight = (sum(sums[cell] for cell in cells) for sums in (self._amounts, self._weights))
+        all_amount, all_weight = (sum(sums[cell] for cell in scope) for sums in (self._amounts, self._weights))
+        if not 0 < weight < all_weight:
+            return 1.0
+        inside, outside = amount / weight, (all_amount - amount) / (all_weight - weight)
+        if inside <= outside or not self.measure.matters(outside, inside):
+            return 1.0
+        mean = all_amount / all_weight
+        residuals: defaultdict[tuple[int, bool], float] = defaultdict(float)
+        for cell in sorted(cell for cell in scope if self._weights[cell]):
+            for conversation, its_amount, its_weight in self._conversations_in(cell):
+                residuals[conversation, cell in cells] += its_amount - mean * its_weight
+        chances = [weight / all_weight] * len(residuals)
+        return surprise(amount - mean * weight, list(residuals.values()), chances)[1] / 2
 
     def _conversations_in(self, cell: int) -> list[tuple[int, float, float]]:
         if not self._by_cell:

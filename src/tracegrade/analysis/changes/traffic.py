@@ -3,6 +3,7 @@
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import TypeAlias
 from zlib import crc32
 
@@ -14,10 +15,13 @@ from tracegrade.analysis.keys import keys_of
 from tracegrade.analysis.totals import Totals
 from tracegrade.model.feedback import is_correction, ratings
 from tracegrade.model.results import CaseResult, EvalResult
-from tracegrade.model.runs import AgentRun, ModelCall
+from tracegrade.model.runs import AgentRun, ModelCall, OfferedTool
 
 Observation: TypeAlias = tuple[str, str, float]
 """A quantity, the tool, model, check or feedback that it is of, and an amount."""
+
+FAILED = "failed"
+"""The name of the change in `model_calls` that is in the share of them that fail."""
 
 _TEXT_BUDGET = 24_000_000
 _MOST_VALUES = 5000
@@ -43,6 +47,7 @@ class RunFacts(Struct, array_like=True, gc=False):
 def facts_of(run: AgentRun, results: Iterable[EvalResult] = ()) -> RunFacts:
     observations = [*_of_run(run), *_of_models(run), *_of_tools(run), *_of_feedback(run)]
     remarks = [("tool_failed", call.name, call.error) for call in run.tool_calls or () if call.error]
+    remarks += [("model_call", FAILED, call.error) for call in run.llm_calls if call.error]
     if run.error:
         remarks.append(("failed", "", run.error))
     for result in results:
@@ -50,13 +55,7 @@ def facts_of(run: AgentRun, results: Iterable[EvalResult] = ()) -> RunFacts:
             observations.append(("check_failed", result.name, not result.passed))
             if isinstance(summary := result.metadata.get("summary"), str) and not result.passed:
                 remarks.append(("check_failed", result.name, summary))
-    tools = None
-    if run.tools_offered is not None:
-        definitions = {
-            tool.name: f"{undated(tool.description or '')}\n{_json(tool.parameters) if tool.parameters else ''}"
-            for tool in run.tools_offered
-        }
-        tools = _json(definitions)
+    tools = None if run.tools_offered is None else _json({tool.name: _definition(tool) for tool in run.tools_offered})
     return RunFacts(
         run.trace_id,
         run.started_at,
@@ -79,6 +78,22 @@ def _prompts(run: AgentRun) -> dict[str, str]:
     return {name: undated(text) for name, text in prompts.items()}
 
 
+def _definition(tool: OfferedTool) -> str:
+    return "\n".join([undated(tool.description or ""), _schema_lines(msgspec.json.encode(tool.parameters or {}))])
+
+
+@lru_cache(512)
+def _schema_lines(encoded: bytes) -> str:
+    """A line for each parameter, so that an edit shows as that parameter's."""
+    schema = msgspec.json.decode(encoded)
+    lines = []
+    if isinstance(schema.get("properties"), dict) and isinstance(schema.get("required", []), list):
+        required = schema.pop("required", [])
+        for name, its in sorted(schema.pop("properties").items()):
+            lines.append(f"{'required' if name in required else 'optional'} parameter {name}: {_json(its)}")
+    return "\n".join([*lines, _json(schema)] if schema else lines)
+
+
 def _json(value: object) -> str:
     return msgspec.json.encode(value, order="sorted").decode()
 
@@ -95,6 +110,7 @@ def _of_models(run: AgentRun) -> Iterator[Observation]:
     calls = [call for call in run.llm_calls if not call.embedding]
     if calls and run.all_calls_seen:
         yield "model_calls", "", len(calls)
+    yield from (("model_call", FAILED, call.error is not None) for call in run.llm_calls)
     if models := {call.model for call in run.llm_calls if call.model and not call.refused}:
         yield "names_models", "", 1
         yield from (("calls_model", model, 1) for model in sorted(models))

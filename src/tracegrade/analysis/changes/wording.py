@@ -1,6 +1,5 @@
 """Shifts as the changes that people read: a sentence, the values, and example runs."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -8,6 +7,7 @@ from tracegrade.analysis.changes.answer import Change, show
 from tracegrade.analysis.changes.finding import Shift
 from tracegrade.analysis.changes.sides import AFTER, BEFORE
 from tracegrade.analysis.changes.templates import Edit
+from tracegrade.analysis.keys import key_name
 from tracegrade.model.words import clip, count, dollars
 
 _EXAMPLES = 3
@@ -24,16 +24,12 @@ _SUBJECTS = {
 _SHARES = {
     "tools_offered": "{1} of runs are now offered {0}",
     "tool_errors": "{1} of calls to {0} now fail",
+    "model_calls": "{1} of model calls now fail",
     "run_errors": "{1} of runs now end in an error",
     "tool_use": "{1} of runs now call {0}",
     "check": "{1} of runs now fail {0}",
     "feedback": "{1} of {0} ratings are now bad",
 }
-
-
-def key_name(key: str) -> str:
-    """As people say it: tenant for tenant.id, and region for cloud.region."""
-    return re.sub(r"[._](id|name)$", "", key).rpartition(".")[2].replace("_", " ")
 
 
 def sentence(where: dict[str, str], text: str) -> str:
