@@ -159,7 +159,7 @@ def _coverage_losses(
 ) -> Iterator[tuple[str, str]]:
     if old.coverage - new.coverage > max_drop + _ROUNDING:
         yield "coverage_fell", f"The coverage of {name} fell from {old.coverage:.1%} to {new.coverage:.1%} of cases."
-    elif not evidence.cases:
+    elif not (evidence.cases and old.measured and new.measured):
         yield "not_measured", f"{name} measured nothing that can be compared."
 
 

@@ -9,7 +9,13 @@ from tracegrade.analysis.changes.cost_parts import cost_parts
 from tracegrade.analysis.changes.edits import Passage, edit_in, passages_of
 from tracegrade.analysis.changes.finding import Search, Shift, mix_shifts
 from tracegrade.analysis.changes.measures import Measure, measures_of
-from tracegrade.analysis.changes.periods import at_largest_change, at_time, from_baseline, newest_releases
+from tracegrade.analysis.changes.periods import (
+    at_largest_change,
+    at_time,
+    during_an_episode,
+    from_baseline,
+    newest_releases,
+)
 from tracegrade.analysis.changes.sides import (
     AFTER,
     BEFORE,
@@ -51,8 +57,12 @@ def explain_changes(
     else:
         split = newest_releases(traffic) or at_largest_change(traffic)
     sides = Sides(traffic, *split.runs)
-    before, after = map(Period, split.labels, map(len, sides.runs), sides.conversations)
     changes = changes_between(sides, prices, split.looks)
+    if not changes and split.basis == "largest_change" and (episode := during_an_episode(traffic)):
+        its_sides = Sides(traffic, *episode.runs)
+        if changes := changes_between(its_sides, prices, episode.looks):
+            split, sides = episode, its_sides
+    before, after = map(Period, split.labels, map(len, sides.runs), sides.conversations)
     notes = list(_notes(sides, told=("model", "release") if split.basis == "releases" else ("model",)))
     return Explanation(
         basis=split.basis,

@@ -20,7 +20,7 @@ _FALSE_DISCOVERY_RATE = 0.05
 _SPENT_ON_SLICES = 0.3
 _LIKELY_PLACE = 0.002
 _WORSE_THAN_THE_REST = 0.002
-_CALLS_TO_A_LOOK = 6
+_WEIGHT_FOR_EVERY_LOOK = 45
 _ALSO_ELSEWHERE = 0.01
 _APART = 3.1
 """Standard errors between a slice's change and that of the rest."""
@@ -123,7 +123,7 @@ class Search:
 
     def _broke(self, spot: Shift, looks: float) -> bool:
         """A slice with few calls has few moments to choose among. Only a rise counts, which is one tail."""
-        looks = max(1, min(looks, 4 * spot.contrast.weight / _CALLS_TO_A_LOOK))
+        looks = max(1, looks * min(1, spot.contrast.weight / _WEIGHT_FOR_EVERY_LOOK))
         tries = looks * len(self._trouble_spots)
         return spot.contrast.change > 0 and spot.contrast.p / 2 * tries <= _FALSE_TROUBLE_RATE
 

@@ -90,6 +90,9 @@ def measures_of(traffic: Traffic) -> Iterator[Measure]:
     yield Measure("cache_share", None, column("cache_read_tokens"), given, differs(0.1, 1))
     for tool in subjects("calls_tool"):
         yield Measure("tool_use", tool, column("calls_tool", tool), column("lists_tools"), share_differs(0.03))
+    for agent in subjects("calls_agent"):
+        reached = column("calls_agent", agent)
+        yield Measure("tool_use", f"the agent {agent}", reached, column("lists_tools"), share_differs(0.03))
     for check in subjects("check_failed"):
         yield mean("check", "check_failed", check, failures)
     yield mean("model_calls", "model_calls", "", differs(0, 1.1), "number")

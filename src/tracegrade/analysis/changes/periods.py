@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 from math import log
 from statistics import median
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from tracegrade.model.words import count
 _LOOKS = 30
 """Trying every moment finds chance differences about as often as this many separate tries would."""
 
+_LOOKS_FOR_AN_EPISODE = 600
 _RUNS_SCANNED = 3000
 _COARSE_CUTS = 24
 _SERIES_REFINED = 12
@@ -32,10 +34,7 @@ class Split(NamedTuple):
     basis: Basis
     labels: tuple[str, str]
     runs: tuple[Sequence[int], Sequence[int]]
-
-    @property
-    def looks(self) -> int:
-        return _LOOKS if self.basis == "largest_change" else 1
+    looks: int = 1
 
     @property
     def sentence(self) -> str:
@@ -60,7 +59,34 @@ def at_time(traffic: Traffic, time: str) -> Split:
 def at_largest_change(traffic: Traffic) -> Split:
     cut = _largest_change(traffic)
     labels = f"before {_shown(traffic.times[cut])}", "since"
-    return Split("largest_change", labels, (range(cut), range(cut, len(traffic))))
+    return Split("largest_change", labels, (range(cut), range(cut, len(traffic))), _LOOKS)
+
+
+def during_an_episode(traffic: Traffic) -> Split | None:
+    """The stretch with the most unusual trouble, which has since ended, against the runs on both sides of it."""
+    runs = range(0, len(traffic), -(-len(traffic) // _RUNS_SCANNED))
+    troubles = [measure for measure in measures_of(traffic) if measure.is_trouble]
+    slices, conversations = _slices(traffic, runs), [traffic.conversations[run] for run in runs]
+    candidates = {}
+    for series in filter(None, (_above_usual(measure, runs) for measure in troubles)):
+        firsts = _firsts(series.known, conversations)
+        candidates |= {series.among(part): series.among(part & firsts) for part in (series.known, *slices)}
+    edges = range(step := max(FEWEST_CONVERSATIONS, len(runs) // _COARSE_CUTS), len(runs) - step, step)
+    stretches = list(combinations(edges, 2))
+    if not (candidates and stretches):
+        return None
+
+    def excess(series: _Series, start: int, end: int) -> float:
+        return _excess(series, (1 << end) - (1 << start))
+
+    best = max(candidates, key=lambda each: max(excess(candidates[each], *stretch) for stretch in stretches))
+    start, end = max(stretches, key=lambda stretch: excess(best, *stretch))
+    start = max(range(start - step + 1, min(start + step, end)), key=lambda at: (excess(best, at, end), at))
+    end = max(range(max(end - step, start + 1), end + step), key=lambda at: excess(best, start, at))
+    start, end = runs[start], runs[end]
+    labels = "at other times", f"from {_shown(traffic.times[start])} to {_shown(traffic.times[end])}"
+    others = [*range(start), *range(end, len(traffic))]
+    return Split("largest_change", labels, (others, range(start, end)), _LOOKS_FOR_AN_EPISODE)
 
 
 def _shown(time: str) -> str:
@@ -118,12 +144,7 @@ def _largest_change(traffic: Traffic) -> int:
 
 def _best_cut(traffic: Traffic, measures: list[Measure], runs: range) -> int | None:
     everyone = (1 << len(runs)) - 1
-    keys = [key for key in slicing_keys(traffic) if not names_a_machine(key)]
-    slices = [
-        _bits([traffic.values[key][run] == value for run in runs])
-        for key in keys
-        for value, _ in Counter(traffic.values[key][run] for run in runs).most_common(_VALUES_SCANNED)
-    ]
+    slices = _slices(traffic, runs)
     measured = [(measure, series) for measure in measures if (series := _above_usual(measure, runs))]
     whole = [*(series for _, series in measured), *_passages(traffic, runs)]
     troubles = {series for measure, series in measured if measure.is_trouble}
@@ -135,7 +156,7 @@ def _best_cut(traffic: Traffic, measures: list[Measure], runs: range) -> int | N
         for part in (everyone, *slices) if series in whole else (everyone,):
             if 0 < series.yes & part != series.known & part:
                 independent[series.among(part)] = series.among(part & firsts)
-                if series in troubles and _is_above_the_rest(series.among(firsts), part):
+                if series in troubles and _excess(series.among(firsts), part) >= _HEAD_START:
                     trouble_spots.add(series.among(part))
     edge = max(2 * FEWEST_CONVERSATIONS, len(runs) // 100)
     cuts = range(edge, len(runs) - edge + 1)
@@ -152,12 +173,22 @@ def _best_cut(traffic: Traffic, measures: list[Measure], runs: range) -> int | N
     return max(cuts, key=lambda cut: _evidence(best, cut) + sum(_evidence(it, cut) for it in promising) / 50)
 
 
-def _is_above_the_rest(series: _Series, part: int) -> bool:
+def _slices(traffic: Traffic, runs: range) -> list[int]:
+    return [
+        _bits([traffic.values[key][run] == value for run in runs])
+        for key in slicing_keys(traffic)
+        if not names_a_machine(key)
+        for value, _ in Counter(traffic.values[key][run] for run in runs).most_common(_VALUES_SCANNED)
+    ]
+
+
+def _excess(series: _Series, part: int) -> float:
+    """The log likelihood ratio of a higher rate of yes in this part than in the rest."""
     (yes, known), (other_yes, others) = (
         (it.yes.bit_count(), it.known.bit_count()) for it in (series.among(part), series.among(~part))
     )
     evidence = _fit(yes, known) + _fit(other_yes, others) - _fit(yes + other_yes, known + others)
-    return yes * others > other_yes * known and evidence >= _HEAD_START
+    return evidence if yes * others > other_yes * known else 0.0
 
 
 def _firsts(known: int, conversations: list[int]) -> int:

@@ -143,6 +143,10 @@ def _of_tools(run: AgentRun) -> Iterator[Observation]:
     if run.all_calls_seen:
         yield "lists_tools", "", 1
         yield from (("calls_tool", name, 1) for name in sorted({call.name for call in run.tool_calls}))
+        # A handoff that is a tool of its own is counted as that.
+        tools = " ".join(call.name for call in run.tool_calls).lower()
+        agents = {call.agent for call in run.llm_calls if call.agent and call.agent != run.agent}
+        yield from (("calls_agent", name, 1) for name in sorted(agents) if name.lower().replace(" ", "_") not in tools)
     for call in run.tool_calls:
         if call.succeeded is not None:
             yield "tool_failed", call.name, not call.succeeded
