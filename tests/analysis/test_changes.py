@@ -10,6 +10,7 @@ from tracegrade.analysis.changes import Traffic, explain_changes, facts_of, traf
 from tracegrade.analysis.changes.chance import surprise
 from tracegrade.analysis.changes.templates import undated
 from tracegrade.model.errors import InputError
+from tracegrade.model.runs import ModelCall, OfferedTool, ToolUse
 from tracegrade.pricing import PriceList
 
 HEAVY = {"tenant.id": {"acme": 1, "globex": 1, "hooli": 1, "initech": 1, "wayne": 8}}
@@ -251,3 +252,49 @@ def test_too_few_runs_are_said_to_be_that(count, releases):
 def test_the_moment_is_found_to_the_run_in_more_runs_than_are_scanned(monkeypatch):
     monkeypatch.setattr("tracegrade.analysis.changes.periods._RUNS_SCANNED", 150)
     assert explained(World(1).runs(437, setting(model="large"), after=200, releases=False)).before.runs == 437
+
+
+def _failing_in_europe(run, at, failing):
+    """One run in four calls the tool."""
+    fails = failing and run.attributes["cloud.region"] == "eu-west" and at % 16 > 0
+    return {
+        "release": None,
+        "tool_calls": [] if at % 4 else [ToolUse("book", error="503" * fails, succeeded=not fails)],
+    }
+
+
+def test_a_seldom_called_tool_that_breaks_in_one_region_is_found_without_releases():
+    first = edited(_failing_in_europe, count=300).changes[0]
+    assert (first.what, first.name, first.where) == ("tool_errors", "book", {"cloud.region": "eu-west"})
+
+
+def test_an_outage_that_has_ended_is_compared_with_the_runs_around_it():
+    found = edited(lambda run, at, _: {"release": None, "error": "Down" if 300 <= at < 330 else run.error}, count=300)
+    assert (found.changes[0].what, found.changes[0].after, found.after.runs) == ("run_errors", 1, 30)
+
+
+def test_failing_model_calls_come_before_the_retries():
+    refused = ModelCall("openai", "small", error="429 Too Many Requests")
+    found = edited(lambda run, at, later: {"llm_calls": [refused] * later + run.llm_calls}).changes
+    assert [(change.what, change.name) for change in found] == [("model_calls", "failed"), ("model_calls", None)]
+    assert "429 Too Many Requests" in found[0].summary
+
+
+def test_more_handoffs_to_an_agent():
+    def edit(run, at, later):
+        return {"llm_calls": [replace(call, agent="refunds") for call in run.llm_calls]} if later or at % 5 == 0 else {}
+
+    assert edited(edit).changes[0].summary == "100% of runs now call the agent refunds, up from 20%."
+
+
+def test_an_edited_schema_names_the_parameter():
+    def edit(run, at, later):
+        schema = {"properties": {"id": {}, "note": {}}, "required": ["id", "note"] if later else ["id"]}
+        return {"tools_offered": [OfferedTool("refund", "Refund an order.", schema)]}
+
+    assert edited(edit).changes[0].diff == ["- optional parameter note: {}", "+ required parameter note: {}"]
+
+
+def test_a_heavy_tenant_does_not_split_a_change_that_is_everywhere():
+    found = changes(lambda plan: setattr(plan, "input_tokens", plan.input_tokens + 500))
+    assert [change.where for change in found if change.what == "input_tokens"] == [{}]

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from tests.support.graded import grade, grade_golden, imported
-from tracegrade import Contains, EvalCase, EvalReport, NotEmpty, compare, declare_dependencies
+from tracegrade import Contains, EvalCase, EvalReport, EvalSuite, NotEmpty, compare, declare_dependencies
 from tracegrade.cli import run
 from tracegrade.model.results import CaseResult, EvalResult
 from tracegrade.report import open_report
@@ -196,3 +196,19 @@ def test_the_command_writes_what_python_gives(tmp_path, capsys):
     assert run(["compare", str(old), str(new), "--max-drop", "0.4"]) == 0
     assert run(["compare", str(old), str(new), "--output", str(old)]) == 2
     assert "is an input" in capsys.readouterr().err
+
+
+def test_a_check_is_not_judged_when_each_case_of_one_side_crashed_in_a_trial():
+    trials = Counter()
+
+    def flaky(text):
+        trials[text] += 1
+        if trials[text] == 2:
+            raise RuntimeError("Down")
+        return "yes"
+
+    suite = EvalSuite("shop")
+    suite.add_cases([EvalCase(f"q{number}", case_id=f"c{number}") for number in range(4)])
+    suite.add_evaluators(NotEmpty())
+    comparison = compare(suite.run(flaky, runs=2), suite.run(str, runs=2))
+    assert (comparison.decision, codes(comparison)) == ("indeterminate", ["not_measured"])

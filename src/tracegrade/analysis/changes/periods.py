@@ -67,10 +67,11 @@ def during_an_episode(traffic: Traffic) -> Split | None:
     runs = range(0, len(traffic), -(-len(traffic) // _RUNS_SCANNED))
     troubles = [measure for measure in measures_of(traffic) if measure.is_trouble]
     slices, conversations = _slices(traffic, runs), [traffic.conversations[run] for run in runs]
-    candidates = {}
+    candidates: dict[_Series, _Series] = {}
     for series in filter(None, (_above_usual(measure, runs) for measure in troubles)):
         firsts = _firsts(series.known, conversations)
         candidates |= {series.among(part): series.among(part & firsts) for part in (series.known, *slices)}
+    candidates = {series: its for series, its in candidates.items() if its.yes.bit_count() >= FEWEST_CONVERSATIONS}
     edges = range(step := max(FEWEST_CONVERSATIONS, len(runs) // _COARSE_CUTS), len(runs) - step, step)
     stretches = list(combinations(edges, 2))
     if not (candidates and stretches):
@@ -79,7 +80,11 @@ def during_an_episode(traffic: Traffic) -> Split | None:
     def excess(series: _Series, start: int, end: int) -> float:
         return _excess(series, (1 << end) - (1 << start))
 
-    best = max(candidates, key=lambda each: max(excess(candidates[each], *stretch) for stretch in stretches))
+    def strength(series: _Series, tried: list[tuple[int, int]]) -> float:
+        return max(excess(candidates[series], *stretch) for stretch in tried)
+
+    promising = sorted(candidates, key=lambda each: strength(each, stretches[::5]))[-_SERIES_REFINED:]
+    best = max(promising, key=lambda each: strength(each, stretches))
     start, end = max(stretches, key=lambda stretch: excess(best, *stretch))
     start = max(range(start - step + 1, min(start + step, end)), key=lambda at: (excess(best, at, end), at))
     end = max(range(max(end - step, start + 1), end + step), key=lambda at: excess(best, start, at))
