@@ -210,5 +210,5 @@ def test_a_check_is_not_judged_when_each_case_of_one_side_crashed_in_a_trial():
     suite = EvalSuite("shop")
     suite.add_cases([EvalCase(f"q{number}", case_id=f"c{number}") for number in range(4)])
     suite.add_evaluators(NotEmpty())
-    comparison = compare(suite.run(flaky, runs=2), suite.run(str, runs=2))
+    comparison = compare(suite.run(flaky, runs=2), suite.run(str))
     assert (comparison.decision, codes(comparison)) == ("indeterminate", ["not_measured"])
