@@ -28,19 +28,20 @@ class Builder:
         }
         self.records, self.wrapped, self.numbers = [roots[root]], wrapped, itertools.count(2)
 
-    def add(self, question, answer, system=DESK, *, name="desk", earlier=(), tools=False, error=None):
+    def add(self, question, answer, system=DESK, *, name="desk", earlier=(), tools=False, error=None, model="gpt-4.1"):
         parent = 1
         if self.wrapped:
             parent = next(self.numbers)
             self.records.append(agent(parent, 1, name=f"invoke_agent {name}", error=error))
         prompt = [text("system", system)] * bool(system) + [text(*said) for said in earlier] + [text("user", question)]
+        more = {"gen_ai.request.model": model}
         if tools:
             call_id = f"c{parent}{len(self.records)}"
             request = asks((call_id, "track", {"id": 7}))
-            self.records.append(chat(next(self.numbers), parent, prompt, request))
+            self.records.append(chat(next(self.numbers), parent, prompt, request, more=more))
             self.records.append(tool(next(self.numbers), parent, "track", {"id": 7}, "Hub", call_id=call_id))
             prompt = [*prompt, request, result(call_id, "Hub")]
-        self.records.append(chat(next(self.numbers), parent, prompt, None if error else answer, error=error))
+        self.records.append(chat(next(self.numbers), parent, prompt, None if error else answer, error=error, more=more))
         return self
 
     def said(self):
@@ -61,6 +62,12 @@ AFTER = {
     "bare title": (QUESTION, "Parcel whereabouts", "Three words, please."),
     "suggestion": (f"Suggest a follow-up question to this reply: {ANSWER}", "When on Friday?", None),
     "suggestions": (ANSWER, '["When on Friday?", "Can I reroute it?"]', "What might they ask next?"),
+    "quick replies": (ANSWER, "- Thanks\n- Make it sooner\n- Call me instead, please", "Offer chips."),
+    "memory": (f"{QUESTION} {ANSWER}", "The user expects a parcel on Friday.", "Keep notes."),
+    "transcript": (f"Kunde: {QUESTION}\nAssistent: {ANSWER}", "Es ging ums Paket.", "Fasse zusammen."),
+    "tags": (f"Tags for: {ANSWER}", '{"tags": ["delivery"]}', None),
+    "reasoned verdict": (ANSWER, "PASS: it promises only Friday.", "You review."),
+    "fenced verdict": (ANSWER, '```json\n{"safe": true}\n```', "You review."),
 }
 layouts = pytest.mark.parametrize(
     ("root", "wrapped", "tools"), list(itertools.product(["request", "plain", "wrapper"], [True, False], [True, False]))
@@ -83,6 +90,33 @@ def test_a_side_call_after_the_agent(side, root, wrapped, tools):
     trace = Builder(root, wrapped=wrapped).add(QUESTION, ANSWER, tools=tools).add(*AFTER[side], name="helper")
     run = only_run(trace.records)
     assert (run.input, run.output, run.llm_calls[-1].side, run.gaps) == (QUESTION, ANSWER, True, [])
+
+
+@pytest.mark.parametrize(
+    ("system", "reply", "model", "output"),
+    [
+        ("Be warm.", "Good news: Friday it is!", "gpt-4.1", "Good news: Friday it is!"),
+        ("Fill in the form.", '{"day": "Friday"}', "gpt-4.1-mini", '{"day": "Friday"}'),
+        ("Traduis.", "Il arrive vendredi.", "gpt-4.1-mini", "Il arrive vendredi."),
+        ("¿Es adecuada?", "Sí, lo es.", "gpt-4.1-mini", ANSWER),
+        ("¿Es adecuada?", "Sí, lo es.", "gpt-4.1", None),
+    ],
+)
+def test_a_last_stage_passes_the_answer_on_and_a_chore_does_not(system, reply, model, output):
+    trace = Builder().add(QUESTION, ANSWER, tools=True).add(ANSWER, reply, system, name="helper", model=model)
+    assert trace.said() == [(QUESTION, output)]
+
+
+@pytest.mark.parametrize(("tools", "model"), [(True, "gpt-4.1"), (False, "gpt-4.1-mini")])
+def test_a_title_after_an_answer_of_one_word(tools, model):
+    trace = Builder().add(QUESTION, "Friday", tools=tools).add(*AFTER["bare title"], name="helper", model=model)
+    assert trace.said() == [(QUESTION, "Friday")]
+
+
+def test_the_input_is_the_follow_up_and_not_the_question_made_of_it():
+    prompt = "Chat History:\nHuman: I sent a parcel.\nFollow Up Input: Where is it?\nStandalone question:"
+    trace = Builder(wrapped=False).add(prompt, QUESTION, None).add(QUESTION, ANSWER)
+    assert trace.said() == [("Where is it?", ANSWER)]
 
 
 @layouts
@@ -114,12 +148,34 @@ def test_each_turn_is_a_run(root, wrapped, tools, remembers, guarded):
 
 @layouts
 @pytest.mark.parametrize(
-    "feedback", ["Validation feedback:\nName a day.\n\nFix the errors and try again.", "Observation: the hub has it"]
+    "feedback",
+    [
+        "Validation feedback:\nName a day.\n\nFix the errors and try again.",
+        "Observation: the hub has it",
+        "Das war kein gültiges JSON.",
+    ],
 )
 def test_a_frameworks_feedback_is_not_the_input(root, wrapped, tools, feedback):
     trace = Builder(root, wrapped=wrapped).add(QUESTION, "Soon, I believe.", tools=tools)
     trace.add(feedback, ANSWER, earlier=[("user", QUESTION), ("assistant", "Soon, I believe.")])
     assert trace.said() == [(QUESTION, ANSWER)]
+
+
+def test_a_complaint_about_format_after_a_pause_is_a_persons():
+    trace = Builder("plain", wrapped=False).add(QUESTION, "Soon.")
+    trace.add("That is not valid JSON.", ANSWER, earlier=[("user", QUESTION), ("assistant", "Soon.")])
+    last = trace.records.pop()
+    trace.records.append(replace(last, start_ns=last.start_ns + 10**10, end_ns=last.end_ns + 10**10))
+    assert len(trace.said()) == 2
+
+
+@pytest.mark.parametrize("wrapped", [True, False])
+@pytest.mark.parametrize("task", ["Sum up:", "Write a digest of these replies:"])
+def test_a_digest_of_a_batchs_answers_joins_no_item(wrapped, task):
+    items = [(QUESTION, ANSWER), ("Do you ship abroad?", "Yes, to all of Europe.")]
+    digest = (f"{task} {ANSWER} Yes, to all of Europe.", "Two people were helped.")
+    trace = Builder("plain", wrapped=wrapped).add(*items[0]).add(*items[1]).add(*digest, "You report.", name="report")
+    assert trace.said() == [*items, digest]
 
 
 def test_within_one_use_of_an_agent_any_new_message_is_the_frameworks():

@@ -18,6 +18,16 @@ FAILURES = [
     {"status": "failed", "reason": "declined"},
     {"content": [{"type": "text", "text": "down"}], "isError": True},
     {"data": None, "errors": [{"message": "denied"}]},
+    {"Error": "Access denied"},
+    {"type": "error", "message": "bad id"},
+    {"exception": "TimeoutError"},
+    {"exit_code": 2, "stdout": "", "stderr": "no such file"},
+    [{"error": "No such order"}],
+    "ERROR - the database is locked",
+    "<error>No such order</error>",
+    "Failed to fetch the order: connection refused",
+    "An error occurred: connection reset",
+    "Fehler: keine Bestellung",
     "Error: no such order",
     "ERROR: no such order",
     "ValueError: bad id",
@@ -38,6 +48,12 @@ SUCCESSES = [
     "Error rates are low.",
     "Error 404 means that the page is gone.",
     "Errors: 0",
+    "Standard error: 0.3",
+    "Failed deliveries are tried again.",
+    {"test": "brakes", "result": "failed"},
+    {"exit_code": 1, "stdout": "", "stderr": ""},
+    {"code": 404, "message": "Room on the fourth floor"},
+    [{"job": 1, "error": "timeout"}],
 ]
 
 
@@ -105,6 +121,23 @@ def test_an_answer_tool_is_the_answer(name, arguments, answer):
     assert (run.output, run.tool_calls, run.gaps) == (answer, [], [])
 
 
+@pytest.mark.parametrize(
+    ("name", "ran", "answer"),
+    [
+        ("respond_to_user", False, "Friday."),
+        ("DeliveryReport", False, '{"message":"Friday."}'),
+        ("submit_answer", True, None),
+        ("SendEmail", False, None),
+        ("return_item", False, None),
+    ],
+)
+def test_a_last_request_that_nothing_runs_may_be_the_answer(name, ran, answer):
+    arguments = {"message": "Friday."}
+    records = [agent(1), chat(2, 1, "When?", asks(("c", name, arguments))), *[tool(3, 1, name, arguments, "ok")] * ran]
+    run = only_run(records)
+    assert (run.output, len(run.tool_calls)) == (answer, answer is None)
+
+
 def test_a_pause_is_unfinished_and_no_failure():
     pause = {
         "error": "waiting",
@@ -134,6 +167,22 @@ def request(status, route="/chat", trace="a", service="shop", **fields):
 def test_a_request_that_fails_after_its_agent(status, error):
     run = only_run([request(status), agent(1, 9, "Hi", "Hello")])
     assert (run.error, run.output) == (error, None if error else "Hello")
+
+
+@pytest.mark.parametrize(
+    ("status", "marked", "error"),
+    [
+        ({"rpc.grpc.status_code": 0}, None, None),
+        ({"rpc.grpc.status_code": 0}, "raised", "raised"),
+        ({"rpc.grpc.status_code": 3}, "bad argument", None),
+        ({"rpc.grpc.status_code": 14}, None, "gRPC UNAVAILABLE"),
+        ({"rpc.response.status_code": "UNAUTHENTICATED"}, "no token", None),
+        ({"rpc.response.status_code": "INTERNAL"}, None, "gRPC INTERNAL"),
+    ],
+)
+def test_a_remote_calls_status_blames_the_caller_or_the_server(status, marked, error):
+    served = span(9, 0, status, name="shop.Desk/Ask", kind=KIND_SERVER, at=(0, 200), error=marked)
+    assert only_run([served, agent(1, 9, "Hi", "Hello")]).error == error
 
 
 def imported(tmp_path, *traces, **settings):

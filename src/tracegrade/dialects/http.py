@@ -10,13 +10,23 @@ from tracegrade.dialects.values import as_text
 from tracegrade.model.spans import KIND_CONSUMER, KIND_SERVER, KIND_UNSET, Span
 
 _NAMED = re.compile(r"(?:http )?(GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS)\b ?(\S*)", re.IGNORECASE)
+_GRPC_CODES = (
+    "OK CANCELLED UNKNOWN INVALID_ARGUMENT DEADLINE_EXCEEDED NOT_FOUND ALREADY_EXISTS PERMISSION_DENIED "
+    "RESOURCE_EXHAUSTED FAILED_PRECONDITION ABORTED OUT_OF_RANGE UNIMPLEMENTED INTERNAL UNAVAILABLE DATA_LOSS "
+    "UNAUTHENTICATED"
+)
+_GRPC_NAMES = {key: name for number, name in enumerate(_GRPC_CODES.split()) for key in (str(number), name)}
+_SERVERS_FAULTS = {"UNKNOWN", "DEADLINE_EXCEEDED", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS"}
 
 
 class Request(Struct, frozen=True, gc=False):
     method: str | None
     """None for a message, a remote call or a socket."""
     route: str
-    status: int | None
+    refused: bool
+    """Whether the answer blames the caller, as 4xx does."""
+    fault: str | None
+    """The status of an answer that blames the server, as 5xx does."""
 
 
 def request_served(span: Span) -> Request | None:
@@ -33,4 +43,12 @@ def request_served(span: Span) -> Request | None:
     if status == 101 or "websocket" in span.name.lower() or attributes.get("url.scheme") in ("ws", "wss"):
         method = None
     path = as_text(first_of(attributes, "url.path", "http.target"))
-    return Request(method or None, route or (path and path.partition("?")[0]) or span.name, status)
+    return Request(method or None, route or (path and path.partition("?")[0]) or span.name, *_blame(status, span))
+
+
+def _blame(status: int | None, span: Span) -> tuple[bool, str | None]:
+    code = first_of(span.attributes, "rpc.grpc.status_code", "rpc.response.status_code")
+    name = _GRPC_NAMES.get(str(code).upper(), "OK")
+    if name != "OK":
+        return (False, f"gRPC {name}") if name in _SERVERS_FAULTS else (True, None)
+    return 400 <= (status or 0) < 500, f"HTTP {status}" if 500 <= (status or 0) < 600 else None

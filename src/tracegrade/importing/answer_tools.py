@@ -15,6 +15,15 @@ _NAMES = re.compile(
     r"final_(answer|result|output|response)(_\w+)?|FinalAnswer|submit_final_\w+|set_model_response|attempt_completion"
     r"|(generate|format)_(structured_)?response|structured_?output|StructuredOutput|json_tool_call|json|__mirascope_\w+__"
 )
+_SPEAKS = re.compile(
+    r"((submit|send|give|provide|return|deliver)_)?(answer|response)|(respond|reply|answer)(_to)?(_(user|customer))?"
+    r"|finish|done|task_complete"
+)
+"""These may also be tools like any other, so they count only as the last word."""
+_CLASS_NAME = re.compile(
+    r"(?!(Add|Ask|Book|Cancel|Create|Delete|Get|Make|Request|Run|Search|Send|Set|To|Transfer|Update|Write)[A-Z])"
+    r"([A-Z][a-z0-9]+)+"
+)
 _ACKNOWLEDGED = re.compile("Returning structured response|Final result processed|Successfully validated")
 _TEXT_KEYS = {"answer", "response", "result", "final_answer", "output", "message", "text"}
 
@@ -27,9 +36,23 @@ def is_answer_tool(name: str) -> bool:
 def answer_request(scope: Scope, last: Node) -> ToolRequest | None:
     """The request in the run's last reply, if any, that holds the answer."""
     for request in requests_in(last.op.reply()):
-        if is_answer_tool(request.name) or _is_schema(scope, last, request):
+        if is_answer_tool(request.name) or _is_schema(scope, last, request) or _is_last_word(scope, last, request):
             return request
     return None
+
+
+def _is_last_word(scope: Scope, last: Node, request: ToolRequest) -> bool:
+    """Whether the run ended in good order on this request alone, and its name is not that of an action."""
+    if scope.broken or len(requests_in(last.op.reply())) > 1 or any(node.op.paused for node in scope.nodes):
+        return False
+    if not read_arguments(request.arguments) or any(node.op.tool_name == request.name for node in scope.tools):
+        return False
+    if _SPEAKS.fullmatch(request.name):
+        return True
+    others = [tool.name for tool in tools_recorded_on(last.op) or tools_requested_by(last.op)]
+    others = [name for name in others if name != request.name]
+    stands_out = bool(_CLASS_NAME.fullmatch(request.name)) and not any(name[:1].isupper() for name in others)
+    return stands_out and any(node.op.kind in WRAPPERS for node in last.lineage())
 
 
 def _is_schema(scope: Scope, last: Node, request: ToolRequest) -> bool:
@@ -56,7 +79,7 @@ def answer_in(request: ToolRequest) -> str | None:
         type(arguments) is dict
         and len(arguments) == 1
         and arguments.keys() <= _TEXT_KEYS
-        and "answer" in request.name.lower() + "".join(arguments)
+        and ("answer" in request.name.lower() + "".join(arguments) or _SPEAKS.fullmatch(request.name))
     ):
         [arguments] = arguments.values()
     return arguments if arguments is None or type(arguments) is str else to_json(arguments)

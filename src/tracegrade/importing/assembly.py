@@ -13,10 +13,10 @@ from tracegrade.importing.failures import failure_of
 from tracegrade.importing.history import history
 from tracegrade.importing.media import SMALLEST_INLINE, MediaList
 from tracegrade.importing.model_calls import start_of
+from tracegrade.importing.replies import is_verdict
 from tracegrade.importing.scope import Scope
 from tracegrade.importing.settings import ImportSettings
 from tracegrade.importing.setup import add_setup
-from tracegrade.importing.side_calls import is_verdict
 from tracegrade.importing.tool_list import add_tools
 from tracegrade.importing.tree import WRAPPERS, Node
 from tracegrade.importing.turns import awaits_tools, ends_a_sentence, turn_start, user_text

@@ -19,10 +19,9 @@ _ID_IN_PATH = re.compile(r"(?<=/)(?!v\d+\b)[\w-]*\d[\w-]*")
 def failure_of(node: Node) -> str | None:
     """A server that answers 4xx has refused the request, which is the caller's fault, whatever its span's status."""
     request = request_served(node.op.span) if node.op.kind is None else None
-    status = (request and request.status) or 0
-    if 400 <= status < 500:
-        return None
-    return node.op.error or (f"HTTP {status}" if 500 <= status < 600 else None)
+    if request is None:
+        return node.op.error
+    return None if request.refused else node.op.error or request.fault
 
 
 def is_http_request(node: Node) -> bool:

@@ -9,7 +9,7 @@ from tracegrade.dialects.shapes.messages import texts_in
 from tracegrade.dialects.values import decode
 from tracegrade.importing.model_calls import CONCURRENT_CALLS, start_of
 from tracegrade.importing.threads import SHORTEST_QUOTE, Thread
-from tracegrade.importing.turns import is_correction, this_turn
+from tracegrade.importing.turns import this_turn
 
 CommonSpan: TypeAlias = Literal["request", "wrapper", "plain"]
 """What holds the pieces: an HTTP request, an agent or workflow that records no question, or any other span."""
@@ -56,14 +56,21 @@ def group_requests(parts: list[Group], common: CommonSpan) -> list[Group]:
         whole.guessed = common == "plain" and len(questions) > 1
         return [whole]
     kept = set(alone)
-    if groups[-1] not in kept and not any(group.is_turn for group in alone):  # what ends a batch is the job's own
-        kept.add(groups[-1])
-        alone.append(groups[-1])
+    sums_up = parts[-1] in aside and _sums_up(parts[-1].lead, alone)
+    closing = parts[-1] if sums_up else groups[-1]
+    if closing not in kept and not any(group.is_turn for group in alone):  # what ends a batch is the job's own
+        kept.add(closing)
+        aside.discard(closing)
+        alone.append(closing)
     starts = [start_of(group.lead.first) for group in alone]
     for stray in [group for group in groups if group not in kept] + [part for part in parts if part in aside]:
         at = bisect_left(starts, start_of(stray.lead.first))
         min(alone[max(at - _NEARBY, 0) : at + _NEARBY], key=lambda group: _distance(group, stray.lead)).take(stray)
     return alone
+
+
+def _sums_up(thread: Thread, items: list[Group]) -> bool:
+    return len({item.lead.answer for item in items[-_NEARBY:] if thread.quotes_answer_of(item.lead)}) > 1
 
 
 def _by_relation(parts: list[Group], common: CommonSpan) -> list[Group]:
@@ -72,7 +79,7 @@ def _by_relation(parts: list[Group], common: CommonSpan) -> list[Group]:
     for part in parts:
         related, quotes = _related(part, groups, common)
         quoting += quotes
-        if len(related) > 1 and not _gathers(related):
+        if len(related) > 1 and not _gathers(related, common):
             related = [group for group in related if group.lead.question == part.lead.question][:1]
         for group in related[:-1]:
             related[-1].take(group)
@@ -123,7 +130,7 @@ def _relation(group: Group, part: Group, common: CommonSpan) -> _Relation:
         return "same" if shares or handed else "unrelated"
     quotes_peer, has_question = any(map(new.quotes_answer_of, peers)), new.quotes_question_of(group.lead)
     tried_again = same_question and all(map(_has_failed, peers))
-    corrected = has_question and (is_correction(new.question or "") or (same_question and bool(this_turn(new.prompt))))
+    corrected = has_question and (new.corrects(peers[-1]) or (same_question and bool(this_turn(new.prompt))))
     planned = any(start_of(thread.first) < start_of(peers[0].first) for thread in handed)
     if (
         tried_again
@@ -154,11 +161,15 @@ def _was_handed(new: Thread, earlier: Thread) -> bool:
     return new.quotes_answer_of(earlier) or (len(question) >= SHORTEST_QUOTE and question in (earlier.answer or ""))
 
 
-def _gathers(groups: list[Group]) -> bool:
+def _gathers(groups: list[Group], common: CommonSpan) -> bool:
     """Whether a step that draws on all of these makes them one job: not so the summary of a batch of agents' items."""
     leads = [group.lead for group in groups]
     alike = len({lead.role for lead in leads}) == 1
-    return not (alike and leads[0].wrappers) or len({lead.question for lead in leads}) == 1
+    asked = common == "plain" and any((lead.question or "").endswith("?") for lead in leads)  # not a text's chunks
+    return (
+        not (alike and (leads[0].wrappers or leads[0].used_tools or asked))
+        or len({lead.question for lead in leads}) == 1
+    )
 
 
 def _merged(groups: list[Group]) -> Group:

@@ -42,6 +42,8 @@ _SIDE_TASK = re.compile(
     r"|summari[sz]e (the|this) (conversation|chat))\b",
     re.IGNORECASE,
 )
+_FORMAT = re.compile(r"\b(json|schema|pars(e|ed|ing)|validation|format)\b", re.IGNORECASE)
+_COMPLAINT = re.compile(r"v[aá]lid|gültig|fail|error|not match|not conform|malformed|could not", re.IGNORECASE)
 _OPENING = 240
 """A prompt states its task in this many characters. Further on, any long one mentions most things."""
 
@@ -124,9 +126,17 @@ class Thread:
         different = (other for other in others if other.question != self.question)
         return any(self.quotes_question_of(other) or self.quotes_answer_of(other) for other in different)
 
+    def corrects(self, other: "Thread") -> bool:
+        """Whether its message is a program's feedback: in known words, or on format and sooner than a person's."""
+        question = self.question or ""
+        if is_correction(question):
+            return True
+        on_format = _FORMAT.search(question, 0, _OPENING) and _COMPLAINT.search(question, 0, _OPENING)
+        return bool(on_format) and self.role == other.role and 0 <= _pause_ns(other, self) < _PERSONS_PAUSE_NS
+
     def follows_turn_of(self, other: "Thread") -> bool:
         """Whether it has the other's exchange as history, and then a new message that a person wrote."""
-        if not self.question or is_correction(self.question) or requests_in(this_turn(self.prompt)):
+        if not self.question or self.corrects(other) or requests_in(this_turn(self.prompt)):
             return False
         if not any(message.text and message.text in (other.question, other.answer) for message in self.earlier):
             return False
@@ -195,7 +205,7 @@ def _continues(thread: Thread, new: Thread) -> bool:
         return False
     if new.question and new.question != thread.question and new.earlier:
         is_reply = any(message.text == thread.question for message in new.earlier)
-        return is_reply and new.role == thread.role and (is_correction(new.question) or _under_one_request(thread, new))
+        return is_reply and new.role == thread.role and (new.corrects(thread) or _under_one_request(thread, new))
     if not same_question or (new.role != thread.role and new.system_prompt and thread.system_prompt):
         return False
     if last.error or not (thread.answer and new.prompt) or thread.awaits_tools:
@@ -205,5 +215,8 @@ def _continues(thread: Thread, new: Thread) -> bool:
 
 def _under_one_request(thread: Thread, new: Thread) -> bool:
     """Within one use of an agent, a new message in the user's name is the framework's, unless a person had time."""
-    pause_ns = new.first.op.span.start_ns - thread.last.op.span.end_ns
-    return bool(new.agent) and (pause_ns < _PERSONS_PAUSE_NS or bool(new.agent and new.agent.op.inputs))
+    return new.agent is not None and (_pause_ns(thread, new) < _PERSONS_PAUSE_NS or bool(new.agent.op.inputs))
+
+
+def _pause_ns(earlier: Thread, later: Thread) -> int:
+    return later.first.op.span.start_ns - earlier.last.op.span.end_ns

@@ -83,7 +83,7 @@ class Trace(Struct):
             answered = (
                 node
                 for node in self.tree.roots
-                if (request := request_served(node.op.span)) and (request.status or 0) < 400
+                if (request := request_served(node.op.span)) and not (request.refused or request.fault)
             )
             routes.without_runs.update(routes_of(answered))
 

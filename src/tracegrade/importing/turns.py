@@ -11,7 +11,12 @@ _CORRECTION = re.compile(
     r"|You must format the previous|Correct your JSON|Analyze the tool result|Plain text responses are not permitted)"
 )
 _SENTENCE_ENDS = tuple(".!?\u3002\uff01\uff1f\u2026)]}\"'`*")
-_CORRECTION_ENDS = ("Fix the errors and try again.", "Please fix your mistakes.", "Please fix your mistakes")
+_CORRECTION_ENDS = (
+    "Fix the errors and try again.",
+    "Please fix your mistakes.",
+    "Please fix your mistakes",
+    "fix the errors",
+)
 
 
 def turn_start(messages: list[Message]) -> int:
