@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from tracegrade.integrations.review.measures import Labelled, measure
+from tracegrade.integrations.review.calibration import _best_threshold
 from tracegrade.media import describe
 from tracegrade.model.errors import MissingExtra
 
@@ -20,7 +20,7 @@ def test_importing_a_bridge_without_its_extra(monkeypatch, extra, library):
 
 @pytest.mark.parametrize(
     ("extra", "library", "use"),
-    [("media", "PIL.Image", lambda: describe(b"")), ("review", "numpy", lambda: measure([Labelled("a", 1, 1, 1)], 0))],
+    [("media", "PIL.Image", lambda: describe(b"")), ("review", "sklearn.metrics", lambda: _best_threshold([]))],
 )
 def test_using_a_bridge_without_its_extra(monkeypatch, extra, library, use):
     monkeypatch.setitem(sys.modules, library, None)

@@ -199,3 +199,15 @@ def test_two_verdicts_are_none(server):
     server.script = lambda request: '```{"reason": "quoted", "score": 1}``` ```{"reason": "mine", "score": 0}```'
     with pytest.raises(JudgeUnavailable):
         Relevance(model="openai/gpt-4o-mini").evaluate(EvalCase("Hi"), "Hello")
+
+
+def test_a_format_that_the_provider_refuses_is_given_up(server):
+    def script(request):
+        if request.body.get("response_format", {}).get("type") == "json_schema":
+            return Reply("This response_format type is unavailable now", status=400)
+        return '{"reason": "Fine.", "score": 1}'
+
+    server.script, judge = script, Relevance(model="openai/our-own-model")
+    assert [judge.evaluate(EvalCase(text), "Hello").passed for text in ("Hi", "Yo")] == [True, True]
+    formats = [request.body["response_format"]["type"] for request in server.ledger]
+    assert formats == ["json_schema", "json_object", "json_object"]

@@ -1,6 +1,7 @@
 """What all judges share: their settings, and the way from evidence to a result."""
 
 import math
+import re
 import threading
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -11,8 +12,8 @@ from tracegrade.evaluators.base import Evaluator, JudgeUnavailable
 from tracegrade.evaluators.evidence import NO_ANSWER, answer_unrecorded
 from tracegrade.evaluators.judges.cache import CachedVerdict
 from tracegrade.evaluators.judges.client import CapReached, JudgeClient
-from tracegrade.evaluators.judges.completion import Completion
-from tracegrade.evaluators.judges.prompt import Verdict, build_messages, read_verdict, response_format
+from tracegrade.evaluators.judges.completion import Completion, Message
+from tracegrade.evaluators.judges.prompt import Verdict, build_messages, read_verdict, response_formats
 from tracegrade.evaluators.judges.vision import can_see, media_parts
 from tracegrade.media import UnusableMedia, media_of
 from tracegrade.model.cases import EvalCase
@@ -30,6 +31,7 @@ _OWN_PARAMS = {
     *("model", "messages", "response_format", "stream", "n", "max_tokens", "max_completion_tokens"),
     *("timeout", "num_retries", "max_retries", "fallbacks"),
 }
+_FORMAT_REFUSED = re.compile(r"response.?format|json.?(schema|object|mode)|structured.?output", re.IGNORECASE)
 _client_lock = threading.Lock()
 
 
@@ -74,6 +76,7 @@ class Judge(Evaluator):
     def __post_init__(self) -> None:
         Evaluator.__init__(self, self.threshold)
         self._prices = PriceList(self.prices)
+        self._refused_formats = 0
         self._client: JudgeClient | None = None
         if problem := self._problem():
             raise InputError(f"{self.name}: {problem}")
@@ -112,7 +115,7 @@ class Judge(Evaluator):
         if self.cache and (verdict := cached.load()):
             return self._result(verdict.score, verdict.reason, cached=True)
         try:
-            completion = self._connected().ask(messages, params)
+            completion = self._ask(messages, params)
         except CapReached:
             return self._skipped(f"Judging this could exceed the spending cap, max_cost_usd: {self.max_cost_usd}.")
         spend = {"judge_cost": {name: getattr(completion.call, name) for name in _COST_FIELDS}}
@@ -120,6 +123,18 @@ class Judge(Evaluator):
         if self.cache:
             cached.save(verdict)
         return self._result(verdict.score, verdict.reason, **spend)
+
+    def _ask(self, messages: list[Message], params: dict[str, Any]) -> Completion:
+        """A provider may refuse a format all the same. It is then asked, from now on, for the next."""
+        *stricter, plainest = enumerate(response_formats(self.model))
+        for position, asked_for in stricter[self._refused_formats :]:
+            try:
+                return self._connected().ask(messages, params | asked_for)
+            except JudgeUnavailable as error:
+                if not _FORMAT_REFUSED.search(str(error)):
+                    raise
+                self._refused_formats = max(self._refused_formats, position + 1)
+        return self._connected().ask(messages, params | plainest[1])
 
     def _media_parts(self, case: EvalCase) -> list[dict[str, Any]]:
         if not (media := self.media(case)):
@@ -147,7 +162,6 @@ class Judge(Evaluator):
             "temperature": 0,
             "drop_params": True,  # reasoning models refuse a temperature
             **(self.params or {}),
-            **response_format(self.model),
             "max_tokens": self.max_tokens,
             "timeout": self.timeout_s,
             "max_retries": 0,

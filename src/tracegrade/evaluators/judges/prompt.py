@@ -63,16 +63,24 @@ def build_messages(criteria: str, evidence: Mapping[str, Any], media: Sequence[d
 
 
 @cache
-def response_format(model: str) -> dict[str, Any]:
-    """The strictest that LiteLLM knows the model to take. The instructions ask for JSON in any case."""
+def response_formats(model: str) -> list[dict[str, Any]]:
+    """The parameters that may ask this model for JSON, the strictest first. The instructions ask for it in any case."""
+    formats: list[dict[str, Any]] = [
+        {"response_format": _SCHEMA_FORMAT},
+        {"response_format": {"type": "json_object"}},
+        {},
+    ]
     litellm = import_litellm_for_requests()
     try:
         if litellm.supports_response_schema(model):
-            return {"response_format": _SCHEMA_FORMAT}
-        takes_json = "response_format" in (litellm.get_supported_openai_params(model) or ())
+            return formats
+        if "response_format" not in (litellm.get_supported_openai_params(model) or ()):
+            return formats[2:]
     except Exception:  # an unknown provider, which the request will report
-        takes_json = False
-    return {"response_format": {"type": "json_object"}} if takes_json else {}
+        return formats[2:]
+    # The catalog cannot say what a model of the user's own takes, and a small one needs the schema most.
+    is_listed = not {model, model.partition("/")[2]}.isdisjoint(litellm.model_cost)
+    return formats[1:] if is_listed else formats
 
 
 def read_verdict(answer: str) -> Verdict:
