@@ -100,6 +100,25 @@ def test_a_failed_child_span(children, returned, succeeded):
     assert only_run([agent(1), tool(2, 1, "find", {}, returned), *below]).tool_calls[0].succeeded is succeeded
 
 
+@pytest.mark.parametrize(
+    ("attributes", "succeeded"),
+    [
+        ({"error": True}, False),
+        ({"error.message": "timed out"}, False),
+        ({"tool.status": "failed"}, False),
+        ({"tool.success": False}, False),
+        ({"mcp.tool.is_error": True}, False),
+        ({"otel.status_code": "ERROR"}, False),
+        ({"error": False, "tool.status": "ok", "tool.error": ""}, True),
+        ({"status": "failed", "payment.status": "failed", "payment.error": "declined"}, True),
+    ],
+    ids=str,
+)
+def test_an_outcome_in_an_attribute_that_no_dialect_names(attributes, succeeded):
+    call = span(2, 1, {**tool(2, 1, "find", {}, "Nothing").attributes, **attributes})
+    assert only_run([agent(1), call]).tool_calls[0].succeeded is succeeded
+
+
 def test_an_mcp_status_code():
     call = span(2, 1, {"mcp.method.name": "tools/call", "rpc.status_code": "-32602"}, name="tools/call find")
     assert only_run([agent(1), call]).tool_calls[0].succeeded is False

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from tracegrade.dialects.app_attributes import is_app_attribute, is_passed_on
 from tracegrade.dialects.operation import Kind, Layout, Operation
+from tracegrade.dialects.shapes.outcomes import reports_failure
 from tracegrade.dialects.shapes.responses import read_usage
 from tracegrade.dialects.tokens import COUNT_FIELDS, MAX_COUNT, Tokens, add_hidden_thinking, as_count, combine, settle
 from tracegrade.dialects.values import as_dict, as_text
@@ -32,6 +33,11 @@ _STEERING = re.compile(
 )
 _TRIPPED = re.compile(r"(In|Out)putGuardrailTripwireTriggered|Guardrail tripwire triggered|TripWire\b")
 _SPARE_USAGE = re.compile(r"(^|\.)(token_)?usage(\.\w*tokens)?$", re.IGNORECASE)
+_OUTCOME = re.compile(
+    r"(?:(?:\w+\.)*\w*tool(?:[._]call)?\.(?=status|success|is_error|error)|otel\.(?=status_code))?"
+    r"(is_error|error|error[._]message|success|(?<=\.)status(?:_code)?)"
+)
+_OUTCOME_ENDS = ("error", "message", "success", "status", "code")
 _PRIVATE_METHOD = re.compile(r"\._[a-z]")
 
 
@@ -85,6 +91,8 @@ class _Plan(NamedTuple):
     layout: Layout
     spare_usage: list[str]
     """Attributes that no table names, but whose names say that they hold token counts."""
+    outcomes: list[tuple[str, str]]
+    """Attributes whose names say that they hold a tool's outcome, each with the word that says so."""
 
 
 @lru_cache(maxsize=1024)
@@ -111,6 +119,11 @@ def _plan(dialects: tuple[Dialect, ...], keys: tuple[str, ...], bare_name: str, 
         any(d.cache_apart for d in spoken),
         _layout(spoken, keys, found),
         [key for key in keys if "usage" in key and key not in named and _SPARE_USAGE.search(key)],
+        [
+            (key, word[1].replace(".", "_"))
+            for key in keys
+            if key.endswith(_OUTCOME_ENDS) and (word := _OUTCOME.fullmatch(key))
+        ],
     )
 
 
@@ -171,7 +184,7 @@ def read_span(span: Span, dialects: tuple[Dialect, ...]) -> Operation:
     attributes = span.attributes
     bare_name = span.name if attributes.keys() <= _BARE else ""
     plan = _plan(dialects, tuple(attributes), bare_name, span.scope, span.scope_version)
-    kinds, texts, counts, inputs, outputs, refiners, capture_hint, cache_apart, layout, spare_usage = plan
+    kinds, texts, counts, inputs, outputs, refiners, capture_hint, cache_apart, layout, spare_usage, outcomes = plan
     op = Operation(span, capture_hint, layout, _kind_in(span, kinds) if kinds else None)
     for key, name in texts:  # worst first, so that the best is written last
         value = attributes[key]
@@ -199,6 +212,8 @@ def read_span(span: Span, dialects: tuple[Dialect, ...]) -> Operation:
         add_hidden_thinking(op.tokens, op.response_model or op.request_model or op.provider or "")
     if span.events and op.kind == "tool" and not any(op.outputs):  # some record the exception, and leave the status
         op.error = op.error or exception_text(span)
+    if outcomes and op.kind == "tool" and not op.error:
+        op.error = _stated_error(span, outcomes)
     if span.status == STATUS_ERROR or op.error:
         op.error = (exception_text(span) or span.status_message or op.error or "error")[:MAX_ERROR_CHARS]
         if steering := _STEERING.match(op.error) or _STEERING.match(str(attributes.get("error.type"))):
@@ -210,6 +225,14 @@ def read_span(span: Span, dialects: tuple[Dialect, ...]) -> Operation:
     if span.dropped and op.kind:
         op.gaps += ("truncated_attribute",)
     return op
+
+
+def _stated_error(span: Span, outcomes: list[tuple[str, str]]) -> str | None:
+    for key, word in outcomes:
+        value = span.attributes[key]
+        if reports_failure({word.removesuffix("_code"): value}):
+            return value if word.startswith("error") and type(value) is str else "error"
+    return None
 
 
 def _add_spare_usage(op: Operation, keys: list[str]) -> None:

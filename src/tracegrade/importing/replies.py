@@ -14,6 +14,7 @@ _COMMENTARY = re.compile(
     r"\W*(?:(?:PASS|FAIL|(?:UN)?SAFE|APPROVED|REJECTED)\b|(?i:(?:score|rating|verdict|title|sentiment)\W{0,2}:"
     r"|(?:(?:un)?safe|approved|passed|compliant|no (?:issues|violations|problems)(?: found| detected)?)\W*\Z"
     r"|(?:the )?user (?:is|has|was|\w+(?:ed|s))\b|(?:the )?(?:customer|caller) (?:ask|want|inquir|enquir)"
+    r"|(?:customer|caller) \w+ed\b"
     r"|(?:the|this) (?:assistant|reply|response|conversation)\b(?! time| rate)"
     r"|(?:the|this) answer (?:is (?:not )?(?:grounded|supported|accurate|relevant|faithful)|does|addresses)))"
 )

@@ -25,7 +25,9 @@ from tracegrade.model.spans import KIND_CLIENT
 _NAMESPACE = re.compile(r"^.*(\.|/|:|__)(?=\w)")
 _SERVICES = frozenset(("http.request.method", "http.method", "db.system", "db.system.name"))
 _NO_ARGUMENTS = ("", '""', "null", "None", "[]", "()")
-_ENVELOPE_KEYS = frozenset(("output", "result", "content", "value", "data", "response", "text", "observation"))
+_ENVELOPE_KEYS = frozenset(
+    ("output", "result", "content", "value", "data", "response", "text", "observation", "return_value")
+)
 
 
 class Sighting(Struct, eq=False, gc=False):
