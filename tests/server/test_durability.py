@@ -149,6 +149,15 @@ def test_the_oldest_traces_make_room_within_the_size_limit(tmp_path):
         assert kept == list(range(401 - len(kept), 401))
 
 
+def test_a_store_that_is_far_over_its_limit_keeps_what_fits_and_takes_data_again(tmp_path):
+    (tmp_path / "runs.jsonl").write_bytes(b"\n".join(encode_json(bulky_run(number)) for number in range(1, 301)))
+    assert tracegrade("store", tmp_path / "runs.jsonl", "--data", tmp_path / "data").returncode == 0
+    with Server(tmp_path, "--max-size", "10MB") as server:
+        eventually(lambda: 0 < server.metric("server_store_bytes") <= 9_000_000)
+        assert server.post(encode_json(bulky_run(301))).status == 200
+        assert len({trace_id for trace_id, _ in stored_spans(server)}) > 100
+
+
 def test_the_folder_is_a_source_while_the_server_runs(tmp_path):
     with Server(tmp_path) as server:
         assert "holds no traces yet" in tracegrade("runs", server.data).stderr

@@ -24,7 +24,7 @@ from tracegrade.store import RunFilter, Store
 from tracegrade.store.annotating import annotate
 from tracegrade.store.database import owning, writing
 from tracegrade.store.inbox import Inbox
-from tracegrade.store.upkeep import trim
+from tracegrade.store.upkeep import Trimmer
 
 FILES = sorted(CORPUS.parent.glob("*/*/traces.jsonl.gz"))
 
@@ -100,7 +100,7 @@ def test_history_is_stored_once_by_selection_and_outlives_retention(tmp_path):
         done = tracegrade("store", tmp_path / "old.jsonl", "--data", data, "--where", "tenant.id=t3")
         assert done.stdout == f"Runs added to {data}: {added}.\n"
     with owning(data) as db, transaction(db):
-        assert trim(db, 7 * 86400, 10**9, set()) == 0
+        assert Trimmer(7 * 86400, 10**9).step(db, set()) == 0
         assert "Another server is using" in refused("store", tmp_path / "old.jsonl", "--data", data)
     assert select(data, "SELECT trace_id FROM traces") == [(f"{1:032x}",), (f"{3:032x}",)]
 
@@ -130,7 +130,7 @@ def test_a_label_shows_at_once_counts_once_and_keeps_its_run(tmp_path):
         assert store.run(1).run.annotations == shown
     assert select(data, "SELECT run_id, label FROM annotations") == [(1, "bad"), (1, "good")]
     with owning(data) as db, transaction(db):
-        assert trim(db, 0, 1, set()) == 1
+        assert Trimmer(0, 1).step(db, set()) == 1
     assert select(data, "SELECT run_id FROM runs") == [(1,)]
 
 

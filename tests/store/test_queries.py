@@ -14,7 +14,7 @@ from tracegrade.sources.store import transaction
 from tracegrade.store import RunFilter, Store, queries, rollups
 from tracegrade.store.database import owning
 from tracegrade.store.search import labels_of, started_ms
-from tracegrade.store.upkeep import trim
+from tracegrade.store.upkeep import Trimmer
 
 MONDAY_MS, HOUR_MS = MONDAY_NS // 10**6, HOUR_NS // 10**6
 LABELS = [("tenant.id", "a"), ("tenant.id", None), ("standing", "failed"), ("model", "other"), ("release", "2")]
@@ -192,7 +192,7 @@ def test_retention_leaves_nothing_of_a_run(tmp_path):
     data = fill(tmp_path, spans)
     assert select(data, "SELECT uses, text FROM shared_texts") == [(20, "Be brief.")]
     with owning(data) as db, transaction(db):
-        assert trim(db, 0, 10**9, set()) == 20
+        assert Trimmer(0, 10**9).step(db, set()) == 20
     tables = [name for (name,) in select(data, "SELECT name FROM sqlite_master WHERE type = 'table'")]
     kept = {name for name in tables if not name.startswith("search") and select(data, f"SELECT 1 FROM {name}")}
     assert kept == {"migrations", "sqlite_sequence", "rollup_keys", "routes"}

@@ -17,7 +17,7 @@ from tracegrade.server.monitoring import Monitor
 from tracegrade.server.settings import ServerSettings
 from tracegrade.sources.store import transaction
 from tracegrade.store.backlog import Backlog, Claim, Settlement
-from tracegrade.store.upkeep import measure, trim
+from tracegrade.store.upkeep import Trimmer, measure
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -86,6 +86,7 @@ class Scheduler:
     ) -> None:
         self._settings, self._store, self._monitor, self._forwarder = settings, store, monitor, forwarder
         self._backlog = Backlog(settings.quiet_s, settings.deadline_s)
+        self._trimmer = Trimmer(settings.retention_s, settings.max_store_bytes)
 
     async def keep_grading(self, lane: Lane) -> None:
         await _repeat(lambda: self._work(lane, self._backlog.claim_due), _IDLE_S)
@@ -104,10 +105,9 @@ class Scheduler:
         return False
 
     async def _trim(self) -> bool:
-        settings = self._settings
-        expired = await self._store.run(trim, settings.retention_s, settings.max_store_bytes, self._backlog.claimed)
+        expired = await self._store.run(self._trimmer.step, self._backlog.claimed)
         self._monitor.expired.add(expired)
-        return expired > 0
+        return expired > 0 or self._trimmer.is_compacting
 
     async def _work(self, lane: Lane, find: Callable[[sqlite3.Connection], list[Claim]]) -> bool:
         if not (claims := await self._store.run(find)):

@@ -8,11 +8,12 @@ from msgspec import Struct
 
 from tracegrade.store.writer import RunWriter
 
-_TRIM_TO = 0.9
-"""The share of the size limit above which the oldest traces go. The rest is room for what arrives meanwhile."""
+_CROWDED, _TRIM_TO = 0.9, 0.85
+"""Shares of the size limit: above the first, the oldest traces go. The rest is room for what arrives meanwhile."""
+_MERGED_PAGES = 2000
 _STEP = 500
 _OLDEST = """
-SELECT id, last_seen FROM traces t WHERE last_seen < ? AND NOT is_kept AND due IS NULL AND NOT EXISTS (
+SELECT id, last_seen, size FROM traces t WHERE last_seen < ? AND NOT is_kept AND due IS NULL AND NOT EXISTS (
     SELECT 1 FROM fragments own JOIN fragments member USING (head) JOIN traces ON traces.id = member.trace
     WHERE own.trace = t.id AND (member.waiting_since IS NOT NULL OR traces.due IS NOT NULL)
 ) ORDER BY last_seen LIMIT ?
@@ -46,22 +47,51 @@ def used_bytes(db: Connection) -> int:
     return int((pages - free) * size)
 
 
-def trim(db: Connection, retention_s: float, max_bytes: int, claimed: Set[int]) -> int:
-    """Delete some of the oldest traces if they must go, and say how many. One that is ungraded or annotated stays."""
+class Trimmer:
+    """Deletes the oldest traces in short steps. One that is ungraded or annotated stays.
 
-    def is_crowded() -> bool:
-        return used_bytes(db) > _TRIM_TO * max_bytes
+    Deleting a run makes the search index larger until that is compacted. So the store is measured only after
+    compacting, and then loses a fixed share: deleting until it had shrunk would empty it.
+    """
 
-    now, deleted = time(), 0
-    cutoff = now - retention_s
-    oldest = db.execute(_OLDEST, (now if is_crowded() else cutoff, _STEP + len(claimed))).fetchall()
-    with RunWriter(db) as writer:
-        for trace, last_seen in oldest:
-            if last_seen >= cutoff and not is_crowded():
-                break
-            if trace not in claimed:
-                deleted += delete_trace(db, writer, trace)
-    return deleted
+    def __init__(self, retention_s: float, max_bytes: int) -> None:
+        self._retention_s, self._max_bytes = retention_s, max_bytes
+        self._owed_bytes = 0.0
+        """Of stored spans, which are still to go to make room."""
+        self._is_compact = False
+        self.is_compacting = False
+
+    def step(self, db: Connection, claimed: Set[int]) -> int:
+        """Says how many traces it deleted."""
+        if self.is_compacting or (self._owed_bytes <= 0 and used_bytes(db) > _CROWDED * self._max_bytes):
+            if not self._is_compact and self._compact_some(db):
+                return 0
+            if (used := used_bytes(db)) > _CROWDED * self._max_bytes:
+                (spans,) = db.execute("SELECT total(size) FROM traces").fetchone()
+                self._owed_bytes = spans * (1 - _TRIM_TO * self._max_bytes / used)
+        now, deleted = time(), 0
+        cutoff = now - self._retention_s
+        oldest = db.execute(_OLDEST, (now if self._owed_bytes > 0 else cutoff, _STEP + len(claimed))).fetchall()
+        with RunWriter(db) as writer:
+            for trace, last_seen, size in oldest:
+                if last_seen >= cutoff and self._owed_bytes <= 0:
+                    break
+                if trace not in claimed:
+                    deleted += delete_trace(db, writer, trace)
+                    self._owed_bytes -= size
+        if deleted:
+            self._is_compact = False
+        else:
+            self._owed_bytes = 0
+        return deleted
+
+    def _compact_some(self, db: Connection) -> bool:
+        """Whether there is more to do. As FTS5 has it, a negative count begins the work and a positive one goes on."""
+        before, pages = db.total_changes, _MERGED_PAGES if self.is_compacting else -_MERGED_PAGES
+        db.execute("INSERT INTO search (search, rank) VALUES ('merge', ?)", (pages,))
+        self.is_compacting = db.total_changes - before > 1
+        self._is_compact = not self.is_compacting
+        return self.is_compacting
 
 
 def delete_trace(db: Connection, writer: RunWriter, trace: int) -> int:
