@@ -1,9 +1,11 @@
 import ast
 import os
+import re
 import shutil
 import subprocess
 import sys
 import sysconfig
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -56,3 +58,9 @@ def test_installed_outside_the_checkout_it_grades(tmp_path, route):
     assert "refund_order" in (tmp_path / "r.html").read_text("utf-8")
     check = "import json, tracegrade.report_schema as s; s.validate_report(json.load(open('r.json', 'rb')))"
     run(sys.executable, "-S", "-c", check, cwd=tmp_path, env=variables)
+
+
+def test_a_class_name_has_one_meaning():
+    sources = (path.read_text("utf-8") for path in (ROOT / "src").rglob("*.py"))
+    names = Counter(name for source in sources for name in re.findall(r"(?m)^class ([A-Z]\w*)", source))
+    assert [name for name, count in names.items() if count > 1] == []

@@ -130,7 +130,8 @@ def test_a_label_shows_at_once_counts_once_and_keeps_its_run(tmp_path):
         assert store.run(1).run.annotations == shown
     assert select(data, "SELECT run_id, label FROM annotations") == [(1, "bad"), (1, "good")]
     with owning(data) as db, transaction(db):
-        assert Trimmer(0, 1).step(db, set()) == 1
+        trimmer = Trimmer(0, 1)
+        assert sum(trimmer.step(db, set()) for _ in range(5)) == 1
     assert select(data, "SELECT run_id FROM runs") == [(1,)]
 
 

@@ -19,7 +19,7 @@ _GRPC_NAMES = {key: name for number, name in enumerate(_GRPC_CODES.split()) for 
 _SERVERS_FAULTS = {"UNKNOWN", "DEADLINE_EXCEEDED", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS"}
 
 
-class Request(Struct, frozen=True, gc=False):
+class ServedRequest(Struct, frozen=True, gc=False):
     method: str | None
     """None for a message, a remote call or a socket."""
     route: str
@@ -29,7 +29,7 @@ class Request(Struct, frozen=True, gc=False):
     """The status of an answer that blames the server, as 5xx does."""
 
 
-def request_served(span: Span) -> Request | None:
+def request_served(span: Span) -> ServedRequest | None:
     """Some formats and older stores have no span kinds, and then a root that is named like a request is one."""
     serves = span.kind in (KIND_SERVER, KIND_CONSUMER)
     if not (serves or span.kind == KIND_UNSET or not span.parent_id):
@@ -43,7 +43,7 @@ def request_served(span: Span) -> Request | None:
     if status == 101 or "websocket" in span.name.lower() or attributes.get("url.scheme") in ("ws", "wss"):
         method = None
     path = as_text(first_of(attributes, "url.path", "http.target"))
-    return Request(method or None, route or (path and path.partition("?")[0]) or span.name, *_blame(status, span))
+    return ServedRequest(method or None, route or (path and path.partition("?")[0]) or span.name, *_blame(status, span))
 
 
 def _blame(status: int | None, span: Span) -> tuple[bool, str | None]:

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from operator import itemgetter
 
 from tracegrade.importing.failures import failure_of, is_http_request
-from tracegrade.importing.grouping import Group
+from tracegrade.importing.grouping import RequestGroup
 from tracegrade.importing.model_calls import start_of
 from tracegrade.importing.scope import Scope
 from tracegrade.importing.side_calls import mark_side_calls
@@ -13,7 +13,7 @@ from tracegrade.importing.tree import Node, with_all_above
 _WORK = ("model", "embedding", "retrieval")
 
 
-def scopes_of(groups: list[Group], whole: Scope) -> list[Scope]:
+def scopes_of(groups: list[RequestGroup], whole: Scope) -> list[Scope]:
     """A run has the spans that hold its calls and no other run's. Time decides for those that hold none."""
     scopes = [Scope([], [], [], [], whole.broken, guessed=group.guessed) for group in groups]
     owners: dict[Node, Scope | None] = {}
@@ -53,7 +53,7 @@ def scopes_of(groups: list[Group], whole: Scope) -> list[Scope]:
 class _Timeline:
     """A tool follows the call that asked for it, and a search comes before the call that uses it."""
 
-    def __init__(self, groups: list[Group], scopes: list[Scope]) -> None:
+    def __init__(self, groups: list[RequestGroup], scopes: list[Scope]) -> None:
         periods = (
             (min(start_of(t.first) for t in group.threads), max(t.last.op.span.end_ns for t in group.threads), number)
             for number, group in enumerate(groups)
@@ -67,7 +67,7 @@ class _Timeline:
         return self._scopes[self._periods[at][2]]
 
 
-def _asked_by(groups: list[Group], scopes: list[Scope]) -> dict[str | None, Scope | None]:
+def _asked_by(groups: list[RequestGroup], scopes: list[Scope]) -> dict[str | None, Scope | None]:
     """The run that asked for each tool call. None where several use one id."""
     asked: dict[str | None, Scope | None] = {None: None}
     for group, scope in zip(groups, scopes, strict=True):

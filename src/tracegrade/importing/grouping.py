@@ -19,7 +19,7 @@ _SMALLEST_BATCH = 3
 _NEARBY = 16
 
 
-class Group:
+class RequestGroup:
     """The threads of one request."""
 
     def __init__(self, threads: list[Thread], turn_id: str | None) -> None:
@@ -31,13 +31,13 @@ class Group:
         """Whether its new message is what a side call has just said, as a judge's feedback is."""
         self.lead = next((thread for thread in threads if not thread.looks_aside), threads[0])
 
-    def take(self, other: "Group") -> None:
+    def take(self, other: "RequestGroup") -> None:
         self.threads += other.threads
         self.turn_id = self.turn_id or other.turn_id
         self.is_turn |= other.is_turn
 
 
-def group_requests(parts: list[Group], common: CommonSpan) -> list[Group]:
+def group_requests(parts: list[RequestGroup], common: CommonSpan) -> list[RequestGroup]:
     """`parts` are in order of starting. The conversation is divided first, then side calls find their place."""
     leads = [part.lead for part in parts]
     aside = {p for n, p in enumerate(parts) if p.lead.is_aside_to(leads[max(n - _NEARBY, 0) : n + _NEARBY])}
@@ -69,12 +69,12 @@ def group_requests(parts: list[Group], common: CommonSpan) -> list[Group]:
     return alone
 
 
-def _sums_up(thread: Thread, items: list[Group]) -> bool:
+def _sums_up(thread: Thread, items: list[RequestGroup]) -> bool:
     return len({item.lead.answer for item in items[-_NEARBY:] if thread.quotes_answer_of(item.lead)}) > 1
 
 
-def _by_relation(parts: list[Group], common: CommonSpan) -> list[Group]:
-    groups: list[Group] = []
+def _by_relation(parts: list[RequestGroup], common: CommonSpan) -> list[RequestGroup]:
+    groups: list[RequestGroup] = []
     quoting = 0
     for part in parts:
         related, quotes = _related(part, groups, common)
@@ -92,7 +92,7 @@ def _by_relation(parts: list[Group], common: CommonSpan) -> list[Group]:
     return [_merged(groups)] if is_a_chain else groups
 
 
-def _related(part: Group, groups: list[Group], common: CommonSpan) -> tuple[list[Group], bool]:
+def _related(part: RequestGroup, groups: list[RequestGroup], common: CommonSpan) -> tuple[list[RequestGroup], bool]:
     """The groups whose request it serves, latest first, and whether it quotes an earlier use of the same agent."""
     related, quotes = [], False
     for group in reversed(groups[-CONCURRENT_CALLS:]):
@@ -108,7 +108,7 @@ def _related(part: Group, groups: list[Group], common: CommonSpan) -> tuple[list
     return related, quotes and not related
 
 
-def _relation(group: Group, part: Group, common: CommonSpan) -> _Relation:
+def _relation(group: RequestGroup, part: RequestGroup, common: CommonSpan) -> _Relation:
     new, known = part.lead, group.threads[-_NEARBY:]
     same_question = new.question is not None and any(new.question == thread.question for thread in known)
     if same_question and any(message.requests or message.replies for message in this_turn(new.prompt)):
@@ -161,7 +161,7 @@ def _was_handed(new: Thread, earlier: Thread) -> bool:
     return new.quotes_answer_of(earlier) or (len(question) >= SHORTEST_QUOTE and question in (earlier.answer or ""))
 
 
-def _gathers(groups: list[Group], common: CommonSpan) -> bool:
+def _gathers(groups: list[RequestGroup], common: CommonSpan) -> bool:
     """Whether a step that draws on all of these makes them one job: not so the summary of a batch of agents' items."""
     leads = [group.lead for group in groups]
     alike = len({lead.role for lead in leads}) == 1
@@ -172,20 +172,20 @@ def _gathers(groups: list[Group], common: CommonSpan) -> bool:
     )
 
 
-def _merged(groups: list[Group]) -> Group:
+def _merged(groups: list[RequestGroup]) -> RequestGroup:
     for group in groups[1:]:
         groups[0].take(group)
     return groups[0]
 
 
-def _standing_alone(groups: list[Group], common: CommonSpan, *, is_uniform: bool) -> list[Group]:
+def _standing_alone(groups: list[RequestGroup], common: CommonSpan, *, is_uniform: bool) -> list[RequestGroup]:
     """Those that can be a request by themselves. `is_uniform` says that one agent did all the work."""
     uses = Counter(group.lead.role for group in groups)
     wrapped = {g for g in groups if g.lead.wrappers and g.lead.wrappers[-1].op.kind != "step"}
     question = groups[0].lead.question
     asked_again = question is not None and all(group.lead.question == question for group in groups)
 
-    def stands_alone(group: Group) -> bool:
+    def stands_alone(group: RequestGroup) -> bool:
         lead = group.lead
         if group.is_turn:
             return True
@@ -199,7 +199,7 @@ def _standing_alone(groups: list[Group], common: CommonSpan, *, is_uniform: bool
     return list(filter(stands_alone, groups))
 
 
-def _distance(group: Group, stray: Thread) -> tuple[bool, bool, int]:
+def _distance(group: RequestGroup, stray: Thread) -> tuple[bool, bool, int]:
     """Least for a request that it quotes, that has no such call yet, and that is near in time."""
     lead = group.lead
     quotes = stray.quotes_question_of(lead) or any(map(stray.quotes_answer_of, group.threads[:_NEARBY]))

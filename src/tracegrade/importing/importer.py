@@ -14,14 +14,14 @@ class CaseImporter(ABC):
     def load(self) -> list[EvalCase]:
         """Cases that hold their recorded answer as text in `metadata["_output"]`."""
 
-    def as_model_fn(self, cases: Iterable[EvalCase]) -> "Replay":
+    def as_model_fn(self, cases: Iterable[EvalCase]) -> "RecordedAnswers":
         """A target that replays the recorded answers. `EvalSuite.run_on_cases` does that job better."""
         message = 'as_model_fn is discouraged: pass (case, case.metadata["_output"]) pairs to suite.run_on_cases.'
         warnings.warn(message, DeprecationWarning, stacklevel=2)
-        return Replay(cases)
+        return RecordedAnswers(cases)
 
 
-class Replay:
+class RecordedAnswers:
     """A suite calls `for_case`, so that cases with one prompt each get their own answer."""
 
     def __init__(self, cases: Iterable[EvalCase]) -> None:

@@ -19,7 +19,8 @@ def add_setup(run: AgentRun, scope: Scope, main: list[Node]) -> None:
         if not call.side:
             place = _steps_above(call) if scope.has_stages else None
             openers.setdefault((call.agent, call.tool, place, call.op.layout.fields.get("tools_offered")), call)
-    for call in openers.values() if len(openers) > 1 else ():
+    others = [*openers.values(), *(call for call in scope.calls if call.side)]
+    for call in others if len(others) > 1 else ():
         if (text := _system_prompt(call)) and text != run.system_prompt:
             run.other_prompts.setdefault(_name_beside(call, first), text)
     offered: dict[str, OfferedTool] = {}

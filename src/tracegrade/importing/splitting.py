@@ -3,7 +3,7 @@
 from tracegrade.dialects.shapes.messages import texts_in
 from tracegrade.importing.dividing import named_scopes, scopes_of
 from tracegrade.importing.failures import is_http_request
-from tracegrade.importing.grouping import CommonSpan, Group, group_requests
+from tracegrade.importing.grouping import CommonSpan, RequestGroup, group_requests
 from tracegrade.importing.model_calls import distinct_calls, start_of
 from tracegrade.importing.scope import Scope
 from tracegrade.importing.side_calls import mark_side_calls
@@ -74,27 +74,27 @@ def _was_asked(node: Node) -> bool:
     return node.top is node or bool(node.op.error or user_text(node.op.prompt()))
 
 
-def _requests(threads: list[Thread], roots: list[Node], depth: int) -> list[Group]:
+def _requests(threads: list[Thread], roots: list[Node], depth: int) -> list[RequestGroup]:
     """Divide threads among the children of the lowest span that holds them all, then each child's in turn."""
     if not threads:
         return []
     if len(threads) < 2 or not depth:
-        return [Group(threads, None)]
+        return [RequestGroup(threads, None)]
     paths = [list(thread.first.lineage())[::-1] for thread in threads]
     level = 0
     while all(len(path) > level + 1 and path[level] is paths[0][level] for path in paths):
         level += 1
     shared = paths[0][:level]
     if any(_states_one_request(node, threads) for node in shared) or _lost_its_agent(roots, paths, level):
-        return [Group(threads, None)]
+        return [RequestGroup(threads, None)]
     below: dict[Node, list[Thread]] = {}
     turn_ids: dict[Node, str | None] = {}
     for thread, path in zip(threads, paths, strict=True):
         below.setdefault(path[level], []).append(thread)
         turn_ids.setdefault(path[level], next((node.op.turn_id for node in path[level:] if node.op.turn_id), None))
-    children = {child: Group(its_threads, turn_ids[child]) for child, its_threads in below.items()}
+    children = {child: RequestGroup(its_threads, turn_ids[child]) for child, its_threads in below.items()}
     if len(children) == 1:
-        return [Group(threads, None)]
+        return [RequestGroup(threads, None)]
     parts = [
         [part] if len(part.threads) < 2 else _requests(part.threads, roots, depth - 1) for part in children.values()
     ]

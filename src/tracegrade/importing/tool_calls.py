@@ -16,7 +16,7 @@ from tracegrade.dialects.shapes.outcomes import reports_failure
 from tracegrade.dialects.shapes.tools import names_its_arguments, read_arguments, read_message_result, read_result
 from tracegrade.dialects.values import decode, is_cut, to_json
 from tracegrade.importing.model_calls import CONCURRENT_CALLS, absorb, overlap, start_of
-from tracegrade.importing.tool_requests import Step, replies_to
+from tracegrade.importing.tool_requests import ModelTurn, replies_to
 from tracegrade.importing.tree import Node
 from tracegrade.importing.turns import user_text
 from tracegrade.model.runs import ToolUse
@@ -35,7 +35,7 @@ class Sighting(Struct, eq=False, gc=False):
 
     time_ns: int
     node: Node | None = None
-    step: Step | None = None
+    step: ModelTurn | None = None
     position: int = 0
 
 
@@ -117,7 +117,7 @@ def _span_arguments(op: Operation) -> Any:
     return fallback
 
 
-def sightings(steps: list[Step], tools: list[Node]) -> list[Sighting]:
+def sightings(steps: list[ModelTurn], tools: list[Node]) -> list[Sighting]:
     """Pair requests with spans, by call id, then by name and arguments, then by name alone."""
     asked = [Sighting(step.time_ns, None, step, n) for step in steps for n in range(len(step.requests))]
     waiting, unclaimed = asked, tools

@@ -10,7 +10,7 @@ from tracegrade.importing.content import wants_tools
 from tracegrade.importing.model_calls import start_of
 from tracegrade.importing.scope import Scope
 from tracegrade.importing.tool_calls import sightings, tool_use
-from tracegrade.importing.tool_requests import Step, remembered_steps, requested_steps
+from tracegrade.importing.tool_requests import ModelTurn, remembered_steps, requested_steps
 from tracegrade.importing.tree import WRAPPERS, Node
 from tracegrade.importing.turns import requests_in, this_turn
 from tracegrade.importing.usage import timing
@@ -39,7 +39,7 @@ def add_tools(run: AgentRun, scope: Scope, origin_ns: int, found: Message) -> No
             run.gaps.append("invalid_tool_arguments")
 
 
-def _steps(run: AgentRun, scope: Scope, main: list[Node]) -> tuple[list[Step], list[Message]]:
+def _steps(run: AgentRun, scope: Scope, main: list[Node]) -> tuple[list[ModelTurn], list[Message]]:
     """Every step that the messages show, and this turn's messages as the last call saw them."""
     steps = requested_steps(scope.calls)
     if main:
@@ -57,7 +57,7 @@ def _steps(run: AgentRun, scope: Scope, main: list[Node]) -> tuple[list[Step], l
 
 
 def _uses(
-    run: AgentRun, scope: Scope, steps: list[Step], turn: list[Message], origin_ns: int, found: Message
+    run: AgentRun, scope: Scope, steps: list[ModelTurn], turn: list[Message], origin_ns: int, found: Message
 ) -> list[ToolUse]:
     told: dict[str | None, ToolReply] = {
         reply.call_id: reply for message in turn for reply in message.replies if reply.call_id
@@ -87,7 +87,7 @@ def _uses(
     return uses
 
 
-def _tool_spans(scope: Scope, steps: list[Step]) -> list[Node]:
+def _tool_spans(scope: Scope, steps: list[ModelTurn]) -> list[Node]:
     """A traced function is a tool, whatever kind of span it has, when the model asked for it by that name."""
     untraced = {request.name for step in steps for request in step.requests}
     untraced -= {node.op.tool_name for node in scope.tools}

@@ -12,7 +12,7 @@ _LOOKAHEAD = 32
 """How many later model calls are searched for a step's results."""
 
 
-class Step(Struct, eq=False):
+class ModelTurn(Struct, eq=False):
     """The calls of one model turn."""
 
     requests: list[ToolRequest]
@@ -24,16 +24,16 @@ class Step(Struct, eq=False):
     replies: list[ToolReply | None] | None = None
 
 
-def requested_steps(calls: list[Node]) -> list[Step]:
+def requested_steps(calls: list[Node]) -> list[ModelTurn]:
     steps = []
     for index, call in enumerate(calls):
         reply = call.op.reply()
         if requests := requests_in(reply):
-            steps.append(Step(requests, reply[0].text, call.op.span.start_ns, call, index))
+            steps.append(ModelTurn(requests, reply[0].text, call.op.span.start_ns, call, index))
     return steps
 
 
-def remembered_steps(turn: list[Message], holder: Node, known: list[Step]) -> list[Step]:
+def remembered_steps(turn: list[Message], holder: Node, known: list[ModelTurn]) -> list[ModelTurn]:
     """Steps that appear in the messages of this turn though no recorded reply asked for them."""
     asked_at = {(request.name, request.call_id): step.time_ns for step in known for request in step.requests}
     if all(request.call_id and (request.name, request.call_id) in asked_at for request in requests_in(turn)):
@@ -43,7 +43,7 @@ def remembered_steps(turn: list[Message], holder: Node, known: list[Step]) -> li
         for request in message.requests:
             if request.call_id and (request.name, request.call_id) in asked_at:
                 asked[request.name] -= 1
-    by_request: dict[tuple[str, str | None], Step] = {
+    by_request: dict[tuple[str, str | None], ModelTurn] = {
         (r.name, r.call_id): step for step in known for r in step.requests if r.call_id
     }
     steps, time_ns = [], holder.op.span.start_ns
@@ -62,19 +62,19 @@ def remembered_steps(turn: list[Message], holder: Node, known: list[Step]) -> li
             time_ns -= 1
             following = [reply for later in turn[position : position + len(unseen) + 8] for reply in later.replies]
             steps.append(
-                Step(unseen, message.text, time_ns, holder, None, pair_replies(unseen, following, in_order=True))
+                ModelTurn(unseen, message.text, time_ns, holder, None, pair_replies(unseen, following, in_order=True))
             )
     return steps[::-1]
 
 
-def replies_to(step: Step, calls: list[Node]) -> list[ToolReply | None]:
+def replies_to(step: ModelTurn, calls: list[Node]) -> list[ToolReply | None]:
     """A result or None for each request. Prompts are long, so this is asked only when tool spans do not say."""
     if step.replies is None:
         step.replies = _find_replies(step, calls)
     return step.replies
 
 
-def _find_replies(step: Step, calls: list[Node]) -> list[ToolReply | None]:
+def _find_replies(step: ModelTurn, calls: list[Node]) -> list[ToolReply | None]:
     assert step.index is not None
     own = [reply for message in this_turn(step.caller.op.reply()) for reply in message.replies]
     found = pair_replies(step.requests, own, in_order=False)  # tools that the provider ran

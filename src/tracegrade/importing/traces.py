@@ -6,9 +6,9 @@ from operator import attrgetter
 from msgspec import Struct
 
 from tracegrade.dialects.http import request_served
+from tracegrade.importing.annotations import add_annotations
 from tracegrade.importing.assembly import fill_run
 from tracegrade.importing.failures import Route, Routes, failure_of, routes_of, service_of
-from tracegrade.importing.feedback import add_annotations
 from tracegrade.importing.fragments import Fragment, fragment_of, host_of
 from tracegrade.importing.labels import add_attributes, add_labels, is_selected, operations_of
 from tracegrade.importing.model_calls import merge_twins, start_of

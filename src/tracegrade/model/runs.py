@@ -141,7 +141,7 @@ class AgentRun(Struct, gc=False):
     response_id: str | None = None
     """The provider's id of the response that gave the answer."""
     other_prompts: dict[str, str] = {}
-    """The system prompts of its further agents and graph steps, by name, where they differ from `system_prompt`."""
+    """The different system prompts of its further agents, graph steps and side calls, by name."""
 
     @property
     def conversation(self) -> list[dict[str, str]]:

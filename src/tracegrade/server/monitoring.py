@@ -1,15 +1,17 @@
 """The server's metrics: those of the evaluations, and those on itself."""
 
 from collections.abc import Callable
+from inspect import signature
 from threading import Lock
 from time import time
+from typing import Any
 
 from opentelemetry.exporter.prometheus import PrometheusMetricReader
 from opentelemetry.metrics import Counter, Observation
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import MetricReader, PeriodicExportingMetricReader
 from opentelemetry.sdk.resources import Resource
-from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client import REGISTRY, CollectorRegistry, generate_latest
 
 from tracegrade.store.upkeep import Levels
 from tracegrade.telemetry.evaluation.environment import READER_OPTIONS, STARTED_KEY, Exporters
@@ -23,15 +25,16 @@ _LAST_EXPORT_S = 5
 class Monitor:
     def __init__(self, suite: str, resource: Resource, exporters: Exporters | None) -> None:
         self.levels, self.graded_at = Levels(), time()
-        self._registry, self._scraping = CollectorRegistry(), Lock()
-        readers: list[MetricReader] = [
-            PrometheusMetricReader(
-                registry=self._registry,
-                scope_info_enabled=False,
-                resource_attribute_filter=STARTED_KEY.__eq__,
-                **READER_OPTIONS,
-            )
-        ]
+        wanted: dict[str, Any] = {
+            "registry": CollectorRegistry(),
+            "scope_info_enabled": False,
+            "resource_attribute_filter": STARTED_KEY.__eq__,
+            **READER_OPTIONS,
+        }
+        # The older exporters that some frameworks pin lack these options, and use the process's registry.
+        options = {name: it for name, it in wanted.items() if name in signature(PrometheusMetricReader).parameters}
+        self._registry, self._scraping = options.get("registry", REGISTRY), Lock()
+        readers: list[MetricReader] = [PrometheusMetricReader(**options)]
         if exporters and exporters.metrics:
             readers.append(PeriodicExportingMetricReader(exporters.metrics, **READER_OPTIONS))
         self._provider = MeterProvider(readers, resource, shutdown_on_exit=False)

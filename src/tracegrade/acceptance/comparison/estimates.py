@@ -3,7 +3,7 @@
 from math import ceil
 
 from tracegrade.acceptance.comparison import intervals
-from tracegrade.acceptance.comparison.intervals import Estimate, effective_sample
+from tracegrade.acceptance.comparison.intervals import RateChange, effective_sample
 from tracegrade.acceptance.comparison.pairing import Pairing
 from tracegrade.acceptance.comparison.result import Design
 from tracegrade.acceptance.decision import Decision
@@ -11,7 +11,7 @@ from tracegrade.acceptance.decision import Decision
 _MOST_CASES = 10**8
 
 
-def verdict(estimate: Estimate, max_drop: float) -> Decision:
+def verdict(estimate: RateChange, max_drop: float) -> Decision:
     if estimate.low >= -max_drop:
         return "accept"
     return "reject" if estimate.high < -max_drop else "indeterminate"
@@ -40,7 +40,7 @@ class Evidence:
             return "unpaired"
         return "mixed" if self._unpaired_cases else "paired"
 
-    def estimate(self, growth: float = 1) -> Estimate:
+    def estimate(self, growth: float = 1) -> RateChange:
         """With `growth`, what that many times the cases would show at the same rates."""
         parts = []
         if self._paired_cases:

@@ -17,7 +17,7 @@ Moments: TypeAlias = Callable[[float], tuple[float, float]]
 """The variance and third central moment of the observed change, were the true change the one given."""
 
 
-class Estimate(NamedTuple):
+class RateChange(NamedTuple):
     change: float
     low: float
     high: float
@@ -52,7 +52,7 @@ def effective_sample(sources: Counter[Sample], lowest: int) -> Sample:
     return total.scaled(1 / max(1, min(design_effect, typical_size)))
 
 
-def paired(pairs: Sample) -> Estimate:
+def paired(pairs: Sample) -> RateChange:
     size, fixed, regressed = pairs
 
     def moments(change: float) -> tuple[float, float]:
@@ -65,7 +65,7 @@ def paired(pairs: Sample) -> Estimate:
     return _invert(pairs.mean, (1 + ((fixed + regressed) / size) ** 2) / (2 * size), moments)
 
 
-def unpaired(baseline: Sample, candidate: Sample) -> Estimate:
+def unpaired(baseline: Sample, candidate: Sample) -> RateChange:
     def moments(change: float) -> tuple[float, float]:
         new = _likeliest_rate(baseline, candidate, change)
         old = new - change
@@ -75,13 +75,13 @@ def unpaired(baseline: Sample, candidate: Sample) -> Estimate:
     return _invert(candidate.mean - baseline.mean, 0.5 / min(baseline.size, candidate.size), moments)
 
 
-def weighted(parts: Sequence[tuple[float, Estimate]]) -> Estimate:
+def weighted(parts: Sequence[tuple[float, RateChange]]) -> RateChange:
     """The weighted mean of independent estimates, with their margins added in squares (Zou and Donner, 2008)."""
     total = sum(weight for weight, _ in parts)
     change = sum(weight * part.change for weight, part in parts) / total
     below = hypot(*(weight * (part.change - part.low) for weight, part in parts)) / total
     above = hypot(*(weight * (part.high - part.change) for weight, part in parts)) / total
-    return Estimate(change, change - below, change + above)
+    return RateChange(change, change - below, change + above)
 
 
 def _likeliest_rate(baseline: Sample, candidate: Sample, change: float) -> float:
@@ -96,7 +96,7 @@ def _likeliest_rate(baseline: Sample, candidate: Sample, change: float) -> float
     return max(0, change, min(root, 1, 1 + change))
 
 
-def _invert(observed: float, half_step: float, moments: Moments) -> Estimate:
+def _invert(observed: float, half_step: float, moments: Moments) -> RateChange:
     def bound(side: int) -> float:
         plausible, refuted = observed, float(side)
         for _ in range(40):
@@ -109,4 +109,4 @@ def _invert(observed: float, half_step: float, moments: Moments) -> Estimate:
                 plausible = change
         return refuted
 
-    return Estimate(observed, bound(-1), bound(1))
+    return RateChange(observed, bound(-1), bound(1))

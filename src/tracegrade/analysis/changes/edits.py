@@ -11,7 +11,7 @@ from tracegrade.analysis.changes.finding import Shift
 from tracegrade.analysis.changes.measures import Matters, Measure, tool_definitions
 from tracegrade.analysis.changes.sides import AFTER, BEFORE, FEWEST_CONVERSATIONS, Sides
 from tracegrade.analysis.changes.templates import Edit, Phrase, edit_between, passages
-from tracegrade.analysis.changes.traffic import Column, Traffic
+from tracegrade.analysis.changes.traffic import Series, Traffic
 
 _MOST_TEXTS = 4000
 _MOST_CHARACTERS = 1_500_000
@@ -61,9 +61,9 @@ def passages_of(sides: Sides) -> Iterator[Passage]:
         found = passages(list(read.values()), FEWEST_CONVERSATIONS)
         matters = _is_edit(fixed=len({texts[run] for run in before}) <= min(_FEW_TEXTS, len(before) // 5))
         unevenness = {bits: _unevenness(bits, len(before), len(after)) for bits in found}
-        everyone = Column(read)
+        everyone = Series(read)
         for bits in (kept := sorted(found, key=unevenness.__getitem__, reverse=True)[:_MOST_PASSAGES]):
-            holders = Column(run for run, bit in zip_longest(read, reversed(f"{bits:b}")) if bit == "1")
+            holders = Series(run for run, bit in zip_longest(read, reversed(f"{bits:b}")) if bit == "1")
             rivals = len(found) // len(kept)
             yield Passage(what, name, holders, everyone, matters, rivals=rivals, phrases=found[bits], texts=read)
 

@@ -26,7 +26,7 @@ from tracegrade.analysis.changes.sides import (
     describes_traffic,
     names_a_machine,
 )
-from tracegrade.analysis.changes.traffic import FAILED, Column, Traffic
+from tracegrade.analysis.changes.traffic import FAILED, Series, Traffic
 from tracegrade.analysis.changes.wording import (
     change_of,
     cost_split,
@@ -123,9 +123,9 @@ def _worded(shifts: Sequence[Shift], *, mix_shifted: bool) -> Iterator[Change]:
             yield change_of(shift, mix_shifted=mix_shifted)
 
 
-def _observed(sides: Sides, cells: Cells, column: Column) -> list[int]:
+def _observed(sides: Sides, cells: Cells, column: Series) -> list[int]:
     """How many runs of the slice the column has, on each side."""
-    sums = sides.sums(Column(column.runs))
+    sums = sides.sums(Series(column.runs))
     return [int(sum(sums[cell] for cell in cells if sides.side_of[cell] == side)) for side in (BEFORE, AFTER)]
 
 
@@ -198,8 +198,8 @@ def _notes(sides: Sides, told: Sequence[str]) -> Iterator[str]:
             yield f"The sides also differ in {key}: {old or 'none'}, then {new or 'none'}."
     traffic = sides.traffic
     recorded = {
-        "system prompt": Column(run for prompts in traffic.prompts.values() for run in prompts.of_run),
-        "tools offered": Column(traffic.toolsets.of_run),
+        "system prompt": Series(run for prompts in traffic.prompts.values() for run in prompts.of_run),
+        "tools offered": Series(traffic.toolsets.of_run),
         "tool calls": traffic.column("lists_tools"),
         "tokens": traffic.column("counted_calls"),
         "cost": traffic.column("cost"),

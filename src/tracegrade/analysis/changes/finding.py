@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tracegrade.analysis.changes.chance import discovery_threshold
 from tracegrade.analysis.changes.measures import Measure, share_differs
 from tracegrade.analysis.changes.sides import AFTER, Cells, Contrast, Contrasts, Sides, describes_traffic
-from tracegrade.analysis.changes.traffic import Column
+from tracegrade.analysis.changes.traffic import Series
 
 _FALSE_ALARM_RATE = 0.03
 _FALSE_MIX_RATE = 0.01
@@ -55,7 +55,7 @@ def mix_shifts(sides: Sides, looks: float) -> list[tuple[Shift, str]]:
         shifts = []
         for key in keys:
             for value, cells in sides.slices[key].items():
-                runs = Column(sorted(run for cell in cells for run in sides.runs_of[cell]))
+                runs = Series(sorted(run for cell in cells for run in sides.runs_of[cell]))
                 contrasts = Contrasts(sides, Measure("traffic_mix", key, runs, everyone, share_differs(0.05)), strata)
                 if contrast := contrasts.within(sides.everywhere):
                     shifts.append((Shift(contrasts, {}, sides.everywhere, contrast), value))

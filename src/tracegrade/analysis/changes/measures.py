@@ -10,7 +10,7 @@ from typing import TypeAlias
 import msgspec
 
 from tracegrade.analysis.changes.answer import Unit, What
-from tracegrade.analysis.changes.traffic import FAILED, Column, Traffic
+from tracegrade.analysis.changes.traffic import FAILED, Series, Traffic
 
 Matters: TypeAlias = Callable[[float, float], bool]
 """Takes the lower and the higher of the two ratios."""
@@ -25,11 +25,11 @@ _SHORTEST_MS = 0.01
 class Measure:
     what: What
     name: str | None
-    amounts: Column
-    weights: Column
+    amounts: Series
+    weights: Series
     matters: Matters
     unit: Unit = "share"
-    times: Column | None = None
+    times: Series | None = None
     """For a latency: the milliseconds, of which `quantile` is shown in place of the ratio."""
     quantile: float = 0.5
     remarks: dict[int, str] = field(default_factory=dict)
@@ -74,7 +74,7 @@ def measures_of(traffic: Traffic) -> Iterator[Measure]:
 
     def mean(what: What, quantity: str, subject: str, matters: Matters, unit: Unit = "share") -> Measure:
         amounts, remarks = column(quantity, subject), traffic.remarks.get((quantity, subject), {})
-        return Measure(what, subject or None, amounts, Column(amounts.runs), matters, unit, remarks=remarks)
+        return Measure(what, subject or None, amounts, Series(amounts.runs), matters, unit, remarks=remarks)
 
     yield from _tools_offered(traffic)
     for model in subjects("calls_model"):
@@ -111,15 +111,15 @@ def _apart(by: float) -> Matters:
     return lambda low, high: high - low > by
 
 
-def _latencies(what: What, name: str | None, times: Column, least_ms: float) -> Iterator[Measure]:
+def _latencies(what: What, name: str | None, times: Series, least_ms: float) -> Iterator[Measure]:
     """The typical time, by logarithms so that one hung call decides nothing, and how often it is far longer."""
     if not times:
         return
-    logs, calls = Column(times.runs, (log(max(ms, _SHORTEST_MS)) for ms in times.amounts)), Column(times.runs)
+    logs, calls = Series(times.runs, (log(max(ms, _SHORTEST_MS)) for ms in times.amounts)), Series(times.runs)
     yield Measure(what, name, logs, calls, lambda low, high: differs(least_ms, 1.15)(exp(low), exp(high)), "ms", times)
     ranked = sorted(times.amounts)
     limit = max(3 * ranked[len(ranked) // 2], 10 * least_ms)
-    slow = Column(times.runs, (ms > limit for ms in times.amounts))
+    slow = Series(times.runs, (ms > limit for ms in times.amounts))
     yield Measure(what, name, slow, calls, differs(0.05, 2), "ms", times, quantile=0.95)
 
 
@@ -139,7 +139,7 @@ def _offer_differs(low: float, high: float) -> bool:
 
 
 def _tools_offered(traffic: Traffic) -> Iterator[Measure]:
-    known = Column(traffic.toolsets.of_run)
+    known = Series(traffic.toolsets.of_run)
     for name, runs in tool_definitions(traffic).items():
         if len(runs) < len(known):
-            yield Measure("tools_offered", name, Column(runs), known, _offer_differs)
+            yield Measure("tools_offered", name, Series(runs), known, _offer_differs)

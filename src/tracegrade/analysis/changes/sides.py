@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from tracegrade.analysis.changes.chance import surprise
 from tracegrade.analysis.changes.measures import Measure
-from tracegrade.analysis.changes.traffic import Column, Traffic
+from tracegrade.analysis.changes.traffic import Series, Traffic
 
 Cells: TypeAlias = frozenset[int]
 """A set of runs, as the cells that they fill. A cell's runs are on one side, and alike in every key."""
@@ -138,7 +138,7 @@ class Sides:
         least = _MUCH_OF_THE_SPREAD * spread(measure.by_run({*self.runs[BEFORE], *self.runs[AFTER]}))
         return [key for key in sorted(between, key=lambda key: -between[key])[:1] if between[key] > least]
 
-    def sums(self, column: Column) -> list[float]:
+    def sums(self, column: Series) -> list[float]:
         """By cell."""
         sums, cell_of = [0.0] * (len(self.runs_of) + 1), self.cell_of
         for run, amount in column:

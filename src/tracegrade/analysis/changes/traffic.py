@@ -176,7 +176,7 @@ class FactRows:
         return map(msgspec.msgpack.Decoder(RunFacts).decode, rows)
 
 
-class Column:
+class Series:
     """Amounts, each of a run. A run may have several, or none."""
 
     __slots__ = ("amounts", "runs")
@@ -244,7 +244,7 @@ class Traffic:
         """Numbered from 0. A run outside any has its own."""
         self.values: dict[str, list[str | None]] = {}
         """By key, for the keys that do not have a value of their own for nearly every run."""
-        self.columns: defaultdict[tuple[str, str], Column] = defaultdict(Column)
+        self.columns: defaultdict[tuple[str, str], Series] = defaultdict(Series)
         self.remarks: defaultdict[tuple[str, str], dict[int, str]] = defaultdict(dict)
         self.prompts: defaultdict[str, Texts] = defaultdict(Texts)
         self.toolsets = Texts()
@@ -287,8 +287,8 @@ class Traffic:
                 del self.values[key]
                 distinct.clear()
 
-    def column(self, quantity: str, subject: str = "") -> Column:
-        return self.columns.get((quantity, subject)) or Column()
+    def column(self, quantity: str, subject: str = "") -> Series:
+        return self.columns.get((quantity, subject)) or Series()
 
     def subjects(self, quantity: str) -> list[str]:
         """The most often observed first."""
