@@ -117,7 +117,7 @@ def connect(path: Path, mode: str = "mode=rw") -> "Connection":
     import sqlite3
 
     uri = f"{path.absolute().as_uri()}?{mode}"
-    return sqlite3.connect(uri, BUSY_TIMEOUT_S, uri=True, isolation_level=None, check_same_thread=False)
+    return sqlite3.connect(uri, timeout=BUSY_TIMEOUT_S, uri=True, isolation_level=None, check_same_thread=False)
 
 
 @contextmanager
