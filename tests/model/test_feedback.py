@@ -18,11 +18,27 @@ from tracegrade.model.feedback import correction, is_good, ratings
         ("topic", None, "billing", None),
         ("hallucination", 1, "yes", None),
         ("hallucination", 1, "fail", False),
-        ("Expected answer", None, "It ships today.", False),
     ],
 )
 def test_what_an_annotation_says(name, score, label, good):
     assert is_good(Annotation(name, score, label)) is good
+
+
+@pytest.mark.parametrize(
+    ("name", "due", "answer", "good"),
+    [
+        ("expected_output", "It's in Leeds.", "it\u2019s in  Leeds", True),
+        ("expected_output", "No", "No.", True),
+        ("Expected answer", "Leeds", "It is in Leeds.", None),
+        ("expected_output", "Leeds", None, None),
+        ("expected_output", "5", "You get 50.", False),
+        ("correction", "In Leeds.", "In Leeds.", True),
+        ("correction", "In Leeds.", "In Leeds. Stop asking.", False),
+        ("correction", "In Leeds.", None, False),
+    ],
+)
+def test_the_answer_that_was_due_is_compared_with_the_one_given(name, due, answer, good):
+    assert is_good(Annotation(name, label=due), answer) is is_good(Annotation(name, comment=due), answer) is good
 
 
 def test_a_change_of_mind_replaces_a_rating_and_another_persons_does_not():

@@ -121,7 +121,7 @@ def _recording(content: bytes) -> Iterator[Opened]:
 
 def _frame_times(container: Any, video: Any) -> list[int]:
     """From the packets, since a browser's recording states neither its length nor its number of frames."""
-    if video.width * video.height > MAX_PIXELS:
+    if video.codec_context.width * video.codec_context.height > MAX_PIXELS:
         raise _too_many_pixels()
     video.codec_context.options["max_pixels"] = str(MAX_PIXELS)
     times = sorted(packet.pts for packet in container.demux(video) if packet.pts is not None and not packet.is_discard)

@@ -5,12 +5,13 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tracegrade.integrations.review.measures import Agreement, Labelled, measure
 from tracegrade.integrations.review.sample import verdict_of
 from tracegrade.model.annotations import Annotation, annotation_in
 from tracegrade.model.errors import InputError
-from tracegrade.model.feedback import ratings
+from tracegrade.model.feedback import plain_text, ratings
 from tracegrade.model.results import CaseResult
 from tracegrade.model.runs import AgentRun
 from tracegrade.model.spans import LogRecord, Record
@@ -82,7 +83,7 @@ class LabelledRuns:
 
     def _annotations(self, run: AgentRun) -> list[Annotation]:
         known = (*run.annotations, *self._later.get((run.trace_id, run.span_id), ()))
-        return [annotation for annotation in known if annotation.name == self._label]
+        return [replace(each, name=self._label) for each in known if plain_text(each.name) == plain_text(self._label)]
 
     def has_annotation(self, run: AgentRun) -> bool:
         return bool(self._annotations(run))
@@ -92,7 +93,7 @@ class LabelledRuns:
         for trial in result.final_trials:
             if not ((run := trial.run) and (annotations := self._annotations(run))):
                 continue
-            good, verdict = ratings(annotations).get(self._label), verdict_of(trial, self._check)
+            good, verdict = ratings(annotations, run.output).get(self._label), verdict_of(trial, self._check)
             if good is None or verdict is None:
                 self._unclear += good is None
                 self._unmeasured += good is not None

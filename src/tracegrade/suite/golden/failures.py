@@ -35,7 +35,7 @@ def regression_case(run: AgentRun, failed_checks: Iterable[str] = ()) -> dict[st
         {field: getattr(call, field) for field in ("name", "arguments", "result", "error", "succeeded")}
         for call in _replayable(run)
     ]
-    rated = ratings(run.annotations)
+    rated = ratings(run.annotations, run.output)
     metadata = {
         "trace_id": run.trace_id,
         "failed_checks": sorted(failed_checks),
@@ -71,7 +71,7 @@ class FailedRuns:
     def _case(self, run: AgentRun, results: list[EvalResult]) -> dict[str, Any] | None:
         failures = (entry for entry in results if entry.outcome == "fail")
         checks = {it.name for it in failures if it.name in self._deciding or it.metadata.get("severity") != "minor"}
-        reasons = checks | {name for name, good in ratings(run.annotations).items() if not good}
+        reasons = checks | {name for name, good in ratings(run.annotations, run.output).items() if not good}
         if run.error is not None:
             reasons.add(CRASHED)
         if not (reasons & self._only if self._only else reasons):

@@ -24,7 +24,7 @@ def write_golden(runs: Iterable[AgentRun], file: BinaryIO, suffix: str) -> tuple
     unnamed: dict[Question, AgentRun] = {}
     left_out = 0
     for run in runs:
-        failed = run.error is not None or not all(ratings(run.annotations).values())
+        failed = run.error is not None or not all(ratings(run.annotations, run.output).values())
         if failed or not (run.input and run.output) or "truncated_attribute" in run.gaps:
             left_out += 1
         elif run.case_id:
