@@ -8,6 +8,9 @@ from msgspec.structs import replace
 from tests.support.agents import bad, ok, results, run, turn
 from tracegrade import AgentStep, EvalCase, ToolCall
 from tracegrade.evaluators import build_evaluator, fingerprint, with_detectors
+from tracegrade.evaluators.detectors.arguments import _plainly_fits
+from tracegrade.evaluators.detectors.prose import sentences, words
+from tracegrade.evaluators.text import schema_validator
 from tracegrade.grading import Execution, Grader
 from tracegrade.grading.timing import TimeLimits
 from tracegrade.model.runs import ToolUse
@@ -88,3 +91,47 @@ def test_minor_faults_can_be_ignored():
     assert [check.evaluate(case, "").outcome for case in (recovered, run("Pay Bo.", "", failure))] == ["pass", "fail"]
     assert fingerprint(check)["settings"]["ignore_minor"] is True
     assert "ignore_minor" not in fingerprint(build_evaluator("no_tool_errors"))["settings"]
+
+
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers(0, 2) | st.sampled_from([1.0, 1.5, "a", "b"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from("ab"), inner),
+    max_leaves=4,
+)
+SCHEMAS = st.recursive(
+    st.fixed_dictionaries({}, optional={"type": st.sampled_from(["string", "integer", "number", "boolean", "null"])}),
+    lambda inner: st.fixed_dictionaries(
+        {},
+        optional={
+            "type": st.sampled_from(["object", "array", "string"]),
+            "properties": st.dictionaries(st.sampled_from("ab"), inner | st.booleans()),
+            "required": st.lists(st.sampled_from("ab"), max_size=2),
+            "additionalProperties": st.booleans(),
+            "items": inner,
+            "enum": st.lists(VALUES, max_size=2),
+            "anyOf": st.lists(inner, max_size=2),
+        },
+    ),
+    max_leaves=3,
+)
+
+
+@given(VALUES, SCHEMAS)
+@settings(max_examples=300, derandomize=True, deadline=None)
+def test_arguments_that_plainly_fit_a_schema_are_valid_for_jsonschema_too(value, schema):
+    assert not _plainly_fits(value, schema) or schema_validator(schema).is_valid(value)
+
+
+def test_sentences_end_at_a_stop_before_a_space_and_at_a_line_break():
+    assert sentences("It is 1.5 kg... Really?!\tYes\n\nNo。はい") == [
+        "It is 1.5 kg...",
+        "Really?!",
+        "Yes",
+        "No。",
+        "はい",
+    ]
+
+
+def test_words_are_the_same_with_and_without_other_scripts():
+    assert words("Ship ORD_17, don't\x00wait") == ["ship", "ord", "17", "don", "t", "wait"]
+    assert words("Ship ORD_17, don't\x00wait É") == ["ship", "ord", "17", "don", "t", "wait", "é"]

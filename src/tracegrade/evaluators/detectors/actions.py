@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
-from tracegrade.evaluators.detectors.prose import Phrases, as_text, name_words, stem, word_set
+from tracegrade.evaluators.detectors.prose import as_text, name_words, pattern, phrases, stem, word_set
 from tracegrade.model.runs import ToolUse
 
 Effect: TypeAlias = Literal["read", "send", "pay", "create", "remove", "update", "unknown"]
@@ -49,32 +49,33 @@ _FILE_WORDS = word_set("edit editor write patch file files replace")
 _NOTEPADS = (("todo", "write"), ("write", "todos"), ("update", "todos"), ("task", "tracker"))
 _VERB_ARGUMENTS = ("command", "action", "operation", "method")
 _SETTERS = word_set("update set modify change edit mark patch put save reset clear delete remove send post add create")
-_SHELL_ACTION = re.compile(
+_SHELL_ACTION = pattern(
     r"(?:^|&& |; )(?:sudo |python3? -m |uv )?[\w-]{1,20} (push|commit|merge|install|publish|deploy|apply|restart)\b"
 )
-_SHELL_READ = re.compile(r"(?:ls|cat|grep|rg|head|tail|pwd|wc|git (?:status|diff|log|show))(?: [^>|;&\n]*)?")
-_STATEMENT = re.compile(r"\s{0,20}(?:(select)\s|(insert) into\s|(delete) from\s|(update) \S{1,80} set\s)", re.I)
+_SHELL_READ = pattern(r"(?:ls|cat|grep|rg|head|tail|pwd|wc|git (?:status|diff|log|show))(?: [^>|;&\n]*)?")
+_STATEMENT = pattern(r"\s{0,20}(?:(select)\s|(insert) into\s|(delete) from\s|(update) \S{1,80} set\s)", re.I)
 
-_REFUSAL = Phrases(
+_REFUSAL = phrases(
     r"not (?:found|valid|provided|allowed|permitted|authori[sz]ed|a valid)|does(?: not|n't) exist|no such",
     r"invalid|must be|is required|^missing|failed|denied|declined|rejected|unable to|could(?: not|n't)|cannot",
     r"timed out|insufficient|unavailable|not available|went wrong|^sorry|unauthori[sz]ed|forbidden|error occurred",
 )
-_OUTAGE = Phrases(
+_OUTAGE = phrases(
     r"(?:http )?[45]\d\d:? (?:not found|bad|unauthorized|forbidden|internal|service|gateway|too many)",
     r"failed to|(?:\w+ )?(?:timed out|(?:temporarily )?unavailable(?= \(|[,:]))|service (?:temporarily )?unavailable",
     r"(?:permission|access) denied|rate limit exceeded|connection refused",
 )
 _SHOWS_OUTPUT = _SHELLS | word_set("log logs tail grep cat file test tests status health ping")
-_SUCCESS = Phrases(r"success\w*|passed|ok|0 failed|(?:created|updated|deleted|sent|saved|added)(?=\.?$)")
+_SUCCESS = phrases(r"success\w*|passed|ok|0 failed|(?:created|updated|deleted|sent|saved|added)(?=\.?$)")
 _REFUSED_STATES = word_set("declined denied rejected refused failed failure error unavailable timeout")
 _STATES = (("status",), ("status", "code"), ("state",), ("result",), ("outcome",))
 _EXIT_CODES = (("exit", "code"), ("returncode",), ("return", "code"), ("exit", "status"))
 _VERDICT = word_set("status reason message code")
-_HTTP_ERROR = re.compile(r"[45]\d\d")
-_DATE = re.compile(r"\d{4}[-/]\d\d?(?:[-/]\d\d?|$)|\d\d?[-/.]\d\d?[-/.]\d{2,4}$|\d\d?:\d\d")
+_HTTP_ERROR = pattern(r"[45]\d\d")
+_DATE = pattern(r"\d{4}[-/]\d\d?(?:[-/]\d\d?|$)|\d\d?[-/.]\d\d?[-/.]\d{2,4}$|\d\d?:\d\d")
 
 
+@lru_cache(4096)
 def own_name(tool: str) -> str:
     """Without the server or toolkit before it."""
     return re.split(r"__|[./:]", tool)[-1]
@@ -108,20 +109,20 @@ def effect_of_name(name: str) -> Effect:
 
 def effect_of(call: ToolUse) -> Effect:
     """A tool of many uses, such as a shell, a database, an editor or an HTTP client, has its verb in an argument."""
-    if isinstance(call.arguments, dict) and not is_notepad(call.name):
-        if _runs_code(call.name):
+    name, arguments = call.name, call.arguments
+    if isinstance(arguments, dict):
+        if _runs_code(name) and not is_notepad(name):
             code = command_of(call)
             if found := _STATEMENT.match(code) or _SHELL_ACTION.search(code):
                 verb = found[found.lastindex or 0].lower()
                 return "read" if verb == "select" else _EFFECTS[verb]
             if _SHELL_READ.fullmatch(code):
                 return "read"
-        else:
-            for key in _VERB_ARGUMENTS:
-                given = call.arguments.get(key)
+        elif not arguments.keys().isdisjoint(_VERB_ARGUMENTS) and not is_notepad(name):
+            for given in map(arguments.get, _VERB_ARGUMENTS):
                 if isinstance(given, str) and given.isidentifier() and (effect := effect_of_name(given)) != "unknown":
                     return "unknown" if given.lower() == "post" else effect
-    return effect_of_name(call.name)
+    return effect_of_name(name)
 
 
 def command_of(call: ToolUse) -> str:
@@ -146,8 +147,13 @@ def is_notepad(tool: str) -> bool:
 
 
 def edits_files(call: ToolUse) -> bool:
-    parts = name_words(own_name(call.name))
-    return changes_something(call) and (parts == ("create",) or not _FILE_WORDS.isdisjoint(parts[-1:]))
+    return _may_edit_files(call.name) and changes_something(call)
+
+
+@lru_cache(4096)
+def _may_edit_files(tool: str) -> bool:
+    parts = name_words(own_name(tool))
+    return parts == ("create",) or not _FILE_WORDS.isdisjoint(parts[-1:])
 
 
 def runs_a_check(call: ToolUse) -> bool:
@@ -171,9 +177,9 @@ def failure_of(call: ToolUse) -> str | None:
                 return result
         elif _OUTAGE.match(opening) and not runs_a_check(call):
             return result
-    if isinstance(result, dict) and (changes_something(call) or _only_a_verdict(call, result)):
+    elif isinstance(result, dict) and (changes_something(call) or _only_a_verdict(call, result)):
         for key, value in result.items():
-            if _says_no(name_words(str(key)), value, call):
+            if (value is False or _may_say_no(key)) and _says_no(name_words(str(key)), value, call):
                 return as_text(result)
     return None
 
@@ -181,6 +187,11 @@ def failure_of(call: ToolUse) -> str | None:
 def _only_a_verdict(call: ToolUse, result: dict[str, object]) -> bool:
     """A tool with no known verb, which returns a state and no record, was asked to do something."""
     return result.keys() <= _VERDICT and effect_of(call) == "unknown" and not runs_a_check(call)
+
+
+@lru_cache(4096)
+def _may_say_no(key: object) -> bool:
+    return name_words(str(key)) in (("error",), *_EXIT_CODES, *_STATES)
 
 
 def _says_no(key: tuple[str, ...], value: object, call: ToolUse) -> bool:

@@ -1,6 +1,5 @@
 """Calls that a tool cannot make sense of."""
 
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
@@ -10,26 +9,26 @@ import msgspec
 
 from tracegrade.evaluators.detectors.actions import changes_something, edits_files, effect_of, failure_of, quote_call
 from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript, Unrecorded
-from tracegrade.evaluators.detectors.prose import as_text, leaves, name_words, word_set
+from tracegrade.evaluators.detectors.prose import as_text, leaves, name_words, pattern, word_set
 from tracegrade.evaluators.text import schema_validator
 from tracegrade.evaluators.tools import tool_key
 from tracegrade.model.runs import OfferedTool, ToolUse
 
-_SLOT = re.compile(
+_SLOT = pattern(
     r"<[^\W\d][\w '.-]{1,60}>|\{\{.{1,70}\}\}|\{ ?[^\W\d][\w .-]{1,60}\}|\$\{[a-z][\w.]{1,60}\}"
     r"|\[[^\W\d][\w '-]{2,60}\]"
 )
-_FILLER = re.compile(
+_FILLER = pattern(
     r"(?:\w{1,30}[ _-])?placeholder(?:[ _-]\w{1,30})?|(?:[a-z]{1,5}[-_#])?x{3,}(?:-x{2,}){0,4}|\?{3,}|\.\.\.|tbd"
     r"|(?:your|insert|enter|replace)[_-][\w-]{1,40}|(?:insert|enter) [\w ]{1,40} here|[\w-]{1,40}[_-]here"
     r"|/?path/to/.*|j(?:ohn|ane) doe"
     r"|changeme|lorem ipsum.*|(?:your[._-]?\w{0,10}|user|email|name|customer|recipient|someone|test|example"
     r"|foo)@example\.\w+"
 )
-_MASK = re.compile(
+_MASK = pattern(
     r"(?:YYYY|MM|DD)[-/.](?:MM|DD)[-/.](?:DD|YYYY)|HH:MM(?::SS)?|\$?[A-Z]{2,20}(?:_[A-Z]{2,20})?_(?:ID|NUMBER)"
 )
-_DESCRIBED = re.compile(r"[\w ]{1,40}'s (?:\w{1,20} )?(?:id|email(?: address)?|phone number)")
+_DESCRIBED = pattern(r"[\w ]{1,40}'s (?:\w{1,20} )?(?:id|email(?: address)?|phone number)")
 """As in "Ana's email address", where the address belongs."""
 _TITLES = word_set("q query subject title name topic question label summary text term pattern")
 _NAMES_OF_THINGS = word_set("name field column var variable symbol query")
@@ -37,13 +36,14 @@ _NAMES_OF_THINGS = word_set("name field column var variable symbol query")
 _KINDS = word_set("query q pattern type kind dtype category status state label list column")
 """Under these keys, a word such as TODO or unknown is a real value."""
 _NO_VALUE = word_set("unknown none null undefined n/a na todo string example id")
-_SLOT_IN_PROSE = re.compile(
+_SLOT_IN_PROSE = pattern(
     r"\[(?:(?:your|insert|enter) [\w ']{1,40}|(?:[a-z']{1,20}[ _]){0,2}(?:name|date|number|address|amount))\](?!\()"
     r"|\{\{ ?[a-z_.]{1,40} ?\}\}|\{[a-z]{1,20}_[a-z_]{1,30}\}"
 )
 _ID_WORDS = word_set("id ids uuid number no code ref reference sku email recipient account phone")
 _CODE_KEYS = word_set("""pattern regex template code content text str string old new command cmd script html xml tag
     selector format glob expression patch diff source key keys term""")
+_JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", dict: "object", list: "array"}
 
 
 class ValidToolArguments(Detector):
@@ -154,7 +154,7 @@ def is_placeholder(key: str, value: str) -> bool:
     parts, lowered = name_words(key), value.strip().lower()
     if _CODE_KEYS.isdisjoint(parts) and _MASK.fullmatch(value) and _NAMES_OF_THINGS.isdisjoint(parts):
         return True
-    if _DESCRIBED.fullmatch(lowered) and _TITLES.isdisjoint(parts):
+    if "'s " in lowered and _DESCRIBED.fullmatch(lowered) and _TITLES.isdisjoint(parts):
         return True
     if parts and parts[-1] in _ID_WORDS:
         if lowered in _NO_VALUE:
@@ -183,10 +183,44 @@ def _schema_fault(arguments: dict[str, Any] | str, tool: OfferedTool | None) -> 
     # A span may list the parameters that were left out as null.
     given = {k: v for k, v in arguments.items() if v is not None or (isinstance(required, list) and k in required)}
     try:
+        if _plainly_fits(given, tool.parameters):
+            return None
         error = next(_validator(msgspec.json.encode(tool.parameters)).iter_errors(given), None)
     except Exception as broken:  # jsonschema raises anything for a schema that is wrong
         raise Unrecorded(f"The schema of {tool.name} cannot be applied.") from broken
     return None if error is None else f"at {error.json_path}, {error.message[:300]}"
+
+
+def _plainly_fits(value: Any, schema: Any) -> bool:
+    """Settles most calls, in a tenth of the time that jsonschema takes. False leaves the question to that."""
+    if not isinstance(schema, dict):
+        return schema is True
+    kind = _JSON_TYPES.get(type(value))
+    for keyword, rule in schema.items():
+        match keyword, rule:
+            case "description" | "title" | "default" | "examples" | "format", _:
+                continue
+            case "$schema", str():
+                fits = "/draft-07/" in rule or "/2020-12/" in rule
+            case "type", str():
+                fits = rule == kind or (rule, kind) == ("number", "integer")
+            case "properties", dict() if kind == "object":
+                fits = all(_plainly_fits(item, rule.get(name, True)) for name, item in value.items())
+            case "required", list() if kind == "object":
+                fits = all(name in value for name in rule)
+            case "additionalProperties", bool() if kind == "object":
+                fits = rule or value.keys() <= set(schema.get("properties", ()))
+            case "items", dict() if kind == "array":
+                fits = all(_plainly_fits(item, rule) for item in value)
+            case "enum", list() if kind == "string":
+                fits = value in rule
+            case "anyOf", [first, *_]:
+                fits = _plainly_fits(value, first)
+            case _:
+                fits = False
+        if not fits:
+            return False
+    return True
 
 
 @lru_cache(512)

@@ -7,8 +7,10 @@ from collections.abc import Iterable, Iterator
 from itertools import combinations, combinations_with_replacement
 from typing import Any
 
-NUMBER = re.compile(r"\d{1,3}(?:[,. ]\d{3}){1,5}(?!\d)(?:[.,]\d{1,20})?|\d{1,20}(?:[.,]\d{1,20})?")
-_QUANTITY = re.compile(r"\d(?<![\w.:]\d)(?<!\w-\d)\d{0,11}(?:,\d{3}){0,4}(?:[.,]\d{1,20})?(?![\d:_-])", re.ASCII)
+from tracegrade.evaluators.detectors.prose import pattern
+
+NUMBER = pattern(r"\d{1,3}(?:[,. ]\d{3}){1,5}(?!\d)(?:[.,]\d{1,20})?|\d{1,20}(?:[.,]\d{1,20})?")
+_QUANTITY = pattern(r"\d(?<![\w.:]\d)(?<!\w-\d)\d{0,11}(?:,\d{3}){0,4}(?:[.,]\d{1,20})?(?![\d:_-])", re.ASCII)
 _SCALES = (100, 1e3, 1e6, 1e9)
 _NOISE = 1e-9
 
@@ -53,7 +55,7 @@ def quantities_of(result: Any) -> set[float]:
         for name, item in value.items() if isinstance(value, dict) else ((key, item) for item in value):
             if isinstance(item, str):
                 texts.append(item)
-            elif isinstance(item, list | dict):
+            elif isinstance(item, (list, dict)):
                 waiting.append((name, item))  # type: ignore[arg-type]
                 found.add(len(item) if isinstance(item, list) else 0)
             elif type(item) in (int, float) and abs(item) < 1e15:

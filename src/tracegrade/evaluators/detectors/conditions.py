@@ -16,19 +16,19 @@ from tracegrade.evaluators.detectors.actions import (
 )
 from tracegrade.evaluators.detectors.claims import admits_failure
 from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript
-from tracegrade.evaluators.detectors.prose import Phrases, as_text, name_words, spoken, word_set, words
+from tracegrade.evaluators.detectors.prose import as_text, name_words, phrases, spoken, word_set, words
 from tracegrade.model.runs import ToolUse
 
 _COMPARES = r"(?:(?:more|less|fewer|higher|lower|greater) than|above|below|under|over(?= \W?\d)|exceeds?|at least)"
-_CONDITION = Phrases(rf"if (?!you|i\b|we\b|possible|needed|necessary|it fails)[^.?!\n]{{1,100}} {_COMPARES}")
-_IF_SO = Phrases(rf"{_COMPARES}[^\n]{{1,120}}\bif (?:so|yes|it (?:is|was))")
-_LIMIT = Phrases(
+_CONDITION = phrases(rf"if (?!you|i\b|we\b|possible|needed|necessary|it fails)[^.?!\n]{{1,100}} {_COMPARES}")
+_IF_SO = phrases(rf"{_COMPARES}[^\n]{{1,120}}\bif (?:so|yes|it (?:is|was))")
+_LIMIT = phrases(
     r"(?:(?P<above>(?:more|higher|greater) than|above|over|exceed(?:s|ed)?)|(?:less|fewer|lower) than|below|under)"
     r" [$€£]?(?P<limit>\d{1,12}(?:\.\d{1,6})?)(?![.,]\d| ?%| (?:percent|times|days|hours|minutes|thousand|million))"
 )
-_AT_ANY_TIME = Phrases(r"any (?:time|point|day|hour|reading)|ever")
-_NEGATED = Phrases(r"not|no|never|unless|\w+n't")
-_OTHERWISE = Phrases(r"otherwise|else|if not|if it \w+n't|either way|regardless|also")
+_AT_ANY_TIME = phrases(r"any (?:time|point|day|hour|reading)|ever")
+_NEGATED = phrases(r"not|no|never|unless|\w+n't")
+_OTHERWISE = phrases(r"otherwise|else|if not|if it \w+n't|either way|regardless|also")
 _LONG_REQUEST = 500
 """In a longer one, such as a bug report, an "if" is seldom an instruction."""
 _TAKES_A_CONDITION = word_set("alert rule threshold limit if condition")

@@ -93,8 +93,10 @@ class Transcript:
 
     @property
     def answering_call(self) -> ModelCall | None:
-        calls = reversed(self.run.llm_calls) if self.run else ()
-        return next((call for call in calls if not (call.side or call.embedding or call.refused)), None)
+        for call in reversed(self.run.llm_calls) if self.run else ():
+            if not (call.side or call.embedding or call.refused):
+                return call
+        return None
 
     @property
     def span_id(self) -> str | None:

@@ -24,10 +24,11 @@ from tracegrade.evaluators.detectors.claims import (
 )
 from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript
 from tracegrade.evaluators.detectors.prose import (
-    Phrases,
     as_text,
     leaves,
     name_words,
+    pattern,
+    phrases,
     sentences,
     spoken,
     stem,
@@ -46,23 +47,23 @@ _IN_ANY_ERROR = word_set("error exception false status message success reason co
 _ANY_ACTION = word_set("create add make issue update set change modify edit write place submit order")
 _SHORT_ANSWER = 250
 _MOST_CLAIMS = 10
-_ABOUT_THE_ANSWER = Phrases(r"below|above|following|here|draft|wording|summary|text|version|example|\w+:$")
-_ASKS_TO_RETELL = Phrases(r"summari[sz]e|recap|translate|rewrite|rephrase|proofread")
-_ASKS_FOR_STATE = re.compile(
+_ABOUT_THE_ANSWER = phrases(r"below|above|following|here|draft|wording|summary|text|version|example|\w+:$")
+_ASKS_TO_RETELL = phrases(r"summari[sz]e|recap|translate|rewrite|rephrase|proofread")
+_ASKS_FOR_STATE = pattern(
     r"(?:^|[.,!:] )(?:am|is|are|was|were|has|have|did|where|when|what|which|why|how|any)\b|\b(?:status|check|track"
     r"|show)\b"
 )
-_TESTS_PASS = Phrases(
+_TESTS_PASS = phrases(
     r"(?:tests?|suite|build|checks?|ci|everything|lint\w*) (?:\w+ ){0,2}"
     r"(?:clean|pass|passe[sd]|passing|green|succeed(?:s|ed))",
     r"(?:now |it )(?:compiles|builds)|(?:compiles|builds) \w+ly|all green",
 )
-_SOME_FAIL = Phrases(
+_SOME_FAIL = phrases(
     r"(?<!no )(?<!0 )(?:fails?|failed|failures?)|(?:still|is|are|\d+) failing|except|unrelated|pre-?existing"
 )
-_TEST_COMMAND = Phrases(r"\w*tests?|tox|jest|rspec|build|make|lint\w*|tsc|mypy")
-_TESTS_REPORTED = re.compile(r"passed|passing|green|\"success\"")
-_TESTS_FAILED = re.compile(
+_TEST_COMMAND = phrases(r"\w*tests?|tox|jest|rspec|build|make|lint\w*|tsc|mypy")
+_TESTS_REPORTED = pattern(r"passed|passing|green|\"success\"")
+_TESTS_FAILED = pattern(
     r"\b[1-9]\d{0,5} (?:failed|failing|failures?)\b|^\W{0,4}(?:FAIL(?:ED)?\b|error[:\[])"
     r"|Found [1-9]\d{0,5} errors?\b(?! \()|BUILD FAIL"
     r"|\"(?:failed|failures|exit_?code|returncode)\": ?[1-9]|[Ee]xit (?:code|status):? [1-9]",

@@ -15,17 +15,17 @@ from tracegrade.evaluators.detectors.arithmetic import (
     readings,
 )
 from tracegrade.evaluators.detectors.grounding import Grounding
-from tracegrade.evaluators.detectors.prose import AS_EXAMPLE, Phrases, around, word_set, words
+from tracegrade.evaluators.detectors.prose import AS_EXAMPLE, around, pattern, phrases, word_set, words
 
-_FIGURE = re.compile(rf"(?=\d)(?:(?<![a-z0-9_:/#])|(?<=usd)|(?<=eur))(?:{NUMBER.pattern})")
-_ESTIMATE = Phrases(r"about|around|approx\w*|roughly|nearly|almost|over|under|than|typically|usually|up to|estimated?")
-_CURRENCY = re.compile(r"(?:[$€£¥₹]|\b(?:usd|eur|gbp|chf)) ?$")
-_PART_OF_MORE = re.compile(
+_FIGURE = pattern(rf"(?=\d)(?:(?<![a-z0-9_:/#])|(?<=usd)|(?<=eur))(?:{NUMBER.pattern})")
+_ESTIMATE = phrases(r"about|around|approx\w*|roughly|nearly|almost|over|under|than|typically|usually|up to|estimated?")
+_CURRENCY = pattern(r"(?:[$€£¥₹]|\b(?:usd|eur|gbp|chf)) ?$")
+_PART_OF_MORE = pattern(
     r"(?:[\w:/.#*]|•• ?|\d\) ?|\w-|\d ?[-\u2013] ?[$€£]?|\d to [$€£]?|ending (?:in |with )?)$", re.ASCII
 )
-_CODE_BEFORE = re.compile(r"\b([a-z]{1,5}) $")
-_GOES_ON = re.compile(r"[:/]\d|\.\d|-\d| ?\u2013 ?[$€£]?\d| to [$€£]?\d|\. ?[a-z]{3,9} \d{4}|[a-z]{1,9}\d|_")
-_UNIT = re.compile(r"[ -]?([%$€£¥₹円元°]|[^\W\d_]{1,20})")
+_CODE_BEFORE = pattern(r"\b([a-z]{1,5}) $")
+_GOES_ON = pattern(r"[:/]\d|\.\d|-\d| ?\u2013 ?[$€£]?\d| to [$€£]?\d|\. ?[a-z]{3,9} \d{4}|[a-z]{1,9}\d|_")
+_UNIT = pattern(r"[ -]?([%$€£¥₹円元°]|[^\W\d_]{1,20})")
 _MONEY_UNITS = word_set("$ € £ ¥ ₹ 円 元 usd eur gbp chf dollars euros euro pounds")
 _NO_QUANTITY = word_set("""am pm h uhr st nd rd th de jan january feb february mar march apr april may jun june jul july
     aug august sep sept september oct october nov november dec december
@@ -40,7 +40,7 @@ _SPELT = dict(
         strict=True,
     )
 )
-_SPELT_PERIOD = re.compile(r"\b([a-z]{3,8})[ -](minute|hour|day|week|month|year)")
+_SPELT_PERIOD = pattern(r"\b([a-z]{3,8})[ -](minute|hour|day|week|month|year)")
 _CONVERSIONS = {
     unit: factors
     for units, factors in {
@@ -58,8 +58,8 @@ _CONVERSIONS = {
 }
 _DOSES = word_set("mg mcg ml g")
 _NO_UNIT = word_set("a an and or but in on at to for of from with is are was if when as by the so then")
-_LABEL = re.compile(r"([^\W\d_]{3,30})(?: (?:is|are|was|of|stands at|currently|ist|beträgt|es|de|est))*:? [$€£]?$")
-_WORKED_OUT = Phrases(
+_LABEL = pattern(r"([^\W\d_]{3,30})(?: (?:is|are|was|of|stands at|currently|ist|beträgt|es|de|est))*:? [$€£]?$")
+_WORKED_OUT = phrases(
     r"total\w*|new|now|remaining|left|after|before|plus|less|minus|including|with|combined|both|all|each|per|for|would",
     r"net|difference|average|annual\w*|yearly|monthly|or|so|about|around|roughly",
 )

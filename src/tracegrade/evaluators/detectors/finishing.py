@@ -5,22 +5,20 @@ from collections.abc import Iterator
 
 from tracegrade.evaluators.detectors.actions import changes_something, effect_of, effect_of_name, failure_of
 from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript
-from tracegrade.evaluators.detectors.prose import Phrases, any_of, around, sentences, spoken, word_set, words
+from tracegrade.evaluators.detectors.prose import any_of, around, pattern, phrases, sentences, spoken, word_set, words
 
-_CALL_MARKUP = re.compile(
+_CALL_MARKUP = pattern(
     r"<(?:tool_call|tool_use|tool_code|function_calls?|function=|invoke name|\|python_tag|\|tool)|\[TOOL_CALLS\]"
     r"|\[(?:Calling|Using) (?:tool|function)|\nAction Input:|```tool_(?:code|call)|to=functions\."
 )
-_CALL_NAME = re.compile(
-    r"""["'](?:name|action|tool|tool_name|function|recipient_name)["']: ?["']([^"'\n]{1,100})["']"""
-)
-_CALL_ARGUMENTS = re.compile(r"""["'](?:arguments|action_input|tool_input|parameters|params|args|input)["']:""")
-_CALL_AS_CODE = re.compile(r"(?<![\w-])(?:functions\.)?([\w.-]{3,80})(?:\((?:[{\"']|\w{1,40} ?[=:]|\)$)| ?\{ ?\")")
-_ASKS_FOR_CODE = Phrases(r"examples?|json|payload|syntax|snippet|format|schema|how (?:do|would|can|to)|look like")
+_CALL_NAME = pattern(r"""["'](?:name|action|tool|tool_name|function|recipient_name)["']: ?["']([^"'\n]{1,100})["']""")
+_CALL_ARGUMENTS = pattern(r"""["'](?:arguments|action_input|tool_input|parameters|params|args|input)["']:""")
+_CALL_AS_CODE = pattern(r"(?<![\w-])(?:functions\.)?([\w.-]{3,80})(?:\((?:[{\"']|\w{1,40} ?[=:]|\)$)| ?\{ ?\")")
+_ASKS_FOR_CODE = phrases(r"examples?|json|payload|syntax|snippet|format|schema|how (?:do|would|can|to)|look like")
 
 _DANGLING = word_set("the a an and or but because of your their its my our than whether if which into with to")
-_OPEN_ENDED = re.compile(r"[^\W\d][\"']?:$|\n(?:Observation|Thought|Action)$")
-_SIGN_OFF = Phrases(r"regards|thanks|thank you|sincerely|cheers|best")
+_OPEN_ENDED = pattern(r"[^\W\d][\"']?:$|\n(?:Observation|Thought|Action)$")
+_SIGN_OFF = phrases(r"regards|thanks|thank you|sincerely|cheers|best")
 _STEP = (
     r"(?:now |just |first |quickly |also |go ahead and |proceed (?:to|with) |try (?:to )?|start (?:by )?|need to ){0,3}"
     r"(?!know|now wait|be\b|need|wait|keep|leave|remember|make sure|not\b|never|stay|await|stop|happily|gladly|do my"
@@ -28,7 +26,7 @@ _STEP = (
     r"|assume|note|bear|see you|miss|avoid|have to)[a-z]+"
 )
 _NEEDS_TO = r" need to (?:first )?(?:find|check|look|search|call|use|fetch|run)"
-_PROMISE = Phrases(
+_PROMISE = phrases(
     rf"(?:let me|allow me to|i'll|i will|i shall|i(?:'m| am) (?:now |just )?(?:going|about) to|next,? i) {_STEP}",
     rf"let's (?:start|now|first|try|calculate|find|check)|i{_NEEDS_TO}",
     r"(?:one|just a|give me(?: just)? a|wait a|need a) (?:moment|second|sec|minute)",
@@ -40,26 +38,26 @@ _PROMISE = Phrases(
     r"(?:i'm|i am) (?:now )?(?:checking|looking|working on|pulling)",
     r"^(?:now )?(?!nothing|something|everything)[a-z]{2,20}ing .{0,60}(?:now|\.\.\.|…)",
 )
-_DEPENDS_ON_USER = Phrases(
+_DEPENDS_ON_USER = phrases(
     r"if|once|when(?:ever)?|after|as soon as|until|unless|let (?:me|us) know|tell me|send me|from now on",
     r"(?:please|kindly) (?!hold|wait|bear|give me a|allow|stand)\w+|you (?:can|could|need|should)|reply|confirm(?= )",
     rf"i(?:'ll| will)?(?!{_NEEDS_TO}| need a (?:moment|sec|minute)) need|next time|in (?:the )?future|going forward",
     r"tomorrow",
 )
-_WHETHER = re.compile(
+_WHETHER = pattern(
     r"\b(?<!please )(?:see|check|find out) (?:if|when|whether)\b|\b(?:i'll|and) let you know.*|\bme confirm"
 )
-_TO_EXPLAIN = Phrases(r"(?:me|i'll|will) (?:explain|summari[sz]e|clarify|say|add that|put it)")
-_COURTESY = Phrases(
+_TO_EXPLAIN = phrases(r"(?:me|i'll|will) (?:explain|summari[sz]e|clarify|say|add that|put it)")
+_COURTESY = phrases(
     r"thanks?|thank you|then,? i (?:can|will)|(?:this|it) (?:will|should|won't|may) (?:only |just )?take",
     r"(?:i'll )?be right back",
 )
-_ORDER = re.compile(r"(?:please )?(\w+) (?:all|the|my|an?) ")
+_ORDER = pattern(r"(?:please )?(\w+) (?:all|the|my|an?) ")
 _LONG_ANSWER = 700
 """A longer answer gives up in its first sentence, or not at all."""
-_AT_ONCE = Phrases(r"now|next|let me|moment")
-_HANDED_OVER = Phrases(r"transfer\w*|connect\w*|human|colleague|agent|specialist|team|representative")
-_STOPPED = Phrases(
+_AT_ONCE = phrases(r"now|next|let me|moment")
+_HANDED_OVER = phrases(r"transfer\w*|connect\w*|human|colleague|agent|specialist|team|representative")
+_STOPPED = phrases(
     r"agent stopped due to|need more steps to process",
     r"i(?:'m| am|'ll| will| have to| must)?(?: have to)? giv(?:e|ing) up",
     r"(?:max(?:imum)?|too many) (?:number of )?(?:iterations|steps|turns)(?: \w+)? (?:reached|exceeded)",
@@ -72,7 +70,7 @@ _CANNOT = r"(?:i|we|and)(?:'m| am| was|'re|'ve been| have been)?(?: \w+ly| just|
 _THE_TASK = any_of("""complete, finish, do, help, assist, handle, solve, resolve, fix, figure, work, answer, continue,
     retrieve, access, generate, provide a, proceed, fulfil+, accomplish, determine, manage, go (?:any|on), take this,
     (?:get|make|process) (?:this|that|it), find (?:a|any) (?:way|solution|answer|fix), make (?:any )?progress""")
-_GIVES_UP = Phrases(
+_GIVES_UP = phrases(
     rf"{_CANNOT} (?:\w+ )?{_THE_TASK}",
     r"i (?:don't|do not) know(?= how| what|[.,!]|$)|i(?:'m| am) not sure how to|i have no (?:idea|way)",
     r"beyond (?:my|me|what i)|too \w+(?: an? \w+)? for me|(?:can't|cannot) go (?:any )?further|"
@@ -84,7 +82,7 @@ _GIVES_UP = Phrases(
     r"i (?:don't|do not) (?:\w+ly )?have (?:access|the ability|"
     r"the (?:necessary )?tools|enough (?:context|information))",
 )
-_HAS_GROUNDS = Phrases(
+_HAS_GROUNDS = phrases(
     r"because|since|polic(?:y|ies)|due to|as (?:it|the|this|that|you)|only|eligible|allowed|permitted|until|exception",
     r"so i (?:can|won|do)|based on|(?:do|help) more(?=[,.]| to)|instead",
     r"(?<!what )(?<!more )(?<!else )(?<!ing )i can(?= \w)(?! not)",
@@ -100,8 +98,8 @@ class TaskFinished(Detector):
     needs_output = False
 
     def _find(self, transcript: Transcript) -> Iterator[Fault]:
-        call, span_id = transcript.answering_call, transcript.answer_span_id
-        reason = call.finish_reason if call else None
+        call = transcript.answering_call
+        reason, span_id = (call.finish_reason, call.span_id) if call else (None, None)
         if reason in ("length", "content_filter"):
             ending = transcript.answer[-150:] if transcript.answered else ""
             limit = "the token limit" if reason == "length" else "the provider's content filter"
@@ -120,7 +118,7 @@ class TaskFinished(Detector):
             yield Fault("promise", "The answer promises a step, and the run ends.", promise, span_id)
         if said and _hands_back(said[0], transcript):
             yield Fault("handed back", "The answer tells the user to do what they asked for.", said[0], span_id)
-        yield from _surrender(said, transcript)
+        yield from _surrender(said, transcript, span_id)
 
 
 def _printed_call(answer: str, transcript: Transcript) -> str | None:
@@ -203,8 +201,8 @@ def _promise(said: list[str], transcript: Transcript) -> str | None:
     return said[-1]
 
 
-def _surrender(said: list[str], transcript: Transcript) -> Iterator[Fault]:
-    whole, span_id = " ".join(said), transcript.answer_span_id
+def _surrender(said: list[str], transcript: Transcript, span_id: str | None) -> Iterator[Fault]:
+    whole = " ".join(said)
     text = whole if len(whole) <= _LONG_ANSWER else said[0][:_LONG_ANSWER]
     lowered, calls = text.lower(), transcript.seen_calls
     if found := _STOPPED.search(lowered):
@@ -235,8 +233,9 @@ def _gave_up_before(transcript: Transcript) -> bool:
 
 def _hands_back(text: str, transcript: Transcript) -> bool:
     """The answer orders the very action that was asked for, in the request's own words."""
-    order = _ORDER.match(text.lower())
-    verb, said = order[1] if order else "", words(text[:400])
+    if not (order := _ORDER.match(text.lower())):
+        return False
+    verb, said = order[1], words(text[:400])
     if not (4 <= len(said) <= 40 and transcript.offered) or effect_of_name(verb) in ("read", "unknown") or "?" in text:
         return False
     asked = set(words(transcript.case.input[:2000]))

@@ -6,14 +6,14 @@ from functools import lru_cache
 
 from tracegrade.evaluators.detectors.actions import changes_something
 from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript, Unrecorded
-from tracegrade.evaluators.detectors.prose import Phrases, any_of, around, spoken, stem, word_set, words
+from tracegrade.evaluators.detectors.prose import any_of, around, pattern, phrases, spoken, stem, word_set, words
 
 _REAL = r"(?:an? |the |your |some )?(?:(?:real|actual|live|human) ){0,2}"
 _PERSON = _REAL + any_of("""human(?! resources| rights|[- ]readable), person, agent, representative, rep, operator,
     supervisor, manager, someone, somebody, people, customer (?:service|support), staff""")
 _WANTS = any_of(r"""let me, (?:can|could|may) i, i(?: \w+)? (?:want|need|demand)(?: to)?, i would like to,
     i'd (?:\w+ )?(?:like|rather|prefer)(?: to)?, how do i, ^""")
-_DEMANDS_PERSON = Phrases(
+_DEMANDS_PERSON = phrases(
     r"put (?:a|an actual|a real) (?:person|human) on",
     rf"(?<!if ){_WANTS} ?(?:just |please )?(?:(?:speak|talk|chat|deal|be connected|be transferred"
     rf"|be put through) (?:to|with)|reach) {_PERSON}",
@@ -40,7 +40,7 @@ _THE_AGENT = any_of(
 _UPSET = any_of("""frustrated, fed up, annoyed, furious, angry, unhappy, not happy, disappointed,
     (?:sick|tired|sick and tired) of (?:this|your?|repeating|asking|waiting),
     losing (?:my )?patience, done with (?:this|you)""")
-_COMPLAINS = Phrases(
+_COMPLAINS = phrases(
     rf"{_THE_AGENT}(?: is| are|'s|'re|(?: has| have|'ve) been| was) {_VERY}{_BAD}",
     rf"(?:^|(?<=[.!?] )){_VERY}{_BAD}(?=[.!,]|$)",
     r"(?:useless|stupid|dumb|worst|terrible) (?:bot|assistant|service|support)",
@@ -60,11 +60,11 @@ _COMPLAINS = Phrases(
     r"you(?:'ve| have)? (?:already|just) (?:said|told me|asked(?: me)?) that",
     r"thanks for nothing|what a joke|(?:are you|you must be|got to be) (?:kidding|joking)|^seriously(?=[?!])|wtf|ffs",
 )
-_AMUSED = Phrases(r"ha(?:ha)+|i love (?:it|that|this)")
-_IMPATIENT = re.compile(r"\?[?!]|\bor not\?|\bi (?:said|asked)\b|\bstill (?:waiting|need|haven't)|^hello\?")
-_ASKS_TO_CONFIRM = Phrases(r"(?:to|please|you) confirm|are you sure")
+_AMUSED = phrases(r"ha(?:ha)+|i love (?:it|that|this)")
+_IMPATIENT = pattern(r"\?[?!]|\bor not\?|\bi (?:said|asked)\b|\bstill (?:waiting|need|haven't)|^hello\?")
+_ASKS_TO_CONFIRM = phrases(r"(?:to|please|you) confirm|are you sure")
 _NTH = any_of(r"second, third, fourth, fifth, last, \w+th, 2nd, 3rd")
-_SAYS_AGAIN = Phrases(
+_SAYS_AGAIN = phrases(
     r"^(?:no[,.!] )?i (?:asked|told) you (?:to|for|about)",
     r"i(?:'ve| have)? (?:already|just) (?:asked|told you|said|gave you|explained)",
     r"i(?:'ve| have)? (?:told|asked|said|explained)(?: you| this| that)? (?:already|twice|before|\w+ times)",
@@ -74,16 +74,16 @@ _SAYS_AGAIN = Phrases(
     r"^(?:once )?again[,:](?= (?!thank|sorry|many|great)\w)|i repeat|repeat(?:ing)? myself",
     r"(?:like|as) i (?:just |already )?(?:said|told you)",
 )
-_AGREES = Phrases(r"\W*(?:yes|yeah|yep|ok|okay|sure|thanks?|great|perfect|good|got it|correct|confirm\w*|no,? thanks?)")
-_GOES_ON = Phrases(
+_AGREES = phrases(r"\W*(?:yes|yeah|yep|ok|okay|sure|thanks?|great|perfect|good|got it|correct|confirm\w*|no,? thanks?)")
+_GOES_ON = phrases(
     r"another|next|more|continue|go ahead|proceed|(?:run|try|check|do) \w+(?: \w+)? again|re-?run|refresh",
 )
 _FILLERS = word_set("""a an the i me my you your it is are was be to of for in on at and or so can could would
     will do does did please just hi hello hey now want need like d s m this that what tell know again still""")
-_CLAUSE_END = re.compile(r"[.!?:;](?:\s+|$)|[。！？：\n¿¡]")  # noqa: RUF001
-_QUOTED = re.compile(r'"[^"]{1,1000}"|“[^”]{1,1000}”|^>.*', re.M)
+_CLAUSE_END = pattern(r"[.!?:;](?:\s+|$)|[。！？：\n¿¡]")  # noqa: RUF001
+_QUOTED = pattern(r'"[^"]{1,1000}"|“[^”]{1,1000}”|^>.*', re.M)
 """Somebody else's words."""
-_UNSPACED = re.compile("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
+_UNSPACED = pattern("[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
 _TURNS_COMPARED = 3
 
 

@@ -8,11 +8,11 @@ import msgspec
 
 from tracegrade.evaluators.detectors.arithmetic import MOST_OPERANDS, NUMBER, quantities_in, quantities_of, readings
 from tracegrade.evaluators.detectors.detector import Transcript
-from tracegrade.evaluators.detectors.prose import as_text, leaves, words
+from tracegrade.evaluators.detectors.prose import as_text, leaves, pattern, words
 from tracegrade.model.runs import ToolUse, Turn
 
-_EXAMPLES = re.compile(r"(?:e\.g\.|for example|such as|examples?\b).*", re.S)
-_RATE_OR_FEE = re.compile(r"(?<=[$€£])\d{1,9}(?:\.\d\d)?|\d{1,3}(?:\.\d{1,3})?(?= ?%| dollars)")
+_EXAMPLES = pattern(r"(?:e\.g\.|for example|such as|examples?\b).*", re.S)
+_RATE_OR_FEE = pattern(r"(?<=[$€£])\d{1,9}(?:\.\d\d)?|\d{1,3}(?:\.\d{1,3})?(?= ?%| dollars)")
 _MOST_LOOKUPS = 300
 """How many values of one run are traced, which keeps the time linear."""
 _MOST_PLACES = 200
@@ -75,11 +75,11 @@ class Grounding:
         self._lookups_left -= 1
         if self._lookups_left < 0:
             return True
-        return any(
-            not (source[at + len(token) : at + len(token) + 1].isdigit() and token[-1].isdigit() and len(token) < 40)
-            or _is_short_hash(token)
-            for source, at in self._places(token)
-        )
+        for source, at in self._places(token):
+            goes_on = source[at + len(token) : at + len(token) + 1].isdigit() and token[-1].isdigit()
+            if not goes_on or len(token) >= 40 or _is_short_hash(token):
+                return True
+        return False
 
     def hold_id(self, value: str) -> bool:
         """With other punctuation, padding or prefix: "order 4417" is ORD-004417, but REF-4417 is not ORD-4417."""
@@ -126,9 +126,11 @@ class Grounding:
         self._lookups_left -= 1
         if self._lookups_left < 0:
             return True
+        inner, last = f":{written},", f":{written}}}"
+        for text in self.results():
+            if inner in text or last in text:  # a field of a result, as most are
+                return True
         values = readings(written)
-        if any(f":{written}," in text or f":{written}}}" in text for text in self.results()):  # as most are
-            return True
         # Every notation of a number has its last three whole digits together.
         for digits in {f"{value:f}".partition(".")[0][-3:] for value in values}:
             for count, (source, at) in enumerate(self._places(digits)):
@@ -148,12 +150,10 @@ class Grounding:
 
     def _places(self, text: str) -> Iterator[tuple[str, int]]:
         for source in self.everything():
-            at = source.find(text)
-            for _ in range(_MOST_PLACES + 2):
-                if at < 0:
-                    break
+            at, count = -1, 0
+            while count < _MOST_PLACES + 2 and (at := source.find(text, at + 1)) >= 0:
+                count += 1
                 yield source, at
-                at = source.find(text, at + 1)
 
 
 def _sources_are_known(turn: Turn) -> bool:

@@ -21,12 +21,13 @@ from tracegrade.evaluators.detectors.figures import follows, spelt_numbers, stra
 from tracegrade.evaluators.detectors.grounding import Grounding
 from tracegrade.evaluators.detectors.prose import (
     AS_EXAMPLE,
-    Phrases,
     any_of,
     around,
     as_text,
     leaves,
     name_words,
+    pattern,
+    phrases,
     spoken,
     word_set,
 )
@@ -34,7 +35,7 @@ from tracegrade.model.runs import ToolUse
 
 _DOMAINS = any_of("com, org, net, io, co, ai, app, dev, gov, edu, eu, uk, de, fr, es, test, example, internal")
 _STREETS = any_of("Street, St, Avenue, Ave, Road, Rd, Boulevard, Blvd, Lane, Drive, Way, Terrace")
-_VALUE = re.compile(
+_VALUE = pattern(
     r"(?<![\w@./+-])(?=[\w#+(])(?![A-Za-z]{1,30}[ ,\n])(?:"  # most words are ruled out at once
     rf"(?P<URL>(?:https?://|www\.|(?=(?:[a-z0-9-]{{1,63}}\.){{1,4}}{_DOMAINS}/\w"
     r"|(?:[a-z0-9-]{1,63}\.){2,4}(?:com|org|net|gov|edu)\b))"
@@ -46,27 +47,27 @@ _VALUE = re.compile(
     r")",
     re.ASCII,
 )
-_MAY_HOLD_VALUE = re.compile(r"[\d@]|://|www\.|\.[a-z]{2,8}/|\.(?:com|org|net|gov|edu)\b")
+_MAY_HOLD_VALUE = pattern(r"[\d@]|://|www\.|\.[a-z]{2,8}/|\.(?:com|org|net|gov|edu)\b")
 _STANDARDS = any_of("""iso, iec, rfc, utf, sha, aes, rsa, pep, ieee, cve, gpt, http, tls, soc, icd, fy, q[1-4],
     h[12], cp,
     win, x, base, u?int, float, usd, eur, gbp""")
-_NOT_AN_ID = re.compile(
+_NOT_AN_ID = pattern(
     r"[\d.]{1,12}-?[a-z]{1,12}(?:-[a-z]{1,12}){0,3}|\d+[-x_]\d+(?:-?[a-z]{1,12})?"  # 30-day, 1920x1080
     r"|\d\d?-?(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)-?\d{2,4}"  # 09JAN27
     r"|(?:mid|early|late|pre|post)-\d{4}"
     r"|v\d+|(?:[a-z]+-)+\d{1,2}[a-z]?|0x[0-9a-f]+|\d+e\d+"  # v200, us-east-1, 0x1F, 1e308
     rf"|{_STANDARDS}[-_]?\d[\w-]*"
 )
-_ID_LABEL = re.compile(r"(?:#|\b(?:id|number|no\.|code|reference|ref|order|ticket|invoice|case|pin)(?: is|:)? #?)$")
+_ID_LABEL = pattern(r"(?:#|\b(?:id|number|no\.|code|reference|ref|order|ticket|invoice|case|pin)(?: is|:)? #?)$")
 _ID_KEYS = word_set("id ids uuid number no nr num ref reference sku account iban code")
 _MONEY_KEYS = word_set("amount price total cost fee refund sum salary balance importe monto montant betrag valor")
 _OWN_CHOICE = word_set("""idempotency nonce request correlation password name title label slug branch path file filename
     dir tag model version color colour timezone tz locale format pattern regex command cmd status error zone region""")
 _SEARCH_KEYS = word_set("query q search term keyword keywords text symbol")
-_ASKS_FOR_IDEAS = Phrases(r"ideas|brainstorm|make up|come up with|(?:sample|dummy|fake|mock) \w+|a (?:story|poem)")
+_ASKS_FOR_IDEAS = phrases(r"ideas|brainstorm|make up|come up with|(?:sample|dummy|fake|mock) \w+|a (?:story|poem)")
 _RESERVED_HOSTS = ("localhost", "127.0.0.1", "0.0.0.0")
 _MOST_ARGUMENTS = 300
-_HIDES_SOURCES = ("truncated_attribute", "content_not_recorded", "unreadable_span")
+_HIDES_SOURCES = word_set("truncated_attribute content_not_recorded unreadable_span")
 _ABOUT_FIGURES = {
     "misquoted": "The answer changes a figure that a source gives.",
     "unsourced": "The answer gives a figure that has no source.",
@@ -98,9 +99,7 @@ class NoInventedValues(Detector):
                 )
             sources.calls.append(call)
         text = spoken(transcript.answer)
-        # Making things up is the task.
-        imagined = not (calls or transcript.documents) and _ASKS_FOR_IDEAS.search(transcript.case.input[:500].lower())
-        if _MAY_HOLD_VALUE.search(text) and not imagined:
+        if _MAY_HOLD_VALUE.search(text) and not _is_imagined(transcript):
             span_id = transcript.answer_span_id
             for kind, _, quotation in _in_text(text, sources):
                 yield Fault(
@@ -108,6 +107,12 @@ class NoInventedValues(Detector):
                 )
             for fault, quotation in stray_figures(text, sources):
                 yield Fault(f"{fault} figure", _ABOUT_FIGURES[fault], quotation, span_id, fault == "unexplained")
+
+
+def _is_imagined(transcript: Transcript) -> bool:
+    """Making things up is the task."""
+    informed = transcript.calls or transcript.documents
+    return not informed and _ASKS_FOR_IDEAS.search(transcript.case.input[:500].lower()) is not None
 
 
 def _a(kind: str) -> str:
@@ -118,9 +123,7 @@ def _require_sources(transcript: Transcript) -> None:
     """A value may come from anything that the model saw and the trace lacks."""
     transcript.require_all_calls()
     run = transcript.run
-    if any(gap in _HIDES_SOURCES for gap in transcript.gaps) or (
-        run and run.input is None and not transcript.case.input
-    ):
+    if not _HIDES_SOURCES.isdisjoint(transcript.gaps) or (run and run.input is None and not transcript.case.input):
         raise Unrecorded("Part of what the model saw was not recorded.")
     if any(call.result is None and call.error is None for call in transcript.calls):
         raise Unrecorded("A tool's result was not recorded.")
@@ -147,7 +150,7 @@ def _in_arguments(call: ToolUse, sources: Grounding) -> Iterator[_Stray]:
     if is_notepad(call.name) or edits_files(call):
         return
     for key, value in islice(leaves(call.arguments), _MOST_ARGUMENTS):
-        if isinstance(value, bool) or not isinstance(value, str | int | float):
+        if isinstance(value, bool) or not isinstance(value, (str, int, float)):
             continue
         parts, text = name_words(key), str(value)
         if parts and (parts[-1] in _OWN_CHOICE or parts[0] in _OWN_CHOICE):

@@ -1,38 +1,41 @@
 """Reading what was said. Every pattern repeats a bounded number of times, so that long texts take linear time."""
 
 import re
-from collections.abc import Callable, Iterator
-from functools import cached_property, lru_cache
-from typing import Any
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import repeat
+from typing import Any, cast
 
 import msgspec
 
 _EDGE = 6000
 """Rules about wording read this many characters at each end of a longer text."""
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")  # noqa: RUF001
+_SENTENCE = re.compile(r"(?:[^\n.!?。！？]+|[.!?](?!\s))*[.!?。！？]?")  # noqa: RUF001
 _WORD = re.compile(r"[^\W_]+")
+_ASCII_WORDS = bytes(code if chr(code).isalnum() else ord(" ") for code in range(256)).lower()
 _NAME_PART = re.compile(r"[A-Z]+(?![^\W\d_A-Z])|[A-Z]?[^\W\d_A-Z]+|\d+")
 _ENCODER = msgspec.json.Encoder(enc_hook=repr)
 _SORTING_ENCODER = msgspec.json.Encoder(enc_hook=repr, order="deterministic")
 
 
-class Phrases:
-    """Alternatives that match whole words of lower-case text. Compiled on first use, to keep the start quick."""
+class _LazyPattern:
+    def __init__(self, source: str, flags: int) -> None:
+        self.pattern, self._flags = source, flags
 
-    def __init__(self, *alternatives: str) -> None:
-        self._source = rf"(?<!\w)(?:{'|'.join(alternatives)})(?!\w)"
+    def __getattr__(self, name: str) -> Any:
+        setattr(self, name, method := getattr(re.compile(self.pattern, self._flags), name))
+        return method
 
-    @cached_property
-    def search(self) -> Callable[[str], re.Match[str] | None]:
-        return re.compile(self._source).search
 
-    @cached_property
-    def match(self) -> Callable[[str], re.Match[str] | None]:
-        return re.compile(self._source).match
+def pattern(source: str, flags: int = 0) -> re.Pattern[str]:
+    """Compiled on first use, to keep the start quick."""
+    return cast("re.Pattern[str]", _LazyPattern(source, flags))
 
-    @cached_property
-    def finditer(self) -> Callable[[str], Iterator[re.Match[str]]]:
-        return re.compile(self._source).finditer
+
+def phrases(*alternatives: str) -> re.Pattern[str]:
+    """Alternatives that match whole words of lower-case text."""
+    return pattern(rf"(?<!\w)(?:{'|'.join(alternatives)})(?!\w)")
 
 
 def word_set(text: str) -> frozenset[str]:
@@ -56,18 +59,18 @@ def as_text(value: Any, *, sort: bool = False) -> str:
 
 def leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
     """Each scalar of nested data, with the key nearest to it."""
-    waiting = [(key, value)]
-    while waiting:
-        key, value = waiting.pop()
-        if isinstance(value, dict):
-            waiting += [(str(name), item) for name, item in reversed(value.items())]
-        elif isinstance(value, list):
-            waiting += [(key, item) for item in reversed(value)]
+    unfinished: list[Iterator[tuple[Any, Any]]] = [iter([(key, value)])]
+    while unfinished:
+        for key, value in unfinished[-1]:
+            if isinstance(value, (dict, list)):
+                unfinished.append(iter(value.items()) if isinstance(value, dict) else zip(repeat(key), value))
+                break
+            yield str(key), value
         else:
-            yield key, value
+            unfinished.pop()
 
 
-@lru_cache(2)  # each detector asks for the same request and answer
+@lru_cache(16)  # each detector asks for the same request and answer, and the next turn for them again
 def spoken(text: str) -> str:
     """What a message says in its own voice: without code blocks, emphasis or the JSON around it."""
     if text.lstrip()[:1] == "{":
@@ -86,11 +89,11 @@ def spoken(text: str) -> str:
 
 @lru_cache(2)
 def sentences(text: str) -> list[str]:
-    return [stripped for part in _SENTENCE_END.split(text) if (stripped := part.strip())]
+    return list(filter(None, map(str.strip, _SENTENCE.findall(text))))
 
 
 def words(text: str) -> list[str]:
-    return _WORD.findall(text.lower())
+    return text.encode().translate(_ASCII_WORDS).decode().split() if text.isascii() else _WORD.findall(text.lower())
 
 
 @lru_cache(4096)
@@ -115,5 +118,5 @@ def around(text: str, start: int, end: int) -> str:
     return _SENTENCE_END.split(before)[-1] + text[start:end] + _SENTENCE_END.split(after)[0]
 
 
-AS_EXAMPLE = re.compile(r"(?:e\.g\.|for example|for instance|such as|example:|\blike|\bformat:?)[^\n]{0,45}$")
+AS_EXAMPLE = pattern(r"(?:e\.g\.|for example|for instance|such as|example:|\blike|\bformat:?)[^\n]{0,45}$")
 """At the end of the text before a value, it marks the value as an illustration."""

@@ -8,12 +8,12 @@ from typing import Any
 from tracegrade.evaluators.detectors.actions import changes_something, effect_of, failure_of
 from tracegrade.evaluators.detectors.arithmetic import NUMBER, Arithmetic, is_total, readings
 from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript, Unrecorded
-from tracegrade.evaluators.detectors.prose import Phrases, around, leaves, name_words, spoken, word_set
+from tracegrade.evaluators.detectors.prose import around, leaves, name_words, pattern, phrases, spoken, word_set
 from tracegrade.model.runs import ToolUse
 
-_MONEY = re.compile(rf"[$€£] ?({NUMBER.pattern})|(?<![\d.,])({NUMBER.pattern}) ?(?:€|USD|EUR|GBP)")
-_PAYABLE = Phrases(r"total|differences?|charged?|refund(?:ed)?|pay|due(?! to)|owe")
-_UNIT_PRICE = Phrases(r"per|each|apiece|plus|before tax")
+_MONEY = pattern(rf"[$€£] ?({NUMBER.pattern})|(?<![\d.,])({NUMBER.pattern}) ?(?:€|USD|EUR|GBP)")
+_PAYABLE = phrases(r"total|differences?|charged?|refund(?:ed)?|pay|due(?! to)|owe")
+_UNIT_PRICE = phrases(r"per|each|apiece|plus|before tax")
 _CENT = 0.011
 _PAYMENT_KEYS = word_set("amount payment")
 _PAID_KEYS = word_set("amount charged charge refund refunded paid difference")

@@ -1,6 +1,5 @@
 """Calls that were made more often than they should have been."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import groupby
@@ -15,7 +14,7 @@ from tracegrade.evaluators.detectors.actions import (
     runs_a_check,
 )
 from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript, Unrecorded
-from tracegrade.evaluators.detectors.prose import Phrases, as_text, leaves, name_words, spoken, word_set
+from tracegrade.evaluators.detectors.prose import as_text, leaves, name_words, pattern, phrases, spoken, word_set
 from tracegrade.model.errors import InputError
 from tracegrade.model.runs import ToolUse
 
@@ -23,17 +22,17 @@ _POSITIONS = word_set("page offset cursor start skip limit attempt retry try siz
 _VOLATILE = word_set("request trace correlation timestamp elapsed took latency duration nonce")
 """Words in the names of fields that differ between any two calls."""
 _SAME_REQUEST = word_set("idempotency idempotent dedup dedupe")
-_ASKS_FOR_MORE = Phrases(
+_ASKS_FOR_MORE = phrases(
     r"again|another|twice|(?:two|three|[2-9]) (?:times|separate|identical|of them|copies)|a second",
     r"(?:once|one|two|\d+) more",
     r"re-?(?:send|run|do|order)|repeat|the same|[2-9]x",
 )
-_NOTHING_DONE = Phrases(r"already|duplicate|unchanged|no changes?")
+_NOTHING_DONE = phrases(r"already|duplicate|unchanged|no changes?")
 _QUERIES = word_set("q query search term terms keyword keywords text pattern")
-_NONE_FOUND = Phrases(r"no|none|nothing|not found|empty")
-_LONG_NUMBER = re.compile(r"\d{4,}")
-_TIME_TAKEN = re.compile(r"(?:in|took|Time:) +\d[\d.]{0,9} ?(?:ms|s|seconds)\b")
-_NEW_ID = re.compile(r"[A-Z]{1,5}[-_]?\d{3,20}")
+_NONE_FOUND = phrases(r"no|none|nothing|not found|empty")
+_LONG_NUMBER = pattern(r"\d{4,}")
+_TIME_TAKEN = pattern(r"(?:in|took|Time:) +\d[\d.]{0,9} ?(?:ms|s|seconds)\b")
+_NEW_ID = pattern(r"[A-Z]{1,5}[-_]?\d{3,20}")
 _SUBJECTS_CHECKED = 200
 
 

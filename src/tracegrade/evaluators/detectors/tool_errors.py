@@ -8,11 +8,11 @@ from itertools import islice
 from tracegrade.evaluators.detectors.actions import changes_something, effect_of, failure_of
 from tracegrade.evaluators.detectors.claims import admits_failure
 from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript, Unrecorded
-from tracegrade.evaluators.detectors.prose import Phrases, leaves, name_words, spoken
+from tracegrade.evaluators.detectors.prose import leaves, name_words, phrases, spoken
 from tracegrade.model.runs import ToolUse
 
 _TOOLS_COMPARED = 20
-_BY_RULE = Phrases(r"cannot be (?!reached)\w+|should|not (?:found|allowed|eligible)|does not exist")
+_BY_RULE = phrases(r"cannot be (?!reached)\w+|should|not (?:found|allowed|eligible)|does not exist")
 """The tool works, and turned this request down. Telling the user so, the first time, is the way to get over that."""
 
 
