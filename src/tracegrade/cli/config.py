@@ -15,7 +15,6 @@ from tracegrade.importing import ImportSettings
 from tracegrade.model.errors import InputError, suggest
 from tracegrade.model.selection import Selection
 from tracegrade.pricing import PriceList
-from tracegrade.views.overview import TraceLinks
 
 if TYPE_CHECKING:
     from tracegrade.acceptance import AcceptancePolicy
@@ -62,7 +61,10 @@ class Config:
         try:
             dialects = (*(mapping.dialect() for mapping in mappings), *DIALECTS)
             self.importing = ImportSettings(dialects, keys.run_span, tuple(tag.strip() for tag in tags))
-            TraceLinks(keys.trace_url)
+            if keys.trace_url is not None:
+                from tracegrade.views.overview import TraceLinks
+
+                TraceLinks(keys.trace_url)
             self.prices = PriceList(keys.prices)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None

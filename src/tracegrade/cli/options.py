@@ -22,7 +22,7 @@ FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 
 
 def output_option(flags: str, kind: str, help: str, **settings: Any) -> Callable[[F], F]:
-    """A file to write, which may replace only a file of its own kind: see `outputs.KINDS`."""
+    """A file to write, which may replace only a file of its own kind: see `FILE_KINDS`."""
 
     def claim(context: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
         if path:

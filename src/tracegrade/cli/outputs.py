@@ -1,43 +1,20 @@
 """Keeping a command's outputs from replacing what they should not."""
 
 import os
-import re
 import stat
 import sys
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, redirect_stdout, suppress
 from pathlib import Path
-from typing import NamedTuple
 
 import click
 
+from tracegrade.files.kinds import FILE_KINDS
 from tracegrade.files.writing import STDOUT, is_stream, keep_private
 from tracegrade.model.errors import InputError
 
 _OUTPUTS = "tracegrade.outputs"
-
-
-class _Kind(NamedTuple):
-    called: str
-    start: bytes
-    """A pattern for how such a file begins."""
-    suffixes: tuple[str, ...] = ()
-    """Names that are enough, for a file that does not begin as data does."""
-
-
-KINDS = {
-    "report": _Kind("a report", rb'\{\s*"(?:schema"\s*:\s*"multivon\.report/|(?:suite|cases|evidence_issues)"\s*:)'),
-    "decision": _Kind("a decision", rb'\{\s*"(?:schema"\s*:\s*"multivon\.acceptance/|decision"\s*:)'),
-    "comparison": _Kind("a comparison", rb'\{\s*"schema"\s*:\s*"tracegrade\.comparison/'),
-    "html": _Kind("an HTML page", rb"(?i)<(?:!doctype html|html)", (".html", ".htm")),
-    "junit": _Kind("JUnit XML", rb"(?:<\?xml[^>]*>\s*)?<testsuite"),
-    "markdown": _Kind("Markdown", rb"## ", (".md", ".markdown")),
-    "csv": _Kind("a CSV of results", rb"case_id,run,status,"),
-    "cases": _Kind("a file of cases", rb'(?:\[\s*)?\{\s*"(?:case_id|input)":|- case_id:|case_id[,\t]input[,\t]'),
-    "table": _Kind("a table", rb"PAR1", (".csv",)),
-}
 _ROWS = ("cases", "table")
-_DATA = re.compile(rb'[{]|\[\s*[{"]|.*?[\x00-\x08]', re.DOTALL)
 
 
 def _claimed() -> dict[object, Path]:
@@ -59,21 +36,14 @@ def claim_output(path: Path, kind: str) -> None:
     folder = next(parent for parent in path.resolve().parents if parent.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise InputError(f"Cannot write {path}: {folder} is not a folder that you can write to.")
-    if path.is_file() and (not _is_of_kind(path, KINDS[kind]) or (kind in _ROWS and _holds_spans(path))):
+    if path.is_file() and (not FILE_KINDS[kind].may_replace(path) or (kind in _ROWS and _holds_spans(path))):
         raise InputError(
-            f"{path} is an input or some other file, not {KINDS[kind].called}, so it is not replaced. "
+            f"{path} is an input or some other file, not {FILE_KINDS[kind].called}, so it is not replaced. "
             "Is the output's name missing? Otherwise choose another name, or delete the file."
         )
     if kind in ("decision", "comparison"):  # An earlier accept must not outlive a run that fails.
         path.resolve().unlink(missing_ok=True)
     claimed[_identity(path)] = path
-
-
-def _is_of_kind(path: Path, kind: _Kind) -> bool:
-    with path.open("rb") as file:
-        start = file.read(1024).removeprefix(b"\xef\xbb\xbf").lstrip()
-    by_name = path.suffix.lower() in kind.suffixes and not _DATA.match(start)
-    return by_name or not path.stat().st_size or re.match(kind.start, start) is not None
 
 
 def _holds_spans(path: Path) -> bool:

@@ -1,6 +1,6 @@
 """What is known about the execution behind a case, whether it came from a trace or was written by hand."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from tracegrade.model.cases import EvalCase
 from tracegrade.model.runs import ToolUse
@@ -10,7 +10,7 @@ NO_TOOL_CALLS = "The tool calls were not recorded."
 PARTLY_RECORDED = "Part of the run was not recorded."
 
 
-class ToolHistory(NamedTuple):
+class ToolHistory(Struct, gc=False):
     calls: list[ToolUse]
     complete: bool
     """False when more calls may have happened."""

@@ -15,7 +15,7 @@ _SIZES = struct.Struct("<IQ")
 
 @contextmanager
 def row_writer(path: Path) -> Iterator[Callable[[bytes, bytes], None]]:
-    with path.open("ab", buffering=1 << 16) as file:
+    with path.open("ab", buffering=1 << 18) as file:
 
         def write(key: bytes, data: bytes) -> None:
             file.write(_SIZES.pack(len(key), len(data)) + key)

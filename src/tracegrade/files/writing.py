@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 from tracegrade.model.errors import InputError
 
 STDOUT = Path("/dev/stdout")
+_BUFFER_BYTES = 1 << 18
 
 withheld: dict[Path | None, int] = {}
 """The permission bits that inputs deny, by the folder that denies them. None stands for the inputs' own modes."""
@@ -84,6 +85,6 @@ def write_json(path: str | os.PathLike[str], data: object) -> None:
 def _create(path: Path, mode: Any, shown: Path) -> Any:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        return open(path, mode, opener=lambda name, flags: os.open(name, flags, _allowed(0o666, path)))
+        return open(path, mode, _BUFFER_BYTES, opener=lambda name, flags: os.open(name, flags, _allowed(0o666, path)))
     except OSError as error:
         raise InputError(f"Cannot write {shown}: {error.strerror}.") from error

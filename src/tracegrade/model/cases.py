@@ -147,6 +147,8 @@ def _keywords(case: EvalCase) -> dict[str, Any]:
 
 def _storable(run: AgentRun) -> AgentRun:
     """Without what its case stores as the conversation and the context."""
+    if not (run.history or run.documents):
+        return run
     has_calls = any("tool_calls" in turn for turn in run.history)
     return structs.replace(run, history=run.history if has_calls else [], documents=[])
 
@@ -179,7 +181,7 @@ class Snapshot:
 
     @cached_property
     def stored(self) -> bytes:
-        return canonical(self.case.stored_fields())
+        return canonical(self.case.stored_fields() | {"agent_trace": msgspec.Raw(self.stored_trace)})
 
     @cached_property
     def stored_trace(self) -> bytes:
@@ -190,7 +192,10 @@ class Snapshot:
         # It leaves out the second of the sorted keys. Cutting that is quicker than encoding again.
         start = len(b'{"agent_trace":') + len(self.stored_trace)
         end = start + len(b',"case_id":') + len(encode_sorted(self.case.case_id))
-        return sha256(self.stored[:start] + self.stored[end:]).hexdigest()
+        stored = memoryview(self.stored)
+        digest = sha256(stored[:start])
+        digest.update(stored[end:])
+        return digest.hexdigest()
 
     @property
     def case_id(self) -> str:

@@ -12,7 +12,7 @@ import msgspec
 encode_sorted = msgspec.json.Encoder(order="sorted").encode
 """The canonical form, as long as any floats are already inside `msgspec.Raw` parts."""
 
-_EXPONENT = re.compile(rb"e[-+]?\d{1,3}(?:[,\]}]|\Z)")
+_EXPONENT = re.compile(rb"e[-+\d]\d{1,3}(?:[,\]}]|\Z)")
 _respell_floats = msgspec.json.Decoder(float_hook=lambda text: msgspec.Raw(repr(float(text)))).decode
 
 

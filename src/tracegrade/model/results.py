@@ -228,24 +228,30 @@ class CaseResult(Errors, kw_only=True, rename={"case_input": "input", "actual_ou
 
 def check_outcome(name: str, trials: Sequence[Trial | CaseResult]) -> Outcome:
     """How a case fared on one check. It is measured only when each trial has one measured result of that name."""
-    outcomes: set[Outcome] = set()
-    for trial in trials:
-        found = [result for result in trial.results if result.evaluator == name]
-        if trial.model_error is not None or len(found) > 1:
-            return "error"
-        outcomes.add(found[0].outcome if found else "skipped")
-    if len(outcomes) == 1:
-        return outcomes.pop()
-    return "error" if "error" in outcomes else "fail" if outcomes == {"pass", "fail"} else "skipped"
+    if len(trials) != 1:
+        outcomes = {check_outcome(name, [trial]) for trial in trials}
+        if len(outcomes) == 1:
+            return outcomes.pop()
+        return "error" if "error" in outcomes else "fail" if outcomes == {"pass", "fail"} else "skipped"
+    if trials[0].model_error is not None:
+        return "error"
+    outcome: Outcome | None = None
+    for result in trials[0].results:
+        if result.evaluator == name:
+            outcome = "error" if outcome else result.outcome
+    return outcome or "skipped"
 
 
 def _verdict(results: Sequence[EvalResult]) -> Status:
-    outcomes = {result.outcome for result in results}
-    if outcomes == {"skipped"}:
-        return "skipped"
-    return "passed" if outcomes - {"skipped"} == {"pass"} else "failed_quality"
+    status: Status = "skipped" if results else "failed_quality"
+    for result in results:
+        if (outcome := result.outcome) == "pass":
+            status = "passed"
+        elif outcome != "skipped":
+            return "failed_quality"
+    return status
 
 
 def _mean_score(results: Sequence[EvalResult]) -> float:
-    scores = [result.score for result in results if result.measured]
+    scores = [result.score for result in results if not result.metadata or result.measured]
     return fsum(scores) / len(scores) if scores else 0.0

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from hashlib import sha256
-from typing import IO, Any, TypeVar
+from typing import IO, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import UNSET, Raw, Struct, UnsetType, structs
@@ -11,7 +11,6 @@ from tracegrade.model.cases import AgentStep, EvalCase, Snapshot
 from tracegrade.model.digest import canonical, encode_sorted, json_copy, writable
 from tracegrade.model.errors import InputError
 from tracegrade.model.results import (
-    STATUSES,
     CaseResult,
     Errors,
     EvalResult,
@@ -53,21 +52,24 @@ class _Envelope(Struct):
     suite_lock: Any = None
 
 
-class _Stated(Struct):
-    """What a stored case says of itself, and the fields that may be left out but not null."""
+class _StoredCase(CaseResult, kw_only=True):
+    """With what a stored case says of itself, and the fields that may be left out but not null."""
 
-    status: Status | UnsetType = UNSET
-    passed: bool | UnsetType = UNSET
-    score: Score | UnsetType = UNSET
-    latency_ms: float | UnsetType = UNSET
-    trials: list[dict[str, Any]] = []
+    stated_status: Status | UnsetType = msgspec.field(default=UNSET, name="status")
+    stated_passed: bool | UnsetType = msgspec.field(default=UNSET, name="passed")
+    stated_score: Score | UnsetType = msgspec.field(default=UNSET, name="score")
+    latency_ms: Milliseconds | UnsetType = UNSET  # type: ignore[assignment]
+    trials: list[Raw] = msgspec.field(default_factory=list)  # type: ignore[assignment]
 
 
 class _StoredTrial(Errors, kw_only=True):
+    schema: Literal["multivon.trial/v1"]
+    digest: str
+    status: Status
     case_id: str
     case_digest: str
-    case: EvalCase
-    evaluation_case: EvalCase
+    case: Raw
+    evaluation_case: Raw
     output: str
     results: list[EvalResult] = msgspec.field(name="evaluators")
     attempt: Ordinal
@@ -122,13 +124,14 @@ def seal(result: CaseResult) -> None:
             "schema": TRIAL_SCHEMA,
             "status": trial.status,
         }
-        trial.digest, trial.record = _sealed(encode_sorted(stored))
+        body = encode_sorted(stored)
+        trial.digest = sha256(body).hexdigest()
+        trial.record = _with_digest(body, trial.digest)
         result.case_digest = trial.case_digest
 
 
-def _sealed(body: bytes) -> tuple[str, bytes]:
-    digest = sha256(body).hexdigest()
-    return digest, b'%b,"digest":"%b"}' % (body[:-1], digest.encode())
+def _with_digest(body: bytes, digest: str) -> bytes:
+    return b"".join((memoryview(body)[:-1], b',"digest":"%b"}' % digest.encode()))
 
 
 def encode_case(result: CaseResult) -> bytes:
@@ -164,11 +167,6 @@ def encode_case(result: CaseResult) -> bytes:
     return msgspec.json.encode(stored)
 
 
-def decode_case(line: bytes) -> CaseResult:
-    """The reverse of `encode_case`, with every check that loading a report makes."""
-    return read_case(msgspec.json.decode(line), "case")
-
-
 def checked_copy(value: object, place: str) -> Any:
     try:
         return json_copy(value)
@@ -186,47 +184,61 @@ def read_header(envelope: dict[str, Any]) -> Header:
     check_version(schema := envelope.get("schema", LEGACY_SCHEMA))
     if schema == LEGACY_SCHEMA:
         envelope = {"suite": "", "model": "", "summary": {}, **envelope}
-    header = _convert(envelope, Header, "report")
-    lock = _convert(envelope, _Envelope, "report").suite_lock
+    data = msgspec.json.encode(envelope)
+    header, lock = _decode(data, Header, "report"), _decode(data, _Envelope, "report").suite_lock
     if isinstance(lock, dict) and isinstance(lock.get("evaluators"), list):  # multivon-eval's fingerprints
         locked = {str(entry.get("name")): entry for entry in lock["evaluators"] if isinstance(entry, dict)}
         header.tracegrade.setdefault("evaluators", locked)
     return header
 
 
-def read_case(stored: Any, place: str) -> CaseResult:
-    """From JSON data, of which the result keeps parts."""
-    stated = _convert(stored, _Stated, place)
-    result = _convert({**stored, "trials": []}, CaseResult, place)
-    result.trials = [_read_trial(trial, f"{place}.trials[{index}]") for index, trial in enumerate(stated.trials)]
+def decode_case(data: bytes, place: str = "case") -> CaseResult:
+    """The reverse of `encode_case`, with every check that loading a report makes."""
+    stored = _decode(data, _StoredCase, place)
+    fields = structs.asdict(stored)
+    del fields["stated_status"], fields["stated_passed"], fields["stated_score"]
+    fields["latency_ms"] = None if stored.latency_ms is UNSET else stored.latency_ms
+    fields["trials"] = [_decode_trial(trial, f"{place}.trials[{index}]") for index, trial in enumerate(stored.trials)]
+    result = CaseResult(**fields)
     status = result.status
-    if stated.status not in (UNSET, status) or stated.passed not in (UNSET, status == "passed"):
+    if stored.stated_status not in (UNSET, status) or stored.stated_passed not in (UNSET, status == "passed"):
         raise InputError(f"{place}: the stated status or passed contradicts its fields, which give {status}.")
     if result.pass_count > result.runs:
         raise InputError(f"{place}: pass_count is greater than runs.")
     return result
 
 
-def _read_trial(stored: dict[str, Any], place: str) -> Trial:
-    if stored.get("schema") != TRIAL_SCHEMA:
-        raise InputError(f"{place}.schema is not {TRIAL_SCHEMA}.")
-    digest, record = _sealed(canonical({key: value for key, value in stored.items() if key != "digest"}))
-    if stored.get("digest") != digest:
+def _decode_trial(data: Raw, place: str) -> Trial:
+    stored = _decode(data, _StoredTrial, place)
+    if not (body := _covered(stored.digest, data, ("digest", stored.digest), place)):
         raise InputError(f"{place}: the digest does not match, so the trial was changed after it was recorded.")
-    fields = structs.asdict(_convert(stored, _StoredTrial, place))
-    if str(stored.get("status")) not in STATUSES:
-        raise InputError(f"{place}.status: Unknown value.")
-    defined, seen = Snapshot(fields.pop("case")), Snapshot(fields.pop("evaluation_case"))
-    definition = canonical({key: value for key, value in stored["case"].items() if key != "case_id"})
-    defined.digest = sha256(definition).hexdigest()
-    if (fields.pop("case_digest"), fields.pop("case_id")) != (defined.digest, defined.case_id):
+    defined = seen = Snapshot(_decode(stored.case, EvalCase, f"{place}.case"))
+    if stored.evaluation_case != stored.case:
+        seen = Snapshot(_decode(stored.evaluation_case, EvalCase, f"{place}.evaluation_case"))
+    defined.digest = stored.case_digest
+    has_digest = _covered(stored.case_digest, stored.case, ("case_id", defined.case.case_id), place)
+    if not has_digest or stored.case_id != defined.case_id:
         raise InputError(f"{place}: the case identity (case_id and case_digest) does not match its case.")
-    return Trial(defined=defined, seen=seen, digest=digest, record=record, **fields)
+    fields = structs.asdict(stored)
+    for name in ("schema", "status", "case_id", "case_digest", "case", "evaluation_case"):
+        del fields[name]
+    return Trial(defined=defined, seen=seen, record=_with_digest(body, stored.digest), **fields)
 
 
-def _convert(value: object, kind: type[T], place: str) -> T:
+def _covered(digest: str, data: Raw, without: tuple[str, object], place: str) -> bytes | None:
+    """The canonical form of an object without one member, if it has this digest."""
+    key, value = without
+    # We write that form, so cutting the member out is enough unless another tool wrote or reformatted the file.
+    body = bytes(data).replace(b',"%b":%b' % (key.encode(), encode_sorted(value)), b"", 1)
+    if sha256(body).hexdigest() == digest:
+        return body
+    body = canonical({name: item for name, item in _decode(data, dict, place).items() if name != key})
+    return body if sha256(body).hexdigest() == digest else None
+
+
+def _decode(data: bytes | Raw, kind: type[T], place: str) -> T:
     try:
-        return msgspec.convert(value, kind)
+        return msgspec.json.decode(data, type=kind)
     except msgspec.ValidationError as error:
         problem, found, path = str(error).rpartition(" - at `$")
         if not found:
@@ -234,3 +246,5 @@ def _convert(value: object, kind: type[T], place: str) -> T:
         if problem.startswith("Invalid enum value"):  # The only message that quotes the value.
             problem = "Unknown value"
         raise InputError(f"{place}{path.rstrip('`')}: {problem}.") from None
+    except RecursionError:
+        raise InputError(f"{place} is nested too deeply.") from None

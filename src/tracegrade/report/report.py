@@ -13,7 +13,7 @@ from tracegrade.files.writing import atomic_write
 from tracegrade.model.errors import InputError
 from tracegrade.model.results import CaseResult
 from tracegrade.report.costs import Costs
-from tracegrade.report.format import Header, checked_copy, encode_case, read_case, read_header, seal, write_report
+from tracegrade.report.format import Header, checked_copy, decode_case, encode_case, read_header, seal, write_report
 from tracegrade.report.reading import open_report
 from tracegrade.report.statistics import wilson_interval
 from tracegrade.report.summary import Summary
@@ -46,9 +46,8 @@ class EvalReport:
         if not isinstance(payload, dict) or not isinstance(payload.get("cases"), list):
             raise InputError("Not a report: it must be an object with a list of cases.")
         header = read_header(checked_copy({**payload, "cases": []}, "report"))
-        places = (f"cases[{index}]" for index in range(len(payload["cases"])))
-        cases = zip(payload["cases"], places, strict=True)
-        return cls.of(header, [read_case(checked_copy(stored, place), place) for stored, place in cases])
+        cases = ((stored, f"cases[{index}]") for index, stored in enumerate(payload["cases"]))
+        return cls.of(header, [decode_case(msgspec.json.encode(checked_copy(it, place)), place) for it, place in cases])
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "EvalReport":
