@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.support.incidents import PRICES, RULES, World, adding, only, rewriting, scaling, setting
-from tracegrade.analysis.changes import Traffic, explain_changes, facts_of, traffic
+from tracegrade.analysis.changes import Traffic, columns, explain_changes, facts_of
 from tracegrade.analysis.changes.chance import surprise
 from tracegrade.analysis.changes.templates import undated
 from tracegrade.model.errors import InputError
@@ -142,10 +142,10 @@ def test_an_edit_for_an_agent_behind_another():
 
 
 def test_prompts_past_the_memory_budget_are_thinned_and_still_compared(monkeypatch):
-    monkeypatch.setattr(traffic, "_TEXT_BUDGET", 100_000)
+    monkeypatch.setattr(columns, "_TEXT_BUDGET", 100_000)
     runs = World(1).traffic(600, rewriting("$50", "$500"), after=40)
-    assert sum(map(len, set(runs.prompts[""].of_run.values()))) <= 100_000
-    assert set(range(600, 640)) <= set(runs.prompts[""].of_run)
+    assert sum(map(len, runs.prompts[""].distinct)) <= 100_000
+    assert set(range(600, 640)) <= set(runs.prompts[""])
     assert [change.what for change in explain_changes(runs).changes] == ["system_prompt"]
 
 

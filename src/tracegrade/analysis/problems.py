@@ -233,8 +233,8 @@ def _of_run(run: AgentRun) -> Iterator[tuple[_Kind, str, Example]]:
         cause = masked(run.error) or "no message"
         example = Example(run.trace_id, run.span_id, run.error[:_EVIDENCE_LIMIT])
         yield _Kind(CRASHES, cause, "major"), f"The run crashes: {cause}", example
-    for name in (name for name, good in ratings(run.annotations).items() if not good):
-        said = [each for each in run.annotations if each.name == name and is_good(each) is False][-1]
+    for name in (name for name, good in ratings(run.annotations, run.output).items() if not good):
+        said = [each for each in run.annotations if each.name == name and is_good(each, run.output) is False][-1]
         evidence = said.comment or said.label or f"{name} {said.score:g}"
         example = Example(run.trace_id, run.span_id, evidence[:_EVIDENCE_LIMIT])
         yield _Kind(FEEDBACK, name, "major"), f"The run is rated bad ({name}).", example

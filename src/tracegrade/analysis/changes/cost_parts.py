@@ -5,11 +5,11 @@ from itertools import permutations
 from typing import Any, NamedTuple
 
 from tracegrade.analysis.changes.sides import AFTER, BEFORE, Cells, Sides
+from tracegrade.analysis.changes.traffic import TOKEN_KINDS
 from tracegrade.model.runs import ModelCall
 from tracegrade.pricing import PriceList
 
 _CAUSES = ("model", "calls_per_run", "tokens_per_call", "cache")
-_TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _PROBE = 1000
 
 
@@ -61,8 +61,8 @@ def cost_parts(sides: Sides, cells: Cells, strata: list[int], prices: PriceList)
 
 def _spending(sums: Counter[Any], prices: PriceList) -> _Spending:
     models = {name[1] for name in sums if name[0] == "priced_input_tokens"}
-    given, produced, read, written = (sum(sums[f"priced_{kind}", model] for model in models) for kind in _TOKENS)
-    rates = [0.0] * len(_TOKENS)
+    given, produced, read, written = (sum(sums[f"priced_{kind}", model] for model in models) for kind in TOKEN_KINDS)
+    rates = [0.0] * len(TOKEN_KINDS)
     for model in models:
         of_input = sums["priced_input_tokens", model] / (given or 1)
         of_output = sums["priced_output_tokens", model] / produced if produced else of_input

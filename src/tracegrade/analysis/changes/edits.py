@@ -7,11 +7,12 @@ from math import sqrt
 from random import Random
 
 from tracegrade.analysis.changes.answer import What
+from tracegrade.analysis.changes.columns import RunTexts, Series
 from tracegrade.analysis.changes.finding import Shift
 from tracegrade.analysis.changes.measures import Matters, Measure, tool_definitions
 from tracegrade.analysis.changes.sides import AFTER, BEFORE, FEWEST_CONVERSATIONS, Sides
 from tracegrade.analysis.changes.templates import Edit, Phrase, edit_between, passages
-from tracegrade.analysis.changes.traffic import Series, Traffic
+from tracegrade.analysis.changes.traffic import Traffic
 
 _MOST_TEXTS = 4000
 _MOST_CHARACTERS = 1_500_000
@@ -26,14 +27,17 @@ class Passage(Measure):
     """Of the runs that were read."""
 
 
-def texts_of(traffic: Traffic) -> Iterator[tuple[What, str | None, dict[int, str]]]:
+def texts_of(traffic: Traffic) -> Iterator[tuple[What, str | None, RunTexts]]:
+    """Those that are not the same in every run."""
     for agent, prompts in traffic.prompts.items():
-        yield "system_prompt", agent or None, prompts.of_run
+        if len(prompts.distinct) > 1:
+            yield "system_prompt", agent or None, prompts
     for tool, definitions in tool_definitions(traffic).items():
-        yield "tools_offered", tool, definitions
+        if len(definitions.distinct) > 1:
+            yield "tools_offered", tool, definitions
 
 
-def to_read(runs: Iterable[int], texts: dict[int, str], conversations: Sequence[int]) -> list[int]:
+def to_read(runs: Iterable[int], texts: RunTexts, conversations: Sequence[int]) -> list[int]:
     """A random run of each conversation, and fewer when the texts are many and long."""
     shuffled = [run for run in runs if run in texts]
     Random(0).shuffle(shuffled)
@@ -52,8 +56,6 @@ def to_read(runs: Iterable[int], texts: dict[int, str], conversations: Sequence[
 def passages_of(sides: Sides) -> Iterator[Passage]:
     """Those whose frequency differs most between the sides."""
     for what, name, texts in texts_of(sides.traffic):
-        if len(set(texts.values())) < 2:
-            continue
         before, after = (to_read(runs, texts, sides.traffic.conversations) for runs in sides.runs)
         if not (before and after):
             continue
@@ -94,7 +96,5 @@ def edit_in(shifts: Sequence[Shift]) -> Edit:
         texts = passage.texts
         (gained if shift.contrast.change > 0 else lost).update(passage.phrases)
     sides, cells = shifts[0].contrasts.sides, shifts[0].cells
-    before, after = (
-        [texts[run] for run in sorted(sides.runs_in(cells, side)) if run in texts] for side in (BEFORE, AFTER)
-    )
+    before, after = ([texts[run] for run in sides.runs_in(cells, side) if run in texts] for side in (BEFORE, AFTER))
     return edit_between(before, after, lost, gained)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from tracegrade.analysis.changes.answer import Change, Explanation, Period, What, show
+from tracegrade.analysis.changes.columns import Series
 from tracegrade.analysis.changes.cost_parts import cost_parts
 from tracegrade.analysis.changes.edits import Passage, edit_in, passages_of
 from tracegrade.analysis.changes.finding import Search, Shift, mix_shifts
@@ -26,7 +27,7 @@ from tracegrade.analysis.changes.sides import (
     describes_traffic,
     names_a_machine,
 )
-from tracegrade.analysis.changes.traffic import FAILED, Series, Traffic
+from tracegrade.analysis.changes.traffic import FAILED, Traffic
 from tracegrade.analysis.changes.wording import (
     change_of,
     cost_split,
@@ -198,8 +199,8 @@ def _notes(sides: Sides, told: Sequence[str]) -> Iterator[str]:
             yield f"The sides also differ in {key}: {old or 'none'}, then {new or 'none'}."
     traffic = sides.traffic
     recorded = {
-        "system prompt": Series(run for prompts in traffic.prompts.values() for run in prompts.of_run),
-        "tools offered": Series(traffic.toolsets.of_run),
+        "system prompt": Series(run for prompts in traffic.prompts.values() for run in prompts),
+        "tools offered": Series(traffic.toolsets),
         "tool calls": traffic.column("lists_tools"),
         "tokens": traffic.column("counted_calls"),
         "cost": traffic.column("cost"),

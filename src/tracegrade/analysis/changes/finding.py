@@ -7,9 +7,9 @@ from math import sqrt
 from typing import NamedTuple
 
 from tracegrade.analysis.changes.chance import discovery_threshold
+from tracegrade.analysis.changes.columns import Series
 from tracegrade.analysis.changes.measures import Measure, share_differs
 from tracegrade.analysis.changes.sides import AFTER, Cells, Contrast, Contrasts, Sides, describes_traffic
-from tracegrade.analysis.changes.traffic import Series
 
 _FALSE_ALARM_RATE = 0.03
 _FALSE_MIX_RATE = 0.01
@@ -59,6 +59,7 @@ def mix_shifts(sides: Sides, looks: float) -> list[tuple[Shift, str]]:
                 contrasts = Contrasts(sides, Measure("traffic_mix", key, runs, everyone, share_differs(0.05)), strata)
                 if contrast := contrasts.within(sides.everywhere):
                     shifts.append((Shift(contrasts, {}, sides.everywhere, contrast), value))
+                contrasts.forget()
         real = [shift for shift, _ in shifts if shift.contrast.p * tests * looks <= _FALSE_MIX_RATE]
         if not real:
             break

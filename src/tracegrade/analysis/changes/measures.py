@@ -1,7 +1,7 @@
 """What is compared. Each measure is a ratio of two sums over runs, and has a least change that matters."""
 
-from collections import defaultdict
-from collections.abc import Callable, Container, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from math import exp, log
 from statistics import pstdev
@@ -10,7 +10,8 @@ from typing import TypeAlias
 import msgspec
 
 from tracegrade.analysis.changes.answer import Unit, What
-from tracegrade.analysis.changes.traffic import FAILED, Series, Traffic
+from tracegrade.analysis.changes.columns import RunTexts, Series
+from tracegrade.analysis.changes.traffic import FAILED, Traffic
 
 Matters: TypeAlias = Callable[[float, float], bool]
 """Takes the lower and the higher of the two ratios."""
@@ -45,15 +46,10 @@ class Measure:
     def is_model_errors(self) -> bool:
         return (self.what, self.name) == ("model_calls", FAILED)
 
-    def by_run(self, runs: Container[int]) -> list[tuple[int, float, float]]:
-        """Each of these runs that was measured, with its amount and weight, in order."""
-        amounts: defaultdict[int, float] = defaultdict(float)
-        weights: defaultdict[int, float] = defaultdict(float)
-        for sums, column in ((amounts, self.amounts), (weights, self.weights)):
-            for run, amount in column:
-                if run in runs:
-                    sums[run] += amount
-        return [(run, amounts[run], weights[run]) for run in sorted(weights) if weights[run]]
+    def by_run(self, runs: Iterable[int], traffic: Traffic) -> list[tuple[int, float, float]]:
+        """Each of these runs that was measured, with its amount and weight."""
+        amounts, weights = self.amounts.sums(None, len(traffic)), self.weights.sums(None, len(traffic))
+        return [(run, amounts[run], weights[run]) for run in runs if weights[run]]
 
 
 def differs(by: float, times: float) -> Matters:
@@ -103,7 +99,7 @@ def measures_of(traffic: Traffic) -> Iterator[Measure]:
     for name in subjects("rated_bad"):
         yield mean("feedback", "rated_bad", name, share_differs(0.03))
     for name in subjects("score"):
-        if len(set(scores := column("score", name).amounts)) > 2 or not column("rated_bad", name):
+        if len(set(scores := list(column("score", name).amounts))) > 2 or not column("rated_bad", name):
             yield mean("feedback", "score", name, _apart(0.2 * pstdev(scores)), "number")
 
 
@@ -123,14 +119,17 @@ def _latencies(what: What, name: str | None, times: Series, least_ms: float) -> 
     yield Measure(what, name, slow, calls, differs(0.05, 2), "ms", times, quantile=0.95)
 
 
-def tool_definitions(traffic: Traffic) -> dict[str, dict[int, str]]:
+def tool_definitions(traffic: Traffic) -> dict[str, RunTexts]:
     """By tool, its definition in each run that was offered it."""
-    decoded = {text: msgspec.json.decode(text, type=dict[str, str]) for text in set(traffic.toolsets.of_run.values())}
-    found: defaultdict[str, dict[int, str]] = defaultdict(dict)
-    for run, text in traffic.toolsets.of_run.items() if len(decoded) > 1 else ():
-        for name, definition in decoded[text].items():
-            found[name][run] = definition
-    return dict(sorted(found.items(), key=lambda item: (-len(item[1]), item[0]))[: 3 * MOST_SUBJECTS])
+    decoded = {text: msgspec.json.decode(text, type=dict[str, str]) for text in traffic.toolsets.distinct}
+    offers: Counter[str] = Counter()
+    for text, runs in traffic.toolsets.counts().items() if len(decoded) > 1 else ():
+        offers.update(dict.fromkeys(decoded[text], runs))
+
+    def definitions(name: str) -> RunTexts:
+        return traffic.toolsets.derived(lambda text: decoded[text].get(name))
+
+    return {name: definitions(name) for name in sorted(offers, key=lambda it: (-offers[it], it))[: 3 * MOST_SUBJECTS]}
 
 
 def _offer_differs(low: float, high: float) -> bool:
@@ -139,7 +138,7 @@ def _offer_differs(low: float, high: float) -> bool:
 
 
 def _tools_offered(traffic: Traffic) -> Iterator[Measure]:
-    known = Series(traffic.toolsets.of_run)
+    known = Series(traffic.toolsets)
     for name, runs in tool_definitions(traffic).items():
         if len(runs) < len(known):
             yield Measure("tools_offered", name, Series(runs), known, _offer_differs)

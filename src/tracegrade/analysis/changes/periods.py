@@ -26,6 +26,7 @@ _RUNS_SCANNED = 3000
 _COARSE_CUTS = 24
 _SERIES_REFINED = 12
 _VALUES_SCANNED = 12
+_DIGITS = bytes.maketrans(b"\0\1", b"01")
 _HEAD_START = 5.0
 """In log likelihood, for trouble in a slice that has more of it than the rest: see `Search`."""
 
@@ -68,7 +69,7 @@ def during_an_episode(traffic: Traffic) -> Split | None:
     troubles = [measure for measure in measures_of(traffic) if measure.is_trouble]
     slices, conversations = _slices(traffic, runs), [traffic.conversations[run] for run in runs]
     candidates: dict[_Series, _Series] = {}
-    for series in filter(None, (_above_usual(measure, runs) for measure in troubles)):
+    for series in filter(None, (_above_usual(traffic, measure, runs) for measure in troubles)):
         firsts = _firsts(series.known, conversations)
         candidates |= {series.among(part): series.among(part & firsts) for part in (series.known, *slices)}
     candidates = {series: its for series, its in candidates.items() if its.yes.bit_count() >= FEWEST_CONVERSATIONS}
@@ -150,7 +151,7 @@ def _largest_change(traffic: Traffic) -> int:
 def _best_cut(traffic: Traffic, measures: list[Measure], runs: range) -> int | None:
     everyone = (1 << len(runs)) - 1
     slices = _slices(traffic, runs)
-    measured = [(measure, series) for measure in measures if (series := _above_usual(measure, runs))]
+    measured = [(measure, series) for measure in measures if (series := _above_usual(traffic, measure, runs))]
     whole = [*(series for _, series in measured), *_passages(traffic, runs)]
     troubles = {series for measure, series in measured if measure.is_trouble}
     trouble_spots = set()
@@ -170,12 +171,14 @@ def _best_cut(traffic: Traffic, measures: list[Measure], runs: range) -> int | N
     coarse = [*cuts[:: max(1, len(cuts) // _COARSE_CUTS)], cuts[-1]]
 
     def strength(series: _Series, tried: Sequence[int]) -> float:
-        return max(_evidence(independent[series], cut) for cut in tried) + _HEAD_START * (series in trouble_spots)
+        return max(_evidence(independent[series], tried)) + _HEAD_START * (series in trouble_spots)
 
     promising = sorted(independent, key=lambda each: strength(each, coarse))[-_SERIES_REFINED:]
     best = max(promising, key=lambda each: strength(each, cuts))
     # Between two of its own runs the best series cannot tell, and the others may.
-    return max(cuts, key=lambda cut: _evidence(best, cut) + sum(_evidence(it, cut) for it in promising) / 50)
+    others = map(sum, zip(*(_evidence(it, cuts) for it in promising), strict=True))
+    scores = [own + theirs / 50 for own, theirs in zip(_evidence(best, cuts), others, strict=True)]
+    return cuts[scores.index(max(scores))]
 
 
 def _slices(traffic: Traffic, runs: range) -> list[int]:
@@ -205,12 +208,12 @@ def _firsts(known: int, conversations: list[int]) -> int:
 
 
 def _bits(flags: Sequence[bool]) -> int:
-    return int("".join("1" if flag else "0" for flag in reversed(flags)) or "0", 2)
+    return int(bytes(flags)[::-1].translate(_DIGITS) or b"0", 2)
 
 
-def _above_usual(measure: Measure, runs: range) -> _Series | None:
+def _above_usual(traffic: Traffic, measure: Measure, runs: range) -> _Series | None:
     """None when the higher and the lower runs are too alike for any change between them to matter."""
-    ratios = {run: amount / weight for run, amount, weight in measure.by_run(runs)}
+    ratios = {run: amount / weight for run, amount, weight in measure.by_run(runs, traffic)}
     if len(set(ratios.values())) < 2:
         return None
     limit = sum(ratios.values()) / len(ratios)
@@ -222,22 +225,24 @@ def _above_usual(measure: Measure, runs: range) -> _Series | None:
 
 def _passages(traffic: Traffic, runs: range) -> Iterator[_Series]:
     for _, _, texts in texts_of(traffic):
-        if len({texts.get(run) for run in runs} - {None}) < 2:
+        if len({texts[run] for run in runs if run in texts}) < 2:
             continue
         read = to_read(runs, texts, range(len(traffic)))
         found = passages([texts[run] for run in read], 2 * FEWEST_CONVERSATIONS)
         all_read, cuts = (1 << len(read)) - 1, range(1, len(read), max(1, len(read) // 8))
-        ranked = sorted(found, key=lambda bits: max(_evidence(_Series(all_read, bits), cut) for cut in cuts))
+        ranked = sorted(found, key=lambda bits: max(_evidence(_Series(all_read, bits), cuts)))
         places = [1 << runs.index(run) for run in read]
         for bits in ranked[-5:]:
             yield _Series(sum(places), sum(place for position, place in enumerate(places) if bits >> position & 1))
 
 
-def _evidence(series: _Series, cut: int) -> float:
-    """The log likelihood ratio of a different rate of yes on each side of the cut."""
+def _evidence(series: _Series, cuts: Sequence[int]) -> list[float]:
+    """For each cut, the log likelihood ratio of a different rate of yes on each side of it."""
     known, yes = series.known.bit_count(), series.yes.bit_count()
-    known_after, yes_after = (series.known >> cut).bit_count(), (series.yes >> cut).bit_count()
-    return _fit(yes_after, known_after) + _fit(yes - yes_after, known - known_after) - _fit(yes, known)
+    whole = _fit(yes, known)
+    after = [((series.yes >> cut).bit_count(), (series.known >> cut).bit_count()) for cut in cuts]
+    evidence = {(its, of): _fit(its, of) + _fit(yes - its, known - of) - whole for its, of in set(after)}
+    return list(map(evidence.__getitem__, after))
 
 
 def _fit(yes: int, known: int) -> float:

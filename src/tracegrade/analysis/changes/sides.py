@@ -1,14 +1,17 @@
 """Runs on two sides, the slices into which their keys cut them, and one measure's contrast in any slice."""
 
 import re
+from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, repeat
 from math import ceil, sqrt
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from tracegrade.analysis.changes.chance import surprise
+from tracegrade.analysis.changes.columns import Series
 from tracegrade.analysis.changes.measures import Measure
-from tracegrade.analysis.changes.traffic import Series, Traffic
+from tracegrade.analysis.changes.traffic import Traffic
 
 Cells: TypeAlias = frozenset[int]
 """A set of runs, as the cells that they fill. A cell's runs are on one side, and alike in every key."""
@@ -64,39 +67,47 @@ class Contrast(NamedTuple):
 
 class Sides:
     def __init__(self, traffic: Traffic, before: Iterable[int], after: Iterable[int]) -> None:
-        self.traffic, self.runs = traffic, (list(before), list(after))
+        self.traffic, self.runs = traffic, (array("I", before), array("I", after))
         self.conversations = [len({traffic.conversations[run] for run in runs}) for runs in self.runs]
         self.shares: dict[str, list[dict[str | None, float]]] = {}
         """By key and side, each value's share of the runs."""
         kept = {key: values for key in slicing_keys(traffic) if (values := self._common_values(key))}
         self.keys = [key for key in kept if self.overlap(key) >= 0.1]
-        columns = [[value if value in kept[key] else None for value in traffic.values[key]] for key in self.keys]
-        profiles = list(zip(*columns, strict=True)) or [()] * len(traffic)
-        cells: defaultdict[tuple[int, tuple[str | None, ...]], list[int]] = defaultdict(list)
+        columns = [(traffic.values[key], {value: value for value in kept[key]}) for key in self.keys]
+        cells: defaultdict[tuple[Any, ...], array[int]] = defaultdict(lambda: array("I"))
         for side, runs in enumerate(self.runs):
-            for run in runs:
-                cells[side, profiles[run]].append(run)
-        self.side_of = [side for side, _ in cells]
+            profiles = (map(common.get, map(values.__getitem__, runs)) for values, common in columns)
+            for run, profile in zip(runs, zip(repeat(side), *profiles), strict=False):
+                cells[profile].append(run)
+        self.side_of: list[int] = [side for side, *_ in cells]
         self.runs_of = list(cells.values())
         self.everywhere: Cells = frozenset(range(len(cells)))
-        self._profiles = [dict(zip(self.keys, profile, strict=True)) for _, profile in cells]
-        self.cell_of = [len(cells)] * len(traffic)
+        self._profiles = [dict(zip(self.keys, profile, strict=True)) for _, *profile in cells]
+        self.cell_of = array("I", [len(cells)]) * len(traffic)
         """Runs on neither side are in a cell of their own, which no slice holds."""
+        self._sample_of, self._conversation_of = array("I", [0]) * len(traffic), array("I", [0])
+        """A sample is the runs of one conversation in one cell. They are numbered from 1, cell by cell."""
+        self._samples_in: list[slice] = []
         for cell, runs in enumerate(self.runs_of):
+            first, samples = len(self._conversation_of), dict[int, int]()
             for run in runs:
                 self.cell_of[run] = cell
+                self._sample_of[run] = samples.setdefault(traffic.conversations[run], first + len(samples))
+            self._conversation_of.extend(samples)
+            self._samples_in.append(slice(first, first + len(samples)))
         self.slices = {key: self._cells_by_value(key) for key in self.keys}
 
-    def _common_values(self, key: str) -> set[str]:
+    def _common_values(self, key: str) -> set[str | None]:
         """None of a key that has too many for these to hold most runs."""
         values, conversations = self.traffic.values[key], self.traffic.conversations
         self.shares[key] = [
-            {value: count / len(runs) for value, count in Counter(values[run] for run in runs).items()}
+            {value: count / len(runs) for value, count in Counter(map(values.__getitem__, runs)).items()}
             for runs in self.runs
         ]
-        pairs = {(values[run], conversations[run]) for runs in self.runs for run in runs}
-        counts = Counter(value for value, _ in pairs)
-        ranked = sorted((-count, value) for value, count in counts.items() if value is not None)
+        holders: defaultdict[str | None, set[int]] = defaultdict(set)
+        for run in chain(*self.runs):
+            holders[values[run]].add(conversations[run])
+        ranked = sorted((-len(its), value) for value, its in holders.items() if value is not None)
         return {value for count, value in ranked[:_MOST_VALUES] if -count >= 2 * FEWEST_CONVERSATIONS}
 
     def overlap(self, key: str) -> float:
@@ -127,26 +138,35 @@ class Sides:
             return []
         mean = sum(amounts[:-1]) / whole
 
-        def spread(groups: Iterable[Sequence[float]]) -> float:
-            return sum((amount - mean * weight) ** 2 / weight for *_, amount, weight in groups if weight)
+        def spread(groups: Iterable[tuple[object, float, float]]) -> float:
+            return sum((amount - mean * weight) ** 2 / weight for _, amount, weight in groups if weight)
 
         between = {
-            key: spread((sum(amounts[cell] for cell in it), sum(weights[cell] for cell in it)) for it in its.values())
+            key: spread((it, sum(amounts[at] for at in it), sum(weights[at] for at in it)) for it in its.values())
             for key, its in self.slices.items()
             if describes_traffic(key) and len(its) <= min(self.conversations) / (2 * FEWEST_CONVERSATIONS)
         }
-        least = _MUCH_OF_THE_SPREAD * spread(measure.by_run({*self.runs[BEFORE], *self.runs[AFTER]}))
+        least = _MUCH_OF_THE_SPREAD * spread(measure.by_run(sorted(chain(*self.runs)), self.traffic)) if between else 0
         return [key for key in sorted(between, key=lambda key: -between[key])[:1] if between[key] > least]
 
     def sums(self, column: Series) -> list[float]:
         """By cell."""
-        sums, cell_of = [0.0] * (len(self.runs_of) + 1), self.cell_of
-        for run, amount in column:
-            sums[cell_of[run]] += amount
-        return sums
+        return column.sums(self.cell_of, len(self.runs_of) + 1)
 
-    def runs_in(self, cells: Cells, side: int) -> set[int]:
-        return {run for cell in cells if self.side_of[cell] == side for run in self.runs_of[cell]}
+    def samples(self, measure: Measure) -> Callable[[int], Iterator[tuple[int, float, float]]]:
+        """For a cell, each conversation that was measured in it, with its amount and weight there."""
+        size, conversations = len(self._conversation_of), self._conversation_of
+        amounts, weights = (array("d", it.sums(self._sample_of, size)) for it in (measure.amounts, measure.weights))
+
+        def of_cell(cell: int) -> Iterator[tuple[int, float, float]]:
+            part = self._samples_in[cell]
+            return (it for it in zip(conversations[part], amounts[part], weights[part], strict=True) if it[2] or it[1])
+
+        return of_cell
+
+    def runs_in(self, cells: Cells, side: int) -> list[int]:
+        """In order."""
+        return sorted(chain.from_iterable(self.runs_of[cell] for cell in cells if self.side_of[cell] == side))
 
 
 class Contrasts:
@@ -155,7 +175,8 @@ class Contrasts:
     def __init__(self, sides: Sides, measure: Measure, strata: list[int]) -> None:
         self.sides, self.measure, self._strata = sides, measure, strata
         self._amounts, self._weights = sides.sums(measure.amounts), sides.sums(measure.weights)
-        self._by_cell: dict[int, list[tuple[int, float, float]]] = {}
+        self._samples: Callable[[int], Iterator[tuple[int, float, float]]] | None = None
+        self._tests: dict[Cells, tuple[float, float]] = {}
 
     def within(self, cells: Cells, *, always_test: bool = False, finer: list[int] | None = None) -> Contrast | None:
         """None when no stratum was measured on both sides. With `finer` strata, there is no test."""
@@ -178,9 +199,12 @@ class Contrasts:
             or not (always_test or self.measure.matters(min(before, after), max(before, after)))
         ):
             return found
-        return Contrast(*found[:3], *self._test([cell for cell in live if strata[cell] in sums], sums, found.change))
+        # Keys often cut the same slice: an agent has its own service and model.
+        if (tested := frozenset(cell for cell in live if strata[cell] in sums)) not in self._tests:
+            self._tests[tested] = self._test(tested, sums, found.change)
+        return Contrast(*found[:3], *self._tests[tested])
 
-    def _test(self, cells: list[int], sums: dict[int, list[float]], change: float) -> tuple[float, float]:
+    def _test(self, cells: Cells, sums: dict[int, list[float]], change: float) -> tuple[float, float]:
         """A conversation is one sample: its runs' residuals are added up."""
         residuals: tuple[defaultdict[int, float], ...] = defaultdict(float), defaultdict(float)
         homes: tuple[dict[int, int], ...] = {}, {}
@@ -219,34 +243,27 @@ class Contrasts:
         chances = [weight / all_weight] * len(residuals)
         return surprise(amount - mean * weight, list(residuals.values()), chances)[1] / 2
 
-    def _conversations_in(self, cell: int) -> list[tuple[int, float, float]]:
-        if not self._by_cell:
-            totals: defaultdict[int, dict[int, list[float]]] = defaultdict(dict)
-            cell_of, conversations = self.sides.cell_of, self.sides.traffic.conversations
-            for position, column in enumerate((self.measure.amounts, self.measure.weights)):
-                for run, amount in column:
-                    totals[cell_of[run]].setdefault(conversations[run], [0.0, 0.0])[position] += amount
-            self._by_cell = {cell: [(number, a, w) for number, (a, w) in its.items()] for cell, its in totals.items()}
-        return self._by_cell[cell]
+    def _conversations_in(self, cell: int) -> Iterator[tuple[int, float, float]]:
+        self._samples = self._samples or self.sides.samples(self.measure)
+        return self._samples(cell)
 
     def forget(self) -> None:
         """Free what only tests need."""
-        self._by_cell = {}
+        self._samples, self._tests = None, {}
 
-    def shown(self, cells: Cells, side: int, stretches: int = 1) -> list[float]:
-        """The value that people are shown, in up to so many successive stretches of the runs."""
+    def shown(self, cells: Cells, side: int, stretches: int = 0) -> list[float]:
+        """The value that people are shown, and then that in up to so many successive stretches of the runs."""
         wanted = self.sides.runs_in(cells, side)
         if times := self.measure.times:
-            ordered = [ms for run, ms in times if run in wanted]
+            among = set(wanted)
+            ordered = [ms for run, ms in times if run in among]
             parts = [sorted(ordered[part]) for part in _stretches(len(ordered), stretches)]
             return [part[ceil(self.measure.quantile * len(part)) - 1] for part in parts]
-        runs = self.measure.by_run(wanted)
-        return [
-            sum(amount for _, amount, _ in runs[part]) / sum(weight for _, _, weight in runs[part])
-            for part in _stretches(len(runs), stretches)
-        ]
+        _, amounts, weights = zip(*self.measure.by_run(wanted, self.sides.traffic), strict=True)
+        return [sum(amounts[part]) / sum(weights[part]) for part in _stretches(len(amounts), stretches)]
 
 
 def _stretches(length: int, most: int) -> list[slice]:
+    """The whole, and then its parts."""
     count = min(most, ceil(length / 10))
-    return [slice(length * part // count, length * (part + 1) // count) for part in range(count)]
+    return [slice(length), *(slice(length * part // count, length * (part + 1) // count) for part in range(count))]

@@ -8,6 +8,8 @@ from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple, TypeAlias
 
+from tracegrade.evaluators.detectors.prose import sentences
+
 Phrase: TypeAlias = tuple[str, str, str]
 """A word between its neighbours."""
 
@@ -30,11 +32,11 @@ _DATE = re.compile(
 )
 _ID = re.compile(r"\b[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\b")
 _MAY_VARY = re.compile(r"\d|day").search
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")  # noqa: RUF001
 _WORD = re.compile(r"\w+|[^\w\s]")
 _COMPARED = 40
 
 
+@lru_cache(64)
 def undated(text: str) -> str:
     return "\n".join(map(_undated_line, text.split("\n")))
 
@@ -60,10 +62,14 @@ class _Sentence(NamedTuple):
 
 @lru_cache(64)
 def _sentences(text: str) -> list[_Sentence]:
-    texts = [*filter(None, map(str.strip, _SENTENCE_END.split(text)))]
-    lasts = ["", *(_WORD.findall(each[-40:])[-1] for each in texts)]
-    firsts = [*(_WORD.findall(each[:40])[0] for each in texts[1:]), ""]
-    return list(map(_Sentence, lasts, texts, firsts))
+    texts = sentences(text)
+    ends = [("", ""), *map(_first_and_last_word, texts), ("", "")]
+    return [_Sentence(ends[at][1], each, ends[at + 2][0]) for at, each in enumerate(texts)]
+
+
+@lru_cache(4096)
+def _first_and_last_word(sentence: str) -> tuple[str, str]:
+    return _WORD.findall(sentence[:40])[0], _WORD.findall(sentence[-40:])[-1]
 
 
 def _holders(texts: Sequence[str]) -> dict[Phrase, int]:

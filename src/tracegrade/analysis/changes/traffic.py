@@ -1,15 +1,17 @@
 """The little that is kept of each run, and many such runs in columns."""
 
 from array import array
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from operator import attrgetter
+from sys import intern
 from typing import TypeAlias
-from zlib import crc32
 
 import msgspec
 from msgspec import Struct
 
+from tracegrade.analysis.changes.columns import Series, Strings, Texts
 from tracegrade.analysis.changes.templates import undated
 from tracegrade.analysis.keys import keys_of
 from tracegrade.analysis.totals import Totals
@@ -20,10 +22,11 @@ from tracegrade.model.runs import AgentRun, ModelCall, OfferedTool
 Observation: TypeAlias = tuple[str, str, float]
 """A quantity, the tool, model, check or feedback that it is of, and an amount."""
 
+TOKEN_KINDS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 FAILED = "failed"
 """The name of the change in `model_calls` that is in the share of them that fail."""
 
-_TEXT_BUDGET = 24_000_000
+_tokens = attrgetter(*TOKEN_KINDS)
 _MOST_VALUES = 5000
 _MOST_KEYS = 200
 _MOST_AGENTS = 30
@@ -55,7 +58,6 @@ def facts_of(run: AgentRun, results: Iterable[EvalResult] = ()) -> RunFacts:
             observations.append(("check_failed", result.name, not result.passed))
             if isinstance(summary := result.metadata.get("summary"), str) and not result.passed:
                 remarks.append(("check_failed", result.name, summary))
-    tools = None if run.tools_offered is None else _json({tool.name: _definition(tool) for tool in run.tools_offered})
     return RunFacts(
         run.trace_id,
         run.started_at,
@@ -63,7 +65,7 @@ def facts_of(run: AgentRun, results: Iterable[EvalResult] = ()) -> RunFacts:
         [(quantity, subject, float(amount)) for quantity, subject, amount in observations],
         [(quantity, subject, text.strip().partition("\n")[0][:_REMARK_LENGTH]) for quantity, subject, text in remarks],
         _prompts(run),
-        tools,
+        None if run.tools_offered is None else _definitions(msgspec.json.encode(run.tools_offered)),
     )
 
 
@@ -76,6 +78,12 @@ def _prompts(run: AgentRun) -> dict[str, str]:
         if " " in document:
             prompts = {name: text.replace(document, "") for name, text in prompts.items()}
     return {name: undated(text) for name, text in prompts.items()}
+
+
+@lru_cache(64)  # an agent has the same tools in most runs
+def _definitions(encoded: bytes) -> str:
+    tools = msgspec.json.decode(encoded, type=list[OfferedTool])
+    return _json({tool.name: _definition(tool) for tool in tools})
 
 
 def _definition(tool: OfferedTool) -> str:
@@ -132,9 +140,9 @@ def _price_name(call: ModelCall) -> str:
 
 
 def _usage(prefix: str, model: str, calls: list[ModelCall]) -> Iterator[Observation]:
-    for field in ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"):
-        if tokens := sum(max(0, getattr(call, field) or 0) for call in calls):
-            yield prefix + field, model, tokens
+    for kind, counts in zip(TOKEN_KINDS, zip(*map(_tokens, calls), strict=True), strict=True):
+        if tokens := sum([count for count in counts if count and count > 0]):
+            yield prefix + kind, model, tokens
 
 
 def _of_tools(run: AgentRun) -> Iterator[Observation]:
@@ -155,7 +163,7 @@ def _of_tools(run: AgentRun) -> Iterator[Observation]:
 
 
 def _of_feedback(run: AgentRun) -> Iterator[Observation]:
-    yield from (("rated_bad", name, not good) for name, good in ratings(run.annotations).items())
+    yield from (("rated_bad", name, not good) for name, good in ratings(run.annotations, run.output).items())
     for annotation in run.annotations:
         if annotation.score is not None and not is_correction(annotation):
             yield "score", annotation.name, annotation.score
@@ -176,79 +184,20 @@ class FactRows:
         return map(msgspec.msgpack.Decoder(RunFacts).decode, rows)
 
 
-class Series:
-    """Amounts, each of a run. A run may have several, or none."""
-
-    __slots__ = ("amounts", "runs")
-
-    def __init__(self, runs: Iterable[int] = (), amounts: Iterable[float] | None = None) -> None:
-        self.runs = array("I", runs)
-        self.amounts = array("d", [1.0]) * len(self.runs) if amounts is None else array("d", amounts)
-
-    def __iter__(self) -> Iterator[tuple[int, float]]:
-        return zip(self.runs, self.amounts, strict=True)
-
-    def __len__(self) -> int:
-        return len(self.runs)
-
-
-class Texts:
-    """A text for each run, with equal ones kept once.
-
-    When they vary too much to keep, the group with the most text loses half its runs, so that a young
-    release stays whole beside an old one.
-    """
-
-    def __init__(self) -> None:
-        self.of_run: dict[int, str] = {}
-        self._distinct: dict[str, str] = {}
-        self._runs: defaultdict[object, list[int]] = defaultdict(list)
-        self._sizes: Counter[object] = Counter()
-        self._halvings: Counter[object] = Counter()
-        self._size = 0
-
-    def add(self, run: int, text: str | None, group: object) -> None:
-        if text is None or not self._is_kept(run, group):
-            return
-        self._runs[group].append(run)
-        if text not in self._distinct:
-            self._sizes[group] += len(text)
-            self._size += len(text)
-        self.of_run[run] = self._distinct.setdefault(text, text)
-        if self._size > _TEXT_BUDGET:
-            self._thin()
-
-    def _is_kept(self, run: int, group: object) -> bool:
-        return crc32(b"%d" % run) < 1 << 32 >> self._halvings[group]
-
-    def _thin(self) -> None:
-        while self._sizes.total() > _TEXT_BUDGET * 3 // 4:
-            [(group, _)] = self._sizes.most_common(1)
-            self._halvings[group] += 1
-            for run in self._runs[group]:
-                if not self._is_kept(run, group):
-                    del self.of_run[run]
-            self._runs[group] = [run for run in self._runs[group] if run in self.of_run]
-            self._sizes[group] = sum(map(len, {self.of_run[run] for run in self._runs[group]}))
-        self._distinct = {text: text for text in self.of_run.values()}
-        self._size = self._sizes.total()
-
-
 class Traffic:
     """Runs by their position. Give them in order of starting."""
 
     def __init__(self, facts: Iterable[RunFacts] = ()) -> None:
-        self.trace_ids: list[str] = []
-        self.times: list[str] = []
+        self.trace_ids, self.times = Strings(), Strings()
         self.conversations = array("I")
-        """Numbered from 0. A run outside any has its own."""
+        """Each is numbered as its first run. A run outside any has its own."""
         self.values: dict[str, list[str | None]] = {}
         """By key, for the keys that do not have a value of their own for nearly every run."""
         self.columns: defaultdict[tuple[str, str], Series] = defaultdict(Series)
         self.remarks: defaultdict[tuple[str, str], dict[int, str]] = defaultdict(dict)
         self.prompts: defaultdict[str, Texts] = defaultdict(Texts)
         self.toolsets = Texts()
-        self._numbers: dict[object, int] = {}
+        self._first_runs: dict[str, int] = {}
         self._distinct: dict[str, dict[str, str]] = {}
         self.extend(facts)
 
@@ -262,14 +211,12 @@ class Traffic:
             self.trace_ids.append(each.trace_id)
             self.times.append(each.started_at or (self.times[-1] if run else ""))
             conversation = keys.get("conversation")
-            self.conversations.append(self._numbers.setdefault(conversation or run, len(self._numbers)))
+            self.conversations.append(self._first_runs.setdefault(conversation, run) if conversation else run)
             self._add_keys(run, keys)
             for quantity, subject, amount in each.observations:
-                column = columns[quantity, subject]
-                column.runs.append(run)
-                column.amounts.append(amount)
+                columns[quantity, subject].add(run, amount)
             for quantity, subject, text in each.remarks:
-                self.remarks[quantity, subject][run] = text
+                self.remarks[quantity, subject][run] = intern(text)
             group = keys.get("service"), keys.get("agent"), keys.get("release")
             for agent, prompt in each.prompts.items():
                 if agent in self.prompts or len(self.prompts) < _MOST_AGENTS:

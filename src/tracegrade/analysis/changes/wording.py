@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import takewhile
 
 from tracegrade.analysis.changes.answer import Change, show
 from tracegrade.analysis.changes.finding import Shift
@@ -44,7 +45,7 @@ def listed(names: Sequence[str]) -> str:
 
 def change_of(shift: Shift, *, mix_shifted: bool = False) -> Change:
     measure, contrasts, cells = shift.measure, shift.contrasts, shift.cells
-    [before], [after] = contrasts.shown(cells, BEFORE), contrasts.shown(cells, AFTER)
+    (before, *earlier), (after, *later) = (contrasts.shown(cells, side, _STRETCHES) for side in (BEFORE, AFTER))
     like_for_like = ""
     misleading = abs(after - before - shift.contrast.change) > abs(shift.contrast.change) / 4
     if misleading and not measure.times and measure.what not in ("cost", "traffic_mix"):
@@ -67,10 +68,18 @@ def change_of(shift: Shift, *, mix_shifted: bool = False) -> Change:
         before=before,
         after=after,
         summary=sentence(shift.where, text + "."),
-        examples=list(dict.fromkeys(contrasts.sides.traffic.trace_ids[run] for run in showing))[:_EXAMPLES],
+        examples=_first_traces(contrasts.sides.traffic.trace_ids, showing),
         unit=measure.unit,
-        series=(contrasts.shown(cells, BEFORE, _STRETCHES), contrasts.shown(cells, AFTER, _STRETCHES)),
+        series=(earlier, later),
     )
+
+
+def _first_traces(trace_ids: Sequence[str], runs: list[int]) -> list[str]:
+    found: list[str] = []
+    for run in takewhile(lambda _: len(found) < _EXAMPLES, runs):
+        if trace_ids[run] not in found:
+            found.append(trace_ids[run])
+    return found
 
 
 def _described(shift: Shift, before: float, after: float) -> str:
@@ -100,14 +109,13 @@ def examples(shift: Shift) -> list[int]:
     """The later runs that show the change, one of each conversation: the plainest first, but no freak."""
     before, after = shift.contrast[:2]
     sign = 1 if after > before else -1
-    later = shift.contrasts.sides.runs_in(shift.cells, AFTER)
-    ratios = {run: amount / weight for run, amount, weight in shift.measure.by_run(later)}
+    later, traffic = shift.contrasts.sides.runs_in(shift.cells, AFTER), shift.contrasts.sides.traffic
+    ratios = {run: amount / weight for run, amount, weight in shift.measure.by_run(later, traffic)}
     showing = [run for run, ratio in ratios.items() if sign * (ratio - before) > 0]
     showing.sort(key=lambda run: -sign * ratios[run] if shift.measure.unit == "share" else abs(ratios[run] - after))
-    conversations = shift.contrasts.sides.traffic.conversations
     firsts: dict[int, int] = {}
     for run in showing:
-        firsts.setdefault(conversations[run], run)
+        firsts.setdefault(traffic.conversations[run], run)
     return list(firsts.values())
 
 
