@@ -1,26 +1,32 @@
 """Every example in the manual runs, in a copy of the bundled example, with a loopback model server.
 
 A block whose first line is `# name.ext` is saved as that file. A page's other Python blocks run as one program.
-In a console block each `$ command` must exit 0, or N when its line ends in `# exits N`. Shell blocks are not run.
+In a console block each `$ command` must exit 0, or N when its line ends in `# exits N`. Shell blocks are not run,
+but their commands must parse.
 """
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import click
 import pytest
 
 from tests.support.model_server import ModelServer
 from tests.support.optional import ROOT, need_module
 from tests.support.otlp_sink import Sink
+from tracegrade.cli import tracegrade
 from tracegrade.dialects import DIALECTS
 from tracegrade.model.gaps import REMEDIES
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+PAGE_NAME = re.compile(r"(?<![\w/])(docs/[\w-]+\.md)(?:#([\w-]+))?")
+TEXT_SUFFIXES = {".py", ".html", ".js", ".md", ".yaml", ".yml", ".sh", ".txt"}
 RUN_ELSEWHERE = {"regressions.md": "test_regression_loop.py, which has a server"}
 EXTRAS = {"integrations.md": ["inspect_ai", "gymnasium", "datasets", "sklearn", "PIL", "pypdfium2", "av", "duckdb"]}
 
@@ -35,7 +41,7 @@ def steps_of(page, folder):
         elif language == "python":
             program.append(text)
         elif language == "console":
-            for command in re.findall(r"^\$ (.*)", text.replace("\\\n", ""), re.MULTILINE):
+            for command in re.findall(r"^\$ (?!cd examples/support$)(.*)", text.replace("\\\n", ""), re.MULTILINE):
                 if program:
                     yield run_program(program, folder)
                 yield command, int(code[1]) if (code := re.search(r"# exits (\d)$", command)) else 0
@@ -52,7 +58,7 @@ def run_program(program, folder):
 def test_examples(page, tmp_path):
     for module in EXTRAS.get(page.name, ()):
         need_module(module)
-    folder = shutil.copytree(ROOT / "examples/support", tmp_path / "example")
+    folder = shutil.copytree(ROOT / "examples", tmp_path / "examples") / "support"
     with ModelServer() as model, Sink() as sink:
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         variables = {**os.environ, **model.env, **sink.env(), "PATH": path, "XDG_CACHE_HOME": str(tmp_path / "cache")}
@@ -61,7 +67,16 @@ def test_examples(page, tmp_path):
             assert done.returncode == code, f"{command}\n{done.stdout}{done.stderr}"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_shell_blocks_name_real_commands_and_options():
+    blocks = [text for page in PAGES for language, text in BLOCK.findall(page.read_text("utf-8")) if language == "sh"]
+    lines = [shlex.split(line, comments=True) for line in re.findall(r"(?m)^tracegrade (.*)", "\n".join(blocks))]
+    assert lines
+    for name, *arguments in lines:
+        command = tracegrade.get_command(click.Context(tracegrade), name)
+        command.make_parser(click.Context(command)).parse_args(arguments)
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", BLOCK.sub("", page.read_text("utf-8"))):
         target = page.parent / file if file else page
@@ -74,13 +89,23 @@ def anchors_of(page):
     return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
+def test_pages_that_other_files_name_exist():
+    folders = ("src", "tests", "benchmarks", "collectors", "examples", ".ci")
+    files = [path for folder in folders for path in (ROOT / folder).rglob("*") if path.suffix in TEXT_SUFFIXES]
+    named = {found for path in files if path.is_file() for found in PAGE_NAME.findall(path.read_text("utf-8"))}
+    assert named
+    for file, anchor in named:
+        assert (ROOT / file).exists(), file
+        assert not anchor or anchor in anchors_of(ROOT / file), f"{file}#{anchor}"
+
+
 def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text("utf-8")] == []
 
 
 def test_the_manual_gives_the_advice_that_the_command_gives():
     producers, importing = (
-        (ROOT / "docs" / name).read_text("utf-8").replace("`", "") for name in ("producers.md", "importing.md")
+        (ROOT / "docs" / name).read_text("utf-8").replace("`", "") for name in ("tracing.md", "importing.md")
     )
     assert [d.name for d in DIALECTS if d.capture_hint and d.capture_hint not in producers] == []
     assert [code for code in REMEDIES if code not in importing] == []

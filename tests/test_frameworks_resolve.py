@@ -1,4 +1,4 @@
-"""The frameworks that docs/tracing.md lists can be installed beside tracegrade. This asks the package index."""
+"""These frameworks can be installed beside tracegrade. This asks the package index."""
 
 import re
 import subprocess
@@ -10,8 +10,24 @@ from packaging.version import Version
 
 from tests.support.optional import ROOT, need_module
 
-TABLE_ROW = re.compile(r"^\|[^|]+\| `([\w-]+)` \| ([\d.]+) \|$", re.MULTILINE)
-FRAMEWORKS = dict(TABLE_ROW.findall((ROOT / "docs/tracing.md").read_text("utf-8")))
+# Each with the earliest release that counts, so that an index with only old ones cannot pass.
+FRAMEWORKS = {
+    "agno": "3.3.7",
+    "autogen-agentchat": "0.7.5",
+    "aws-opentelemetry-distro": "0.22.0",
+    "azure-monitor-opentelemetry": "1.8.12",
+    "crewai": "1.15.56",
+    "google-adk": "2.17.1",
+    "haystack-ai": "3.6.0",
+    "langgraph": "1.3.6",
+    "livekit-agents": "1.8.10",
+    "llama-index": "0.14.26",
+    "agent-framework-core": "1.29.0",
+    "openai-agents": "0.30.0",
+    "pydantic-ai": "2.85.0",
+    "semantic-kernel": "1.45.0",
+    "strands-agents": "1.72.0",
+}
 
 
 def resolved_version(package, requirements, cache_first=False):
@@ -37,10 +53,6 @@ def resolutions():
 
     with ThreadPoolExecutor(8) as pool:
         yield {package: pool.submit(beside_ours, package) for package in FRAMEWORKS}
-
-
-def test_the_table_has_the_frameworks_with_the_tightest_pins():
-    assert FRAMEWORKS.keys() >= {"google-adk", "agent-framework-core", "livekit-agents", "aws-opentelemetry-distro"}
 
 
 @pytest.mark.parametrize("package", FRAMEWORKS)

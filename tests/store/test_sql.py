@@ -49,7 +49,7 @@ def test_the_views_of_a_file_hold_its_run_records(tmp_path):
 
 
 def test_every_field_of_a_call_is_a_column_and_every_column_is_in_the_manual():
-    views, manual = describe_views(), (ROOT / "docs" / "sql.md").read_text("utf-8")
+    views, manual = describe_views(), (ROOT / "docs" / "reference.md").read_text("utf-8")
     for view, record in (("llm_calls", ModelCall), ("tool_calls", ToolUse), ("annotations", Annotation)):
         assert set(record.__struct_fields__) <= set(views[view])
     assert [column for columns in views.values() for column in columns if f"`{column}`" not in manual] == []
