@@ -71,7 +71,7 @@ def test_a_merged_key_may_be_overridden(tmp_path):
         ("a.json", b'{"a": 1, "a": 2}', "a.json: the key 'a' appears twice"),
         ("a.yaml", b"a:\n\t- 1", "a.yaml: line 2: not valid YAML"),
         ("a.json", b'{\n"a": }', "a.json: line 2: not valid JSON"),
-        ("a.yaml", b"a: \xe9", "a.yaml: not YAML text"),
+        ("a.yaml", b"a: \xe9", "a.yaml: line 1: not UTF-8 text"),
         ("a.yaml", b"a: !!python/name:len", "a.yaml: line 1: not valid YAML"),
         ("a.yaml", None, "Cannot read .*a.yaml"),
     ],

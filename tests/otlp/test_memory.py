@@ -16,8 +16,8 @@ from tracegrade.otlp import decode_json
 SIZE = 16 * MIB
 # These take several seconds as files, which stream them a batch at a time.
 SLOW = {("json tiny spans", "file"), ("json tiny events in many spans", "file")}
-# Text with an emoji takes 4 bytes a character, and the csv module and mending each need copies of their own.
-ALLOWED = {case: 14 for case in CASES if "csv" in case} | {"json awkward broken text": 11}
+# Text with an emoji takes 4 bytes a character, and mending needs copies of its own.
+ALLOWED = {"json awkward broken text": 11}
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from tracegrade.files.settings import path_in
 from tracegrade.model.errors import InputError, import_extra, suggest
 
 _loaded: dict[Path, ModuleType] = {}
@@ -17,7 +18,7 @@ def load_check(reference: str, folder: Path) -> Any:
     file, _, name = reference.rpartition(":")
     if not file.endswith(".py"):
         raise InputError(f"write the check as FILE.py:NAME, not {reference!r}.")
-    members = vars(_module((folder / file).resolve()))
+    members = vars(_module(path_in(folder, file).resolve()))
     if name not in members:
         raise InputError(f"{file} has no {name!r}. {suggest(name, (key for key in members if key[0] != '_'))}")
     try:
@@ -59,7 +60,8 @@ def _module(path: Path) -> ModuleType:
     try:
         spec.loader.exec_module(module)
     except (Exception, SystemExit) as error:
-        raise InputError(f"{path} raised {type(error).__name__} when it was loaded: {error}") from None
+        hint = ". Save it as UTF-8." if "null bytes" in str(error) else ""
+        raise InputError(f"{path} raised {type(error).__name__} when it was loaded: {error}{hint}") from None
     _loaded[path] = module
     return module
 

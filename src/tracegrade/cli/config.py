@@ -10,7 +10,7 @@ from msgspec import Meta
 
 from tracegrade.cli.outputs import protect
 from tracegrade.dialects import DIALECTS, AttributeMapping
-from tracegrade.files.settings import construct, load_settings
+from tracegrade.files.settings import construct, load_settings, path_in
 from tracegrade.importing import ImportSettings
 from tracegrade.model.errors import InputError, suggest
 from tracegrade.model.selection import Selection
@@ -72,7 +72,7 @@ class Config:
             if keys.prices and isinstance(settings, dict) and isinstance(model := settings.get("model"), str):
                 self.prices.expect(model)
         named = [keys.cases, keys.policy, *(_check_file(entry) for entry in keys.evaluators or ())]
-        self.files = [path, *(self._folder / name for name in named if isinstance(name, str))]
+        self.files = [path, *(path_in(self._folder, name) for name in named if isinstance(name, str))]
         """All that the config reads, which no output may replace."""
 
     def selecting(self, selection: Selection) -> ImportSettings:
@@ -117,7 +117,7 @@ class Config:
 
         names, given = [evaluator.name for evaluator in self.evaluators], self._keys.policy or {}
         if isinstance(given, str):
-            policy = AcceptancePolicy.load(self._folder / given)
+            policy = AcceptancePolicy.load(path_in(self._folder, given))
         else:
             every_check = {
                 "checks": [{"evaluator": name, "min_coverage": self._coverage.get(name, 1.0)} for name in names]
@@ -155,7 +155,7 @@ class Config:
             return None
         from tracegrade.suite.golden import load_cases
 
-        protect([path := path or self._folder / str(self._keys.cases)])
+        protect([path := path or path_in(self._folder, str(self._keys.cases))])
         return load_cases(path)
 
     def default_to_checks_of(self, cases: list["EvalCase"], *, replaying: bool) -> None:

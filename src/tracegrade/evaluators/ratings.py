@@ -18,11 +18,13 @@ class NoBadFeedback(Evaluator):
         self.labels = None if labels is None else listed_names(labels, "labels")
 
     def evaluate(self, case: EvalCase, output: str) -> EvalResult:
-        rated = ratings(run.annotations) if (run := case.run) else {}
+        said = run.annotations if (run := case.run) else []
         if self.labels is not None:
             wanted = {label.casefold() for label in self.labels}
-            rated = {name: good for name, good in rated.items() if name.casefold() in wanted}
-        if not rated:
+            said = [each for each in said if each.name.casefold() in wanted]
+        if not (run and said):
             return self._skipped("The run was not rated.")
+        if not (rated := ratings(said, run.output)):
+            return self._skipped("No annotation says good or bad on a known scale.")
         bad = sorted(name for name, good in rated.items() if not good)
         return self._result(0, f"Rated bad by {', '.join(bad)}.", cause=bad[0]) if bad else self._result(1)

@@ -1,16 +1,15 @@
 """A user's settings: reading them from YAML or JSON, and building an object whose arguments are their format."""
 
 import inspect
-import json
 import os
 import re
 from collections.abc import Mapping
-from functools import cache
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any, TypeVar, get_type_hints
 
 import msgspec
 
+from tracegrade.files.text import parse_json, parse_yaml, text_of
 from tracegrade.model.errors import InputError, suggest
 
 T = TypeVar("T")
@@ -74,76 +73,12 @@ def _parameters(cls: type) -> dict[str, tuple[Any, bool]]:
     return found
 
 
+def path_in(folder: Path, typed: str) -> Path:
+    """A path in a file of settings, which may have been written on Windows and be read elsewhere."""
+    return folder / os.path.expanduser(PureWindowsPath(typed).as_posix())  # noqa: PTH111
+
+
 def load_settings(path: str | os.PathLike[str]) -> Any:
     """The data in a JSON file (by its `.json` name) or a YAML file. An empty YAML file gives None."""
-    try:
-        data = Path(path).read_bytes()
-        if Path(path).suffix.lower() == ".json":
-            return json.loads(data, object_pairs_hook=_without_duplicates)
-        return _load_yaml(data)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}: line {error.lineno}: not valid JSON: {error.msg}.") from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: {error}") from None
-
-
-def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in found:
-            raise ValueError(f"the key {key!r} appears twice.")
-        found[key] = value
-    return found
-
-
-def _load_yaml(data: bytes) -> Any:
-    import yaml
-
-    try:
-        return yaml.load(data, _yaml_loader())
-    except yaml.MarkedYAMLError as error:
-        place = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise ValueError(f"{place}not valid YAML: {error.problem}. {_yaml_advice(data, str(error.problem))}") from None
-    except yaml.YAMLError:
-        raise ValueError("not YAML text in UTF-8.") from None
-
-
-def _yaml_advice(data: bytes, problem: str) -> str:
-    before, hard_space, _ = data.partition("\N{NO-BREAK SPACE}".encode())
-    if hard_space:
-        return f"Replace the no-break space on line {len((before + b'.').splitlines())} with a plain one."
-    if "\\t" in problem:
-        return "Indent with spaces, not tabs."
-    return "Check the indentation, and put quotes around text that holds a colon or starts with a symbol."
-
-
-@cache
-def _yaml_loader() -> Any:
-    """A safe loader with YAML 1.2's scalars: `3e-7` is a number; `no`, `007`, `12:30` and dates are text."""
-    import yaml
-
-    class Loader(yaml.SafeLoader):
-        yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
-
-        def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-            node = super().compose_mapping_node(anchor)
-            seen = set()
-            for key, _ in node.value:
-                if str(key.value) in seen:
-                    raise ValueError(f"line {key.start_mark.line + 1}: the key {key.value!r} appears twice.")
-                seen.add(str(key.value))
-            return node
-
-    for tag, pattern in {
-        "null": "~|null|Null|NULL|",
-        "bool": "true|True|TRUE|false|False|FALSE",
-        "int": "[-+]?(0|[1-9][0-9_]*)",
-        "float": r"[-+]?(\.[0-9]+|(0|[1-9][0-9]*)(\.[0-9]*)?)([eE][-+]?[0-9]+)?",
-        "merge": "<<",
-    }.items():
-        Loader.yaml_implicit_resolvers.setdefault(None, []).append(
-            (f"tag:yaml.org,2002:{tag}", re.compile(f"(?:{pattern})$"))
-        )
-    return Loader
+    with text_of(path) as text:
+        return parse_json(text) if Path(path).suffix.lower() == ".json" else parse_yaml(text)

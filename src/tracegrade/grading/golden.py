@@ -4,16 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
-from unicodedata import normalize
 
 from tracegrade.evaluators.wording import excerpt
 from tracegrade.grading.executions import Execution
 from tracegrade.importing.cases import steps_of
 from tracegrade.model.cases import EvalCase, Snapshot, snapshot
 from tracegrade.model.errors import InputError
+from tracegrade.model.feedback import plain_text
 from tracegrade.model.runs import AgentRun
-
-_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")  # editors curl them as people type
 
 
 class Question(NamedTuple):
@@ -24,13 +22,8 @@ class Question(NamedTuple):
 
     @classmethod
     def of(cls, text: str, earlier_turns: list[dict[str, str]]) -> "Question":
-        said = [_plain(turn.get("content", "")) for turn in earlier_turns if turn.get("role") == "user"]
-        return cls(_plain(text), tuple(said))
-
-
-def _plain(text: str) -> str:
-    straight = text if text.isascii() else normalize("NFC", text).translate(_STRAIGHT_QUOTES)
-    return " ".join(straight.casefold().split())
+        said = [plain_text(turn.get("content", "")) for turn in earlier_turns if turn.get("role") == "user"]
+        return cls(plain_text(text), tuple(said))
 
 
 class Golden:

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from tracegrade.model.spans import Event, LogRecord
+from tracegrade.model.spans import Event, LogRecord, Record
 
 EVALUATION_EVENT = "gen_ai.evaluation.result"
 
@@ -38,6 +38,21 @@ def annotation_record(annotation: Annotation, trace_id: str, span_id: str = "", 
     given |= {key: getattr(annotation, field) for field, key in _TEXTS.items()}
     attributes = {key: value for key, value in given.items() if value is not None}
     return LogRecord(trace_id, span_id, Event(EVALUATION_EVENT, time_ns, attributes))
+
+
+def mark_unknown_scales(records: list[Record], wide_scales: set[str]) -> None:
+    """A score of 1 is the best from 0 to 1, and the worst from 1 to 5. A greater one of that name shows the doubt.
+
+    `wide_scales` gathers such names over the batches of one file.
+    """
+    events = (record.event for record in records if type(record) is LogRecord)
+    scored = [
+        it.attributes for it in events if it.name == EVALUATION_EVENT and type(it.attributes.get(_SCORE)) is float
+    ]
+    wide_scales.update(str(given.get(_NAME)) for given in scored if given[_SCORE] > 1)
+    for given in scored if wide_scales else ():
+        if 0.5 <= given[_SCORE] <= 1 and str(given.get(_NAME)) in wide_scales:
+            given.setdefault(_TEXTS["label"], "unknown scale")
 
 
 def annotation_in(event: Event) -> Annotation | None:

@@ -10,7 +10,7 @@ _WORDS = {
     True: "pass passed p yes y true t ok good correct up thumbs_up like liked positive helpful 1 +1 ✓ ✔ ✅ 👍",
     False: "fail failed f no n false bad incorrect wrong down thumbs_down dislike disliked negative unhelpful 0 -1 "
     "✗ ✘ ❌ 👎",
-    None: "? - n/a na unsure skip",
+    None: "? - n/a na unsure skip unknown_scale",
 }
 LABEL_WORDS = {word: good for good, words in _WORDS.items() for word in words.split()}
 """Whether each calls a run good. Look up `label_word(text)`."""

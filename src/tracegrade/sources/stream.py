@@ -12,6 +12,7 @@ from msgspec import Raw
 from msgspec.json import Decoder
 from msgspec.structs import replace
 
+from tracegrade.model.annotations import mark_unknown_scales
 from tracegrade.model.errors import InputError, MissingExtra
 from tracegrade.model.spans import Record
 from tracegrade.otlp.containers import CONTAINERS, HEAD_BYTES, container_of, json_text
@@ -29,13 +30,16 @@ from tracegrade.otlp.problems import (
     Unrecognised,
 )
 from tracegrade.sources import unpacking, unread
-from tracegrade.sources.exports import READ_IN_ORDER, Exports, kind_of
+from tracegrade.sources.exports import READ_IN_ORDER, Exports, feedback, kind_of
 from tracegrade.sources.part import Part
 
 _SCRAP_BYTES = 32
 _SMALL_BYTES = 65536
 """Allocating a large buffer costs more than reading a small file."""
-_LABELS_NAME = re.compile(r"label|feedback|annotat|review|rating", re.IGNORECASE)
+_WORKBOOK_MEMBERS = ("xl/workbook.xml", "META-INF/manifest.xml", "Index/Document.iwa")
+"""Of Excel, LibreOffice and Numbers."""
+_IS_WORKBOOK = "is a workbook: save its sheet as CSV UTF-8"
+_FENCE_OR_COMMENT = re.compile(rb"(```|//|#).*\n\s*[\[{]")
 _KEYS = Decoder(dict[str, Raw])
 
 
@@ -51,6 +55,10 @@ class StreamPart(Part, frozen=True, kw_only=True):
 
     def open(self) -> AbstractContextManager[BinaryIO]:
         return open(self.location, "rb", buffering=0)  # noqa: PTH123
+
+    @property
+    def _found_as(self) -> str | None:
+        return None if self.named else self.name
 
     def split(self, part_bytes: int) -> list[Part]:
         if not self.size or self.size < 1.5 * part_bytes:
@@ -87,7 +95,10 @@ class StreamPart(Part, frozen=True, kw_only=True):
         if container in ("zip", "tar"):
             yield from self._read_archive(container, cursor, file, findings, problems, depth)
         elif head.removeprefix(BOM_UTF8).strip() or not cursor.ended:
-            yield from filter(None, self._records(container, head, cursor, file, findings, exports))
+            wide_scales: set[str] = set()
+            for batch in filter(None, self._records(container, head, cursor, file, findings, exports)):
+                mark_unknown_scales(batch, wide_scales)
+                yield batch
             if waiting := findings.read("byte", cursor.offset, exports.finish):
                 yield waiting
         elif not (cursor.failure or self.container):
@@ -98,12 +109,15 @@ class StreamPart(Part, frozen=True, kw_only=True):
             findings.lose(
                 "byte", cursor.offset + cursor.fill(0), (Unrecognised if is_other else Damage)(cursor.failure)
             )
-        found_as = None if self.named else self.name
-        if findings.recognised or self.container or (findings.broken and unread.was_traces(head, container, found_as)):
+        if (
+            findings.recognised
+            or self.container
+            or (findings.broken and unread.was_traces(head, container, self._found_as))
+        ):
             problems += self._problems(findings.losses)
         elif findings.losses or exports.passed_over:
             reason = unread.why_unread(self.name, head, cursor)
-            self._refuse(NotTraces, reason or unread.NOT_TRACES)
+            self._refuse(NotTraces, reason or _why_not_traces(head, findings))
             problems += [ReadProblem(self.name, "byte 0", f"the file {reason}")] if reason else []
 
     def _records(
@@ -124,16 +138,15 @@ class StreamPart(Part, frozen=True, kw_only=True):
         else:
             from tracegrade.sources import tables
 
-            expected = self.named or bool(_LABELS_NAME.search(PurePath(self.name).name))
             if container == "parquet":
                 try:
                     with unpacking.seekable(cursor, file) as whole:
-                        yield from tables.read_parquet(whole, exports, findings, labels_expected=expected)
+                        yield from tables.read_parquet(whole, exports, findings, self._found_as)
                 except (MissingExtra, Damage) as error:
                     self._refuse(InputError, f"cannot be read as Parquet. {str(error).rstrip('.')}")
                     findings.recognised = True
                     findings.lose("byte", 0, Damage(f"it cannot be read as Parquet. {error}"))
-            elif layout := tables.csv_layout(head, exports, labels_expected=expected):
+            elif layout := tables.csv_layout(head, exports, self._found_as):
                 yield from tables.read_csv(cursor.as_file(), layout, findings)
             else:
                 findings.lose("byte", 0, Damage(f"the file {unread.NOT_TRACES}"))
@@ -153,6 +166,10 @@ class StreamPart(Part, frozen=True, kw_only=True):
             if depth >= unpacking.MAX_LAYERS:
                 raise Damage(f"archives lie more than {unpacking.MAX_LAYERS} deep")
             for name, chunks in unpacking.members(kind, cursor, file):
+                if name in _WORKBOOK_MEMBERS:
+                    self._refuse(NotTraces, _IS_WORKBOOK)
+                    if feedback.speaks_of_labels(PurePath(self.name).name):
+                        raise Damage(f"the file {_IS_WORKBOOK}")
                 if not any(map(unread.is_passed_over, PurePath(name).parts)):
                     member = StreamPart(name=f"{self.name}/{name}", location=self.location, named=False)
                     for batch in member._read(unpacking.unwrapped(Cursor(chunks)), None, problems, depth + 1):
@@ -190,6 +207,15 @@ class StreamPart(Part, frozen=True, kw_only=True):
 class StdinPart(StreamPart, frozen=True, kw_only=True):
     def open(self) -> AbstractContextManager[BinaryIO]:
         return nullcontext(sys.stdin.buffer)
+
+
+def _why_not_traces(head: bytes, findings: Findings) -> str:
+    """JSON that was edited by hand may be wrong before it shows what it holds."""
+    if _FENCE_OR_COMMENT.match(head):
+        return f"{unread.NOT_TRACES}. Remove the text before its JSON"
+    if findings.broken and json_text.recognises(head):
+        return "{}. At {} {}: {}".format(unread.NOT_TRACES, *findings.losses[0])
+    return unread.NOT_TRACES
 
 
 def _chunks(file: BinaryIO, size: int | None, step: int = MIB) -> Iterator[bytes]:

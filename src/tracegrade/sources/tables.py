@@ -1,16 +1,17 @@
 """CSV and Parquet files, whose rows are another tool's export or a sheet of labels."""
 
 import csv
-import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 from io import TextIOWrapper
-from itertools import islice
+from itertools import zip_longest
+from pathlib import PurePath
 from typing import Any, BinaryIO
 
 from msgspec import Struct
 
+from tracegrade.files.cells import NOT_UTF8, Headings, possible_headings
 from tracegrade.model.errors import import_extra
 from tracegrade.model.spans import Record
 from tracegrade.otlp.budget import MAX_VALUES, SPARSE_BYTES
@@ -23,79 +24,77 @@ from tracegrade.otlp.problems import (
     TOO_LARGE,
     TOO_MUCH_JUNK,
     Damage,
+    Junk,
     Report,
     Unrecognised,
 )
 from tracegrade.sources.exports import DOUBTFUL, Exports, RowReader, clickhouse, feedback, kind_of
 from tracegrade.sources.exports.cells import Row
 
-_TITLE_LINES = 20
 _SHEET_ROWS = 1 << 20
 """A spreadsheet may save every one of its empty rows."""
-_LINE_END = re.compile(r"\r\n?|\n")
+_SHEET_CELL = 32_767
+"""Where Excel cuts a cell."""
+_BOM = BOM_UTF8.decode("latin-1")
+_SNAKE_CASE_KINDS = ("phoenix", "langsmith", "mlflow", "transcripts")
 
 
 class CSVLayout(Struct):
+    headings: Headings
     columns: list[str]
-    delimiter: str
-    lines_before_rows: int
+    """As the reader spells them."""
     read_row: RowReader
-    is_sheet: bool
 
 
-def csv_layout(head: bytes, exports: Exports, *, labels_expected: bool) -> CSVLayout | None:
-    """None unless one of the first lines is a header that a reader knows."""
+def csv_layout(head: bytes, exports: Exports, found_as: str | None) -> CSVLayout | None:
+    """None unless one of the first rows has headings that a reader knows. `found_as` names a file in a folder."""
     if csv.field_size_limit() < MAX_RECORD_BYTES:
         csv.field_size_limit(MAX_RECORD_BYTES)
-    lines = _LINE_END.split(head.decode("utf-8-sig", "replace"), _TITLE_LINES)
-    for number, line in enumerate(lines[:_TITLE_LINES], 1):
-        for delimiter in () if line.startswith(("{", "[")) else ",;\t|":
-            with suppress(csv.Error):
-                columns = [
-                    cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-                ]
-                read_row = _reader(columns, exports, labels_expected)
-                # ClickHouse's TabSeparated has escapes of its own, which would be misread.
-                if read_row and (read_row, delimiter) != (clickhouse.read, "\t"):
-                    return CSVLayout(columns, delimiter, number, read_row, read_row is feedback.read_sheet)
-    with suppress(csv.Error):
-        if columns := clickhouse.columns_of(next(csv.reader(lines), [])) or []:
-            return CSVLayout(columns, ",", 0, clickhouse.read, False)
+    rows = possible_headings(head.decode("utf-8-sig", "replace"))
+    for headings in (row for row in rows if row.names and not row.names[0].startswith(("{", "["))):
+        if read_row := _reader(columns := headings.names, exports, found_as):
+            if kind_of(columns) in _SNAKE_CASE_KINDS and not any(map(str.islower, columns)):
+                columns = [column.lower().replace(" ", "_") for column in columns]
+            is_escaped = (read_row, headings.delimiter) == (clickhouse.read, "\t")
+            return CSVLayout(headings, columns, _refuse_tabs if is_escaped else read_row)
+    if rows and (columns := clickhouse.columns_of(rows[0].names) or []):
+        return CSVLayout(Headings(columns, rows[0].delimiter, 0, 0), columns, clickhouse.read)
     return None
 
 
-def _reader(columns: list[str], exports: Exports, labels_expected: bool) -> RowReader | None:
+def _refuse_tabs(row: Row, report: Report) -> list[Record]:
+    raise Junk("between tabs, ClickHouse's backslashes may be escapes or text: export it as CSVWithNames")
+
+
+def _reader(columns: list[str], exports: Exports, found_as: str | None) -> RowReader | None:
     kind = kind_of(columns)
     if kind not in (None, "feedback") and len(columns) > 1:
         return exports.readers[kind]
-    return feedback.read_sheet if feedback.is_sheet(columns, expected=labels_expected) else None
+    return feedback.read_sheet if feedback.is_sheet(columns, found_as and PurePath(found_as).name) else None
 
 
 def read_csv(file: BinaryIO, layout: CSVLayout, findings: Findings) -> Iterator[list[Record]]:
-    lines = _Lines(file, layout.delimiter)
-    for _ in islice(lines, layout.lines_before_rows):
-        lines.start_row()
-    rows = csv.reader(lines, delimiter=layout.delimiter, strict=not layout.is_sheet, skipinitialspace=layout.is_sheet)
+    rows = _Rows(file, layout)
     findings.recognised |= kind_of(layout.columns) not in DOUBTFUL
     batch: list[Record] = []
     size = empty_rows = 0
     while findings.failures_in_a_row < MAX_FAILURES_IN_A_ROW and empty_rows <= _SHEET_ROWS:
-        line = layout.lines_before_rows + rows.line_num + 1
-        lines.start_row()
+        line = rows.lines + 1
         try:
-            if (cells := next(rows, None)) is None:
+            if (cells := rows.take()) is None:
                 break
         except (csv.Error, Damage) as error:
             findings.lose("line", line, error if isinstance(error, Damage) else Damage(f"not valid CSV ({error})"))
             if isinstance(error, Damage):
                 break
             continue
-        empty_rows = 0 if any(cells) else empty_rows + 1
-        if lines.ended:
+        is_data = layout.headings.is_data(cells)
+        empty_rows = 0 if is_data else empty_rows + 1
+        if rows.ended:
             findings.lose("line", line, Damage("a quotation mark is never closed"))
-        elif any(cells) and cells != layout.columns:
-            batch += findings.read("line", line, partial(_read_cells, cells, layout))
-        if (size := size + lines.row_size) > BATCH_BYTES:
+        elif is_data:
+            batch += findings.read("line", line, partial(rows.records, cells))
+        if (size := size + rows.row_size) > BATCH_BYTES:
             yield batch
             batch, size = [], 0
     else:
@@ -103,50 +102,85 @@ def read_csv(file: BinaryIO, layout: CSVLayout, findings: Findings) -> Iterator[
     yield batch
 
 
-class _Lines(Iterator[str]):
-    """Lines of text, up to the limits on the size of one row and on its number of cells."""
+class _Rows:
+    """The rows below the headings, up to the limits on the size of one and on its number of cells.
 
-    def __init__(self, file: BinaryIO, delimiter: str) -> None:
-        self._text = TextIOWrapper(file, "utf-8-sig", "replace", newline="")
-        self._delimiter = delimiter
+    They are parsed as Latin-1 and decoded cell by cell, since one emoji would make a whole line four times as large.
+    """
+
+    def __init__(self, file: BinaryIO, layout: CSVLayout) -> None:
+        self._text, self._layout = TextIOWrapper(file, "latin-1", newline=""), layout
+        self._is_sheet = layout.read_row is feedback.read_sheet
+        self._has_twins = len(named := list(filter(None, layout.columns))) > len(set(named))
+        self._is_utf8 = True
         self.ended = False
-        self.start_row()
+        self.lines = self.row_size = self._cells = self._quotes = 0
+        self._parser = self._new_parser()
+        while self.lines < layout.headings.last_line and self._line():
+            self.row_size = 0
 
-    def start_row(self) -> None:
+    def _new_parser(self) -> Iterator[list[str]]:
+        delimiter = self._layout.headings.delimiter
+        return csv.reader(iter(self._line, ""), delimiter=delimiter, strict=not self._is_sheet, skipinitialspace=True)
+
+    def take(self) -> list[str] | None:
         self.row_size = self._cells = self._quotes = 0
+        self._is_utf8 = True
+        cells = next(self._parser, None)
+        if self.row_size > MIB:  # It would keep four bytes for each of the longest cell.
+            self._parser = self._new_parser()
+        for index, cell in enumerate(cells or ()):
+            if cells and not cell.isascii():
+                data, cell, cells[index] = cell.encode("latin-1"), "", ""
+                cells[index] = data.decode("utf-8", "replace")
+                self._is_utf8 &= "\ufffd" not in cells[index] or "\ufffd".encode() in data
+        return cells
 
-    def __next__(self) -> str:
-        if not (line := self._text.readline(MAX_RECORD_BYTES + 1)):
-            self.ended = True
-            raise StopIteration
-        self.row_size += len(line)
-        for start in range(0, len(line), BATCH_BYTES):
-            step = line[start : start + BATCH_BYTES]
+    def _line(self) -> str:
+        is_first, steps = not self.row_size, []
+        while step := self._text.readline(BATCH_BYTES):
+            steps.append(step)
+            self.row_size += len(step)
             if self.row_size > SPARSE_BYTES:
-                self._cells += "".join(step.split('"')[self._quotes % 2 :: 2]).count(self._delimiter)
+                self._cells += "".join(step.split('"')[self._quotes % 2 :: 2]).count(self._layout.headings.delimiter)
             self._quotes += step.count('"')
-        if self.row_size > MAX_RECORD_BYTES or self._cells > MAX_VALUES:
-            raise Damage(f"{TOO_LARGE}, or has too many cells, so the rest was not read")
-        return line
+            if self.row_size > MAX_RECORD_BYTES or self._cells > MAX_VALUES:
+                raise Damage(f"{TOO_LARGE}, or has too many cells, so the rest was not read")
+            if step.endswith(("\n", "\r")):
+                break
+        self.ended = not steps
+        self.lines += 1
+        return "".join(steps).removeprefix(_BOM if is_first else "")
+
+    def records(self, cells: list[str], report: Report) -> list[Record]:
+        """Of the row that was taken last."""
+        columns = self._layout.columns
+        # People leave out the empty cells that end a row, and programs do not.
+        if any(cells[len(columns) :]) or (len(cells) < len(columns) and not self._is_sheet):
+            raise Damage(f"the row has {len(cells)} cells, and the header {len(columns)}")
+        row = dict(zip_longest(columns, cells[: len(columns)], fillvalue=""))
+        row.pop("", None)
+        for column, cell in zip(columns, cells, strict=False) if self._has_twins else ():
+            if column and cell:
+                row[column] = row[column] or cell
+                if row[column] != cell:
+                    raise Damage(f"two columns are called {column!r}, and they differ: keep one")
+        records = list(self._layout.read_row(row, report))
+        if not self._is_sheet:  # whose other columns are not read
+            if not self._is_utf8:
+                report(f"characters were lost, as it is {NOT_UTF8}")
+            if self.row_size > _SHEET_CELL and _SHEET_CELL in map(len, cells):
+                report(f"a cell ends after {_SHEET_CELL:,} characters, where a spreadsheet cuts it")
+        return records
 
 
-def _read_cells(cells: list[str], layout: CSVLayout, report: Report) -> list[Record]:
-    count = len(layout.columns)
-    # People leave out the empty cells that end a row, and programs do not.
-    if any(cells[count:]) or (len(cells) < count and not layout.is_sheet):
-        raise Damage(f"the row has {len(cells)} cells, and the header {count}")
-    return list(layout.read_row(dict(zip(layout.columns, cells + [""] * (count - len(cells)), strict=False)), report))
-
-
-def read_parquet(
-    file: BinaryIO, exports: Exports, findings: Findings, *, labels_expected: bool
-) -> Iterator[list[Record]]:
+def read_parquet(file: BinaryIO, exports: Exports, findings: Findings, found_as: str | None) -> Iterator[list[Record]]:
     """Raises MissingExtra without pyarrow."""
     arrow, parquet = import_extra("pyarrow", "parquet"), import_extra("pyarrow.parquet", "parquet")
     number = 0
     try:
         table = parquet.ParquetFile(file, buffer_size=MIB, pre_buffer=False)
-        if not (read_row := _reader(table.schema_arrow.names, exports, labels_expected)):
+        if not (read_row := _reader(table.schema_arrow.names, exports, found_as)):
             findings.lose("row", 1, Unrecognised())
             return
         schema = arrow.schema([(column.name, _python_type(arrow, column.type)) for column in table.schema_arrow])

@@ -52,7 +52,7 @@ def _content(text: str | None) -> str:
 
 
 def _rating(run: AgentRun) -> str:
-    if rated := ratings(run.annotations):
+    if rated := ratings(run.annotations, run.output):
         return "good" if all(rated.values()) else "bad"
     return _verdict(run.annotations[-1]) if run.annotations else ""
 

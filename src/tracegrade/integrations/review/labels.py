@@ -1,8 +1,8 @@
 """Reading back the labels that people typed."""
 
 import os
-from pathlib import Path
 
+from tracegrade.files.text import text_of
 from tracegrade.model.errors import InputError
 from tracegrade.model.feedback import LABEL_WORDS, label_word
 from tracegrade.suite.golden.tables import read_table
@@ -10,13 +10,9 @@ from tracegrade.suite.golden.tables import read_table
 
 def read_labels(path: str | os.PathLike[str]) -> dict[str, bool]:
     """Pass (True) or fail (False) by id. Rows that are blank or unsure are left out."""
-    try:
-        # Ids and labels survive any 8-bit encoding that a spreadsheet saves in, and the rest is not read.
-        return _labels(Path(path).read_text(encoding="utf-8-sig", errors="replace"))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+    # Ids and labels survive any 8-bit encoding that a spreadsheet saves in, and the rest is not read.
+    with text_of(path, "replace") as text:
+        return _labels(text)
 
 
 def _labels(text: str) -> dict[str, bool]:

@@ -3,15 +3,19 @@
 import re
 from contextlib import suppress
 from datetime import datetime, timedelta, timezone
+from decimal import Decimal
 from functools import lru_cache
 from hashlib import blake2b
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 from msgspec import ValidationError, convert
 from msgspec.json import Decoder, encode
 
+from tracegrade.files.cells import number_in, why_spoiled
 from tracegrade.model.annotations import Annotation
+from tracegrade.model.errors import InputError
 from tracegrade.model.spans import Attributes
+from tracegrade.model.times import parse_moment
 from tracegrade.otlp.budget import refuse_crowding
 from tracegrade.otlp.problems import Damage
 from tracegrade.otlp.shapes.decoding import Malformed, decode
@@ -22,7 +26,8 @@ T = TypeVar("T")
 Row: TypeAlias = dict[str, Any]
 
 _EPOCH = datetime.fromtimestamp(0, timezone.utc)
-_TIME = re.compile(r"(\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?)(?:\.(\d+))? ?(?:Z|UTC|([+-]\d\d):?(\d\d)?)?")
+_TIME = re.compile(r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d)(?:\.(\d+))? ?(?:Z|UTC|([+-]\d\d):?(\d\d)?)?")
+_DAY_NUMBER = re.compile(r"[3-6]\d{4}([.,]\d*)?")
 _NUMBER = re.compile(r"\d{1,19}(\.\d*)?")
 _HEX = re.compile(r"[0-9a-f]+")
 _ANY = Decoder()
@@ -38,9 +43,42 @@ def typed(row: object, kind: type[T]) -> T:
     """A row as a Struct whose fields are renamed by `fold`. An empty cell is an absent one."""
     if not isinstance(row, dict):
         raise Damage(f"{str(row)[:40]!r} is not an object")
+    fields = _fields(cast(Any, kind).__struct_encode_fields__, tuple(row))
+    given = {field: cell for key, field in fields if (cell := row[key]) is not None and cell != ""}
+    while True:
+        try:
+            return convert(given, kind, strict=False)
+        except ValidationError as error:
+            _respell_number(given, str(error))
+
+
+@lru_cache(maxsize=256)
+def _fields(wanted: tuple[str, ...], keys: tuple[str, ...]) -> list[tuple[str, str]]:
+    """The keys that are read, each with its field."""
+    return [(key, field) for key in keys if (field := fold(key)) in wanted]
+
+
+def _respell_number(given: Row, fault: str) -> None:
+    """Mends the cell that `fault` is about, if a spreadsheet wrote a number there in its own way."""
+    found = re.fullmatch(r"Expected `(?:int|float).*, got `str` - at `\$\.(\w+)`", fault)
+    if not found:
+        raise Damage(fault) from None
+    cell = given[field := found[1]]
+    given[field] = number = as_number(cell, field)
+    if "`int" in fault and not number.is_integer():
+        raise Damage(f"its {field} {cell[:40]!r} is not a whole number") from None
+
+
+def as_number(cell: Any, name: str) -> float:
+    if (number := number_if_any(str(cell))) is None:
+        raise Damage(f"its {name} {str(cell)[:40]!r} is not a number") from None
+    return number
+
+
+def number_if_any(cell: str) -> float | None:
     try:
-        return convert({fold(key): cell for key, cell in row.items() if cell not in (None, "")}, kind, strict=False)
-    except ValidationError as error:
+        return number_in(cell)
+    except InputError as error:
         raise Damage(str(error)) from None
 
 
@@ -107,25 +145,48 @@ def flattened(tree: Row, prefix: str = "", depth: int = 0) -> Attributes:
     return flat
 
 
-def time_ns(cell: Any) -> int:
-    """A time without a zone is UTC, and the unit of a number shows in its size. An absent time is 0."""
+def time_ns(cell: Any, *, rough: bool = False) -> int:
+    """A time without a zone is UTC, and the unit of a number shows in its size. An absent time is 0.
+
+    Only a `rough` time, from which no duration is taken, may lack its seconds.
+    """
     if not cell:
         return 0
+    if type(cell) is int and 10**17 < cell < 2**63:
+        return cell
     if type(cell) is str:
-        if found := _TIME.fullmatch(cell.strip()):
+        if found := _TIME.fullmatch(cell):
             seconds, fraction, hours, minutes = found.groups("")
             return checked_time(_whole_seconds(seconds, hours, minutes) + int(fraction[:9].ljust(9, "0")))
-        if _NUMBER.fullmatch(cell):
-            cell = float(cell) if "." in cell else int(cell)
-    if type(cell) is list and type(cell[0]) is str:  # pandas' Timestamp, with its zone
+        if not _NUMBER.fullmatch(cell) or _DAY_NUMBER.fullmatch(cell):
+            return _retyped_time(cell.strip(), rough)
+        cell = Decimal(cell)
+    elif type(cell) is float and cell < 2**63:
+        cell = Decimal(repr(cell))
+    elif type(cell) is list and type(cell[0]) is str:  # pandas' Timestamp, with its zone
         return time_ns(cell[0])
-    if isinstance(cell, datetime):
+    elif isinstance(cell, datetime):
         return _since_epoch(cell)
-    if type(cell) not in (int, float) or not 0 < cell < 2**63:
+    if type(cell) not in (int, Decimal) or not 0 < cell < 2**63:
         raise Damage(f"{str(cell)[:40]!r} is not a time such as 2027-01-02T13:05:09Z")
     return checked_time(
         int(cell * next(unit for unit in (1, 10**3, 10**6, 10**9) if cell * unit > 10**17 or unit == 10**9))
     )
+
+
+def _retyped_time(text: str, rough: bool) -> int:
+    cause = "it does not start with a year, month and day"
+    if _DAY_NUMBER.fullmatch(text):
+        cause = "it is a spreadsheet's count of days"
+    elif re.match(r"\d{4}[-/.]", text):
+        cause = "it has lost its seconds"
+        if rough or re.search(r"[T ]\d\d?:\d\d:\d\d", text):
+            try:
+                return _since_epoch(parse_moment(text, _EPOCH))
+            except ValueError:
+                cause = "its form is unknown"
+    advice = "In a spreadsheet, import that column as text"
+    raise Damage(f"{text[:40]!r} is not a time such as 2027-01-02T13:05:09Z: {cause}. {advice}")
 
 
 @lru_cache(maxsize=1024)
@@ -144,9 +205,11 @@ def _since_epoch(moment: datetime) -> int:
 
 def foreign_id(text: str, digits: int) -> str:
     """An id that a tool lets be any text. Hex or a UUID of the right length stands, and anything else is hashed."""
-    bare = text.replace("-", "").lower()
+    bare = (text := text.strip()).replace("-", "").lower()
     if not text or (len(bare) == digits and _HEX.fullmatch(bare)):
         return bare
+    if cause := why_spoiled(text, is_id=True):
+        raise Damage(cause)
     return blake2b(text.encode(), digest_size=digits // 2).hexdigest()
 
 

@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from functools import lru_cache
 from itertools import zip_longest
 from typing import Any
 
@@ -111,9 +112,16 @@ def _map(cell: Any) -> Attributes:
 
 def _group(row: Row, name: str, *members: str) -> list[tuple[Any, ...]]:
     """A Nested column, which is an array for each member unless flatten_nested was off."""
-    if name in row:
-        return [tuple(map(as_object(entry).get, members)) for entry in as_array(row[name])]
-    return list(zip_longest(*(as_array(row.get(f"{name}.{member}")) for member in members)))
+    whole, *parts = map(row.get, _keys_of(tuple(row), name, members))
+    if whole is not None:
+        return [tuple(map(as_object(entry).get, members)) for entry in as_array(whole)]
+    return list(zip_longest(*map(as_array, parts)))
+
+
+@lru_cache(maxsize=64)
+def _keys_of(keys: tuple[str, ...], name: str, members: tuple[str, ...]) -> list[str]:
+    spellings = {fold(key): key for key in keys}
+    return [spellings.get(fold(key), key) for key in (name, *(f"{name}.{member}" for member in members))]
 
 
 def _event_time(cell: Any) -> int:

@@ -4,18 +4,18 @@ import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 from functools import lru_cache
-from typing import Any
+from unicodedata import normalize
 
 from msgspec import Struct, ValidationError, convert
 
-from tracegrade.files.cells import unquote_formula
+from tracegrade.files.cells import NOT_UTF8, unquote_formula, why_spoiled
 from tracegrade.model.annotations import Annotation, annotation_record
 from tracegrade.model.feedback import LABEL_WORDS, is_correction, label_word, may_be_verdict
 from tracegrade.model.runs import AgentRun
 from tracegrade.model.spans import Record
 from tracegrade.otlp.problems import Damage, Report
 from tracegrade.otlp.values import SPAN_DIGITS, TRACE_DIGITS, whole_text
-from tracegrade.sources.exports.cells import Row, fold, time_ns
+from tracegrade.sources.exports.cells import Row, as_number, fold, number_if_any, time_ns
 
 MAX_NAME_CHARS, MAX_TEXT_CHARS = 200, 65_536
 
@@ -50,8 +50,7 @@ _CONTEXT = {
         "model",
     )
 } | {"", "inputtokens", "outputtokens", "question", "answer", "date", "time", "timestamp", "url", "link"}
-_NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?) ?(%?)", re.IGNORECASE)
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_JUDGING = re.compile(r"label|feedback|annotat|review|rating|correct|helpful|thumbs|verdict|quality", re.IGNORECASE)
 
 
 class _Body(Struct):
@@ -86,14 +85,15 @@ def feedback_records(body: object, source: str = "api", received_ns: int = 0) ->
         if not abs(given.score or 0) < 1e308:
             raise Damage("its score is not a finite number")
         score = None if given.score is None else float(given.score)
-        annotations.append(Annotation(whole_text(name), score, label, comment, *origin))
+        annotations.append(Annotation(normalize("NFC", whole_text(name)), score, label, comment, *origin))
     if correction:
         annotations.append(Annotation("correction", None, None, correction, *origin))
     if not annotations:
         raise Damage("it has no score, label, comment or correction")
     trace_id = _whole_id(given.trace_id, "trace_id", TRACE_DIGITS)
     span_id = _whole_id(given.span_id, "span_id", SPAN_DIGITS) if given.span_id else ""
-    return [annotation_record(one, trace_id, span_id, time_ns(given.created_at) or received_ns) for one in annotations]
+    created_ns = time_ns(given.created_at, rough=True) or received_ns
+    return [annotation_record(one, trace_id, span_id, created_ns) for one in annotations]
 
 
 @lru_cache(maxsize=64)
@@ -112,7 +112,8 @@ def _whole_id(text: str, field: str, digits: int) -> str:
     """A shortened id, or one that a spreadsheet made a number of, would match nothing and so be lost unnoticed."""
     bare = re.sub(r"^(0x|tr-)|-", "", text.strip().lower())
     if not re.fullmatch(f"(?!0*$)[0-9a-f]{{{digits}}}", bare):
-        raise Damage(f"its {field} {text[:40]!r} is not {digits} hex digits")
+        cause = why_spoiled(text, is_id=True)
+        raise Damage(f"its {field} {text[:40]!r} is not {digits} hex digits" + (f": {cause}" if cause else ""))
     return bare
 
 
@@ -123,11 +124,19 @@ def recognises(keys: frozenset[str]) -> bool:
 
 
 def read(row: Row, report: Report) -> list[Record]:
+    """A sheet that was turned into JSON has its scores as text."""
+    if type(score := row.get("score")) is str:
+        row["score"] = as_number(score, "score") if score else None
     return feedback_records(row)
 
 
-def is_sheet(headings: list[str], *, expected: bool) -> bool:
-    """Whether a table holds labels. Any table with trace ids might, so one that is not `expected` to must say so."""
+def speaks_of_labels(name: str) -> bool:
+    return bool(_JUDGING.search(name))
+
+
+def is_sheet(headings: list[str], found_as: str | None) -> bool:
+    """Whether a table holds labels. Any with trace ids might, so in a folder a heading or its name must say so."""
+    expected = found_as is None or any(map(speaks_of_labels, [found_as, *_questions(tuple(headings))]))
     fields = set(_fields(tuple(headings)).values())
     if "trace_id" not in fields or not {"passed", "check"}.isdisjoint(map(fold, headings)):
         return False
@@ -139,18 +148,23 @@ def is_sheet(headings: list[str], *, expected: bool) -> bool:
 def read_sheet(row: Row, report: Report) -> list[Record]:
     """A row with nothing filled in is one that nobody has labelled yet."""
     cells = {heading: unquote_formula("" if cell is None else str(cell)).strip() for heading, cell in row.items()}
-    fields = {field: cells[heading] for heading, field in _fields(tuple(cells)).items()}
+    fields: dict[str, str] = {}
     for heading, field in _fields(tuple(cells)).items():
+        said = list(dict.fromkeys(filter(None, (fields.get(field), cells[heading]))))
+        if len(said) > 1 and field != "comment":
+            raise Damage(f"two columns give its {field}, as {said[0][:40]!r} and {said[1][:40]!r}: keep one")
+        fields[field] = "\n".join(said)
         if field == "correction" and may_be_verdict(heading) and label_word(cells[heading]) in LABEL_WORDS:
             raise Damage(
                 f"{cells[heading]!r} under {heading!r} may be a verdict or the answer that was due: "
                 "name the column correct, or correction"
             )
     if value := fields.pop("value", None):
-        fields["label" if _score(value) is None else "score"] = value
+        fields["label" if number_if_any(value) is None else "score"] = value
     bodies = list(_bodies(fields, cells))
-    if any("\ufffd" in str(value) for body in bodies for value in body.values()):
-        raise Damage("it is not UTF-8 text: save the sheet as CSV UTF-8")
+    for text in (value for body in bodies for value in body.values() if type(value) is str):
+        if cause := f"it is {NOT_UTF8}" if "\ufffd" in text else why_spoiled(text):
+            raise Damage(cause)
     return [record for body in bodies for record in feedback_records(body, "csv")]
 
 
@@ -158,12 +172,12 @@ def _bodies(fields: dict[str, str], cells: dict[str, str]) -> Iterator[Row]:
     body: Row = {field: cell for field, cell in fields.items() if cell}
     if correction := body.pop("correction", None):
         yield {field: cell for field, cell in body.items() if field not in _VALUES} | {"correction": correction}
-    if "score" in body and (score := _score(body["score"])) is None:
+    if "score" in body and (score := number_if_any(body["score"])) is None:
         raise Damage(f"its score {body['score'][:40]!r} is not a number: words belong in a column named label")
     questions = [] if "score" in fields or "label" in fields or "name" in fields else _questions(tuple(cells))
     answered = [question for question in questions if cells[question]]
     for question in answered:
-        answer = _score(cells[question])
+        answer = number_if_any(cells[question])
         yield body | {"name": question} | ({"label": cells[question]} if answer is None else {"score": answer})
     if not answered and any(field in body for field in _VALUES):
         name = {} if "name" in fields else {"name": next(field for field in ("label", *_VALUES) if field in fields)}
@@ -191,13 +205,3 @@ def _questions(headings: tuple[str, ...]) -> list[str]:
     return [
         name for name in headings if name not in checks and name not in _fields(headings) and fold(name) not in _CONTEXT
     ]
-
-
-def _score(cell: str) -> Any:
-    if cell.lower() in ("true", "false"):
-        return cell.lower() == "true"
-    if _THOUSANDS.fullmatch(cell):
-        raise Damage(f"{cell!r} may be a fraction or thousands: write it with a point, or without the comma")
-    if not (found := _NUMBER.fullmatch(cell.replace("\u2212", "-").replace("\xa0", " "))):
-        return None
-    return float(found[1].replace(",", ".")) / (100 if found[2] else 1)

@@ -12,6 +12,7 @@ from tracegrade.otlp.problems import Damage, Report, Unrecognised
 from tracegrade.otlp.values import SPAN_DIGITS, TRACE_DIGITS
 from tracegrade.sources.exports.cells import (
     Row,
+    as_number,
     as_object,
     cell_text,
     flattened,
@@ -226,9 +227,9 @@ def _usage(given: _Entry) -> Row:
     older = as_object(given.usage)
     counts = as_object(given.usage_details) or (older if older.get("unit") in (None, "TOKENS") else {})
     counts = {
-        _USAGE_NAMES.get(name, name): int(count)
+        _USAGE_NAMES.get(name, name): int(digits)
         for name, count in counts.items()
-        if str(count).isdecimal() and len(str(count)) < 16
+        if (digits := str(count).removesuffix(".0")).isdecimal() and len(digits) < 16
     }
     parts = {name: count for name, count in counts.items() if name != "total"}
     inputs = sum(count for name, count in parts.items() if name.startswith(("input", "prompt", "cache")))
@@ -249,7 +250,7 @@ def _score(score: _Score) -> list[Record]:
         return []  # It is about a session or an experiment.
     author = score.author_user_id or score.source.lower()
     if score.data_type in ("NUMERIC", "BOOLEAN"):
-        annotation = judgement(score.name, _number(score.value), score.comment, "langfuse", author)
+        annotation = judgement(score.name.strip(), as_number(score.value, "score"), score.comment, "langfuse", author)
     else:
         label = score.string_value or score.long_string_value or cell_text(score.value)
         name = "correction" if score.data_type == "CORRECTION" else score.name
@@ -258,14 +259,7 @@ def _score(score: _Score) -> list[Record]:
         foreign_id(trace_id, TRACE_DIGITS),
         foreign_id(subject if kind == "observation" else score.observation_id, SPAN_DIGITS),
     )
-    return [annotation_record(annotation, *ids, time_ns(score.timestamp))]
-
-
-def _number(cell: Any) -> float:
-    try:
-        return float({"true": 1, "false": 0}.get(str(cell).lower(), cell))
-    except (TypeError, ValueError, OverflowError):
-        raise Damage(f"the score {str(cell)[:40]!r} is not a number") from None
+    return [annotation_record(annotation, *ids, time_ns(score.timestamp, rough=True))]
 
 
 def _score_columns(row: Row, trace_id: str, span_id: str) -> Iterator[Record]:

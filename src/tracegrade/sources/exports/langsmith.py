@@ -43,8 +43,8 @@ class _Run(Struct, rename=fold):
     outputs: Any = None
     extra: Any = None
     metadata: Any = None
-    prompt_tokens: float = 0
-    completion_tokens: float = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
     prompt_token_details: Any = None
     completion_token_details: Any = None
     feedback_stats: Any = None
@@ -182,4 +182,4 @@ def _feedback(given: _Feedback) -> list[Record]:
     if corrected:
         annotations.append(Annotation("correction", None, None, cell_text(corrected), "langsmith", author))
     ids = foreign_id(given.trace_id or given.run_id, TRACE_DIGITS), foreign_id(given.run_id, SPAN_DIGITS)
-    return [annotation_record(one, *ids, time_ns(given.created_at)) for one in annotations]
+    return [annotation_record(one, *ids, time_ns(given.created_at, rough=True)) for one in annotations]

@@ -154,4 +154,4 @@ def _annotation(row: Row, trace_id: str, span_id: str) -> list[Record]:
     score = note.score if note.score is not None and abs(note.score) < 1e300 else None
     author = note.user_id or note.annotator_kind.lower()
     annotation = Annotation(note.annotation_name or note.name, score, note.label, note.explanation, "phoenix", author)
-    return [annotation_record(annotation, trace_id, span_id, time_ns(note.updated_at))]
+    return [annotation_record(annotation, trace_id, span_id, time_ns(note.updated_at, rough=True))]

@@ -1,13 +1,11 @@
 """Reading a file of golden cases."""
 
-import json
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from tracegrade.files.settings import load_settings
+from tracegrade.files.text import json_values, parse_yaml, text_of
 from tracegrade.files.writing import keep_private
 from tracegrade.model.cases import EvalCase
 from tracegrade.model.errors import InputError
@@ -23,7 +21,6 @@ SUFFIXES = {
     ".csv": "csv",
     ".tsv": "tsv",
 }
-_VALUE_START = re.compile(r"\S")
 
 
 def format_of(suffix: str) -> str:
@@ -35,18 +32,9 @@ def format_of(suffix: str) -> str:
 def load_cases(path: str | os.PathLike[str]) -> list[EvalCase]:
     """The cases in a JSON Lines, JSON, YAML or CSV file, by its suffix."""
     keep_private([path := Path(path)])
-    is_yaml = SUFFIXES.get(path.suffix.lower()) == "yaml"
-    document = load_settings(path) if is_yaml else None
-    try:
-        return _cases(_entries(document or [], "case 1") if is_yaml else _text_entries(path))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8 (in a spreadsheet: CSV UTF-8).") from None
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}: line {error.lineno}: not valid JSON: {error.msg}.") from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: {error}") from None
+    # A workbook is told that its name is wrong, and not its encoding.
+    with text_of(path, "strict" if path.suffix.lower() in SUFFIXES else "replace") as text:
+        return _cases(_entries_in(text, format_of(path.suffix)))
 
 
 def _cases(entries: Iterator[tuple[str, Any]]) -> list[EvalCase]:
@@ -63,19 +51,12 @@ def _cases(entries: Iterator[tuple[str, Any]]) -> list[EvalCase]:
     return cases
 
 
-def _text_entries(path: Path) -> Iterator[tuple[str, Any]]:
-    is_table = format_of(path.suffix) in ("csv", "tsv")
-    text = path.read_text(encoding="utf-8-sig")
-    return read_table(text) if is_table else _json_entries(text)
-
-
-def _json_entries(text: str) -> Iterator[tuple[str, Any]]:
-    """One JSON value after another, whether each takes a line or many."""
-    decode, line, start, end = json.JSONDecoder().raw_decode, 1, 0, 0
-    while found := _VALUE_START.search(text, end):
-        line += text.count("\n", start, found.start())
-        value, end = decode(text, start := found.start())
-        yield from _entries(value, f"line {line}")
+def _entries_in(text: str, kind: str) -> Iterator[tuple[str, Any]]:
+    if kind in ("csv", "tsv"):
+        return read_table(text)
+    if kind == "yaml":
+        return _entries(parse_yaml(text) or [], "case 1")
+    return (entry for line, value in json_values(text) for entry in _entries(value, f"line {line}"))
 
 
 def _entries(value: Any, place: str) -> Iterator[tuple[str, Any]]:

@@ -7,12 +7,11 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, zip_longest
 from typing import Any
 
-from tracegrade.files.cells import quote_formula, unquote_formula
+from tracegrade.files.cells import possible_headings, quote_formula, unquote_formula, why_spoiled
+from tracegrade.files.text import json_fault, parse_json
 from tracegrade.model.errors import InputError
 from tracegrade.suite.golden.fields import ARGUMENTS_KEY, field_name
 
-_DELIMITERS = ",;\t|"
-_MOST_TITLE_ROWS = 20
 _JSON_FIELDS = ("conversation", "agent_trace", "metadata", ARGUMENTS_KEY)
 _LIST_FIELDS = ("tags", "expected_tool_calls")
 
@@ -20,37 +19,21 @@ _LIST_FIELDS = ("tags", "expected_tool_calls")
 def read_table(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each row below the headings, with its place. Empty cells are left out."""
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    delimiter, heading_row, headings = _find_headings(text)
-    names = [field_name(heading) for heading in headings]
-    for heading in filter(None, headings):
-        if headings.count(heading) > 1:
-            raise InputError(f"row {heading_row}: two columns are called {heading!r}.")
-    number = heading_row
+    headings = next((row for row in possible_headings(text) if "input" in map(field_name, row.names)), None)
+    if headings is None:
+        raise InputError("no row of headings has a column called input.")
+    fields, number = [field_name(name) for name in headings.names], headings.row
+    for name in filter(None, headings.names):
+        if headings.names.count(name) > 1:
+            raise InputError(f"row {number}: two columns are called {name!r}.")
+    rows = csv.reader(io.StringIO(text), delimiter=headings.delimiter, skipinitialspace=True, strict=True)
     try:
-        for row in islice(_rows(text, delimiter, strict=True), heading_row, None):
+        for row in islice(rows, headings.row, None):
             number += 1
-            cells = [cell.strip() for cell in row]
-            if any(cells) and cells != headings:
-                yield f"row {number}", _entry(headings, names, cells, f"row {number}")
+            if headings.is_data(row):
+                yield f"row {number}", _entry(headings.names, fields, [cell.strip() for cell in row], f"row {number}")
     except csv.Error as error:
         raise InputError(f"row {number + 1}: not valid CSV: {error}. Check its quotes.") from None
-
-
-def _rows(text: str, delimiter: str, *, strict: bool) -> Iterator[list[str]]:
-    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
-
-
-def _find_headings(text: str) -> tuple[str, int, list[str]]:
-    """The first row that has an input column, split at whichever delimiter gives it most columns."""
-    found = []
-    for delimiter in _DELIMITERS:
-        for number, row in enumerate(islice(_rows(text, delimiter, strict=False), _MOST_TITLE_ROWS), 1):
-            if "input" in map(field_name, row):
-                found.append((delimiter, number, [cell.strip() for cell in row]))
-                break
-    if not found:
-        raise InputError("no row of headings has a column called input.")
-    return min(found, key=lambda each: (each[1], -len(each[2])))
 
 
 def _entry(headings: list[str], names: list[str | None], cells: list[str], place: str) -> dict[str, Any]:
@@ -64,13 +47,17 @@ def _entry(headings: list[str], names: list[str | None], cells: list[str], place
 
 
 def _value(name: str | None, cell: str, place: str) -> Any:
+    if name and (cause := why_spoiled(cell, is_id=name.endswith("_id"))):
+        raise InputError(f"{place}: {cause}.")
     is_list = (name in _LIST_FIELDS and cell[0] in "[{") or (name == "context" and cell.startswith('["'))
     if not is_list and name not in _JSON_FIELDS:
         return unquote_formula(cell)
     try:
-        value = json.loads(cell)
+        value = parse_json(cell)
     except json.JSONDecodeError as error:
-        raise InputError(f"{place}: not valid JSON: {error.msg}.") from None
+        raise InputError(f"{place}: {json_fault(error)}") from None
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
     return [value] if isinstance(value, dict) and name != "metadata" else value
 
 

@@ -6,6 +6,7 @@ from typing import Any, BinaryIO
 
 import msgspec
 
+from tracegrade.files.text import CURLY_QUOTED
 from tracegrade.grading.golden import Question, lasting_tags
 from tracegrade.model.digest import digest
 from tracegrade.model.errors import InputError
@@ -72,9 +73,10 @@ def _encode_yaml(entries: list[dict[str, Any]]) -> bytes:
     import yaml
 
     class Dumper(yaml.SafeDumper):
-        """Quotes text such as 1e3, which PyYAML leaves bare although it is a number in YAML 1.2."""
+        """Quotes text such as 1e3, which PyYAML leaves bare although it is a number in YAML 1.2, and curly quotes."""
 
     Dumper.add_implicit_resolver(
         "tag:yaml.org,2002:float", re.compile(r"[-+]?\.?\d[\d._eE+-]*$"), list("-+.0123456789")
     )
+    Dumper.add_implicit_resolver("!doubtful", re.compile(f"(?:{CURLY_QUOTED})$"), None)
     return yaml.dump(entries, Dumper=Dumper, allow_unicode=True, sort_keys=False).encode()

@@ -107,7 +107,8 @@ class Measurements(Struct):
 
     def add_feedback(self, run: AgentRun | None, annotations: Iterable[Annotation]) -> None:
         for annotation in annotations:
-            self._add(1, "feedback", self._labels(run), annotation.name, _RATINGS[is_good(annotation)])
+            rating = _RATINGS[is_good(annotation, run.output if run else None)]
+            self._add(1, "feedback", self._labels(run), annotation.name, rating)
 
     def add_profile(self, run: AgentRun | None, latency_ms: float | None) -> None:
         """What is measured once for a run: its latency, its whole cost and its gaps."""
