@@ -167,6 +167,26 @@ def test_replay_executes_no_tool_and_a_call_without_a_recording_is_an_error(fold
     assert (folder / "executed").exists()
 
 
+def test_replay_does_not_start_when_a_recorded_tool_would_be_executed(folder):
+    failures(folder, order_run(trace(1)) + rated(1))
+    (folder / "app.py").write_text(APP.replace("@tracer.tool", ""))
+    arguments = "run", "app:answer", "--cases", "cases.jsonl", "--replay-tools"
+    assert "--allow-tool find_order" in refused(*arguments)
+    assert not (folder / "executed").exists()
+    tracegrade(*arguments, "--allow-tool", "find_order")
+    assert (folder / "executed").exists()
+
+
+def test_failures_are_added_to_the_cases_that_a_file_holds(folder):
+    (folder / "cases.jsonl").write_text('{"input": "Mine"}')
+    failures(folder, answered(1, "Hi") + rated(1))
+    cases = failures(folder, answered(1, "Hi") + rated(1), answered(2, "Where is it?") + rated(2))
+    assert [case.input for case in cases] == ["Mine", "Hi", "Where is it?"]
+    (folder / "cases.yaml").write_text("- input: Mine")
+    assert "holds cases" in refused("import", "traces.jsonl", "--failed", "-o", "cases.yaml")
+    assert (folder / "cases.yaml").read_text() == "- input: Mine"
+
+
 def test_an_agent_that_changes_the_working_folder_does_not_move_the_outputs(folder):
     (folder / "cases.jsonl").write_text('{"input": "Where?"}')
     assert tracegrade("run", "app:wanders", "--cases", "cases.jsonl", "--decision", "decision.json").returncode == 0

@@ -90,3 +90,9 @@ def test_fail_threshold_raises_below_it_and_when_a_case_is_unmeasured():
     assert (raised.value.pass_rate, raised.value.threshold, bool(raised.value.code)) == (0.5, 0.6, True)
     with pytest.raises(SystemExit, match="unknown: 2 of 3"):
         tagged_suite(tg.EvalCase("u")).run(lambda text: "b", verbose=False, fail_threshold=0.1)
+
+
+def test_fail_threshold_is_not_met_by_a_check_that_never_ran():
+    suite = tg.EvalSuite("s").add_evaluators(tg.NotEmpty(), tg.ToolCallAccuracy())
+    with pytest.raises(SystemExit, match="unknown: 0 of 1"):
+        suite.add_case(tg.EvalCase("q", expected_tool_calls=["x"])).run(str, verbose=False, fail_threshold=1.0)

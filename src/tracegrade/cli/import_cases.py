@@ -65,9 +65,9 @@ def _import_failures(sources: Sources, config: "Config", output: Path, only: tup
     from tracegrade.grading import Grader
     from tracegrade.suite.golden.failures import FailedRuns
     from tracegrade.suite.golden.reading import format_of
-    from tracegrade.suite.golden.writing import write_cases
+    from tracegrade.suite.golden.writing import add_cases
 
-    format_of(suffix := output.suffix or ".jsonl")
+    format_of(output.suffix or ".jsonl")
     failures = FailedRuns([evaluator.name for evaluator in config.named_evaluators], only)
     evaluators = with_detectors(config.named_evaluators)
     unnamed = set(only).intersection(EVALUATOR_NAMES).difference(evaluator.name for evaluator in evaluators)
@@ -81,10 +81,10 @@ def _import_failures(sources: Sources, config: "Config", output: Path, only: tup
     if not cases:
         click.echo(f"{told} Nothing was written.", err=True)
         return 0
-    with atomic_write(output) as file:
-        write_cases(cases, file, suffix)
+    added = add_cases(cases, output)
     repeats = failures.runs - failures.without_input - len(cases)
-    click.echo(f"{told} Near-duplicates: {repeats:,}. Cases written: {len(cases):,}.", err=True)
+    known = f" Already in the file: {len(cases) - added:,}." if added < len(cases) else ""
+    click.echo(f"{told} Near-duplicates: {repeats:,}.{known} Cases written: {added:,}.", err=True)
     checked = ("failed_checks", "crashed")
     if bare := sum("expected_output" not in case and not case["metadata"].keys() & checked for case in cases):
         click.echo(f"Cases that no check caught: {bare:,}. Give them an expected_output, or name a judge.", err=True)

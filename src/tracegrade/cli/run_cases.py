@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 @click.option("--workers", metavar="N", type=click.IntRange(1), default=1, help="Calls at a time. Default: 1.")
 @click.option("--timeout", metavar="SECONDS", type=click.FloatRange(0, min_open=True), help="The limit on one call.")
 @click.option("--replay-tools", is_flag=True, help="Answer @tracer.tool functions from each case's recording.")
+@click.option("--allow-tool", metavar="NAME", multiple=True, help="A recorded tool that a replay may execute.")
 @decision_options
 def command(
     target: str,
@@ -33,6 +34,7 @@ def command(
     workers: int,
     timeout: float | None,
     replay_tools: bool,
+    allow_tool: tuple[str, ...],
     **options: Any,
 ) -> int:
     """Call a function or coroutine on each case, trace it, grade and decide. Exits as `tracegrade grade` does.
@@ -49,7 +51,7 @@ def command(
     from tracegrade.suite.scheduling import Schedule
     from tracegrade.suite.targets import Target
     from tracegrade.telemetry.tracer import OTelTracer
-    from tracegrade.telemetry.tracer.applications import ReplayingTracer, hearing_every_provider
+    from tracegrade.telemetry.tracer.applications import ReplayingTracer, hearing_every_provider, refuse_live_tools
 
     # The application may change the working folder.
     options = {name: it.absolute() if isinstance(it, Path) else it for name, it in options.items()}
@@ -60,6 +62,8 @@ def command(
     tracer = ReplayingTracer() if replay_tools else OTelTracer()
     with redirect_stdout(sys.stderr), hearing_every_provider():
         fn = load_target(target)
+    if replay_tools:
+        refuse_live_tools(planned, allow_tool)
 
     @contextmanager
     def fill(sinks: Sequence["Sink[CaseResult]"], media: Path) -> Iterator[tuple["Header", "Spool"]]:

@@ -140,8 +140,10 @@ def _finished(report: EvalReport, cases: Iterable[EvalCase], verbose: bool, thre
         _print_totals(report)
     if threshold is None:
         return report
-    if report.evidence_issues or not 0 < report.evaluated == report.total:
-        evaluated = f"{report.evaluated} of {report.total} cases were evaluated."
+    standings = report.summary.standings
+    measured = min(report.evaluated, standings["passed"] + standings["failed"])
+    if report.evidence_issues or not 0 < measured == report.total:
+        evaluated = f"{measured} of {report.total} cases passed every check or failed one."
         raise BelowThreshold(
             " ".join(["The pass rate is unknown:", evaluated, *report.evidence_issues]), report, threshold
         )

@@ -46,13 +46,13 @@ def field_name(heading: str, *, exactly: bool = False) -> str | None:
 
 def read_entry(entry: object, place: str) -> EvalCase:
     """Keys that are no field of a case become metadata. Errors start with `place`."""
-    given, others = _sorted_keys(typed(checked_copy(entry, place), dict[str, Any], place), place)
+    given, others = _sorted_keys(_object(checked_copy(entry, place), place), place)
     for name in given.keys() & _TEXTS:
         given[name] = _text(given[name], f"{place}: {name}")
     if "input" not in given or not (given["input"].strip() or given.get("case_id")):
         raise InputError(f"{place}: the case has no input.")
     given["tags"] = [_text(tag, f"{place}: tags") for tag in _listed(given.get("tags", []), f"{place}: tags")]
-    metadata = given["metadata"] = others | typed(given.get("metadata", {}), dict[str, Any], f"{place}: metadata")
+    metadata = given["metadata"] = others | _object(given.get("metadata", {}), f"{place}: metadata")
     if ARGUMENTS_KEY in given:
         stated = given.pop(ARGUMENTS_KEY)
         metadata[ARGUMENTS_KEY] = [stated] if isinstance(stated, dict) else stated
@@ -77,13 +77,18 @@ def _sorted_keys(entry: dict[str, Any], place: str) -> tuple[dict[str, Any], dic
         if name in given:
             raise InputError(f"{place}: {name} is given twice.")
         if name is None:
-            if near := get_close_matches(key.lower(), [*_FIELDS, "expected"], n=1, cutoff=0.85):
-                meant = near[0] if near[0] in _FIELDS else "expected_output"
+            if meant := _mistyped_field(key):
                 raise InputError(f"{place}: unknown field {key!r}. Did you mean {meant!r}?")
             others[key] = value
         elif value is not None:
             given[name] = value
     return given, others
+
+
+@lru_cache(1024)
+def _mistyped_field(key: str) -> str | None:
+    near = get_close_matches(key.lower(), [*_FIELDS, "expected"], n=1, cutoff=0.85)
+    return next((name if name in _FIELDS else "expected_output" for name in near), None)
 
 
 def _text(value: object, place: str) -> str:
@@ -93,10 +98,15 @@ def _text(value: object, place: str) -> str:
     return str(value)
 
 
+def _object(value: Any, place: str) -> dict[str, Any]:
+    checked: dict[str, Any] = value if type(value) is dict else typed(value, dict[str, Any], place)
+    return checked
+
+
 def _listed(value: object, place: str) -> list[Any]:
     if isinstance(value, str):
         return [name for part in re.split(r"[,;|\n]", value) if (name := part.strip())]
-    return list(typed(value, list, place))
+    return value if type(value) is list else list(typed(value, list, place))
 
 
 def _tool_names(value: object, metadata: dict[str, Any], place: str) -> list[str]:

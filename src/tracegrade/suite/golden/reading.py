@@ -33,8 +33,8 @@ def load_cases(path: str | os.PathLike[str]) -> list[EvalCase]:
     """The cases in a JSON Lines, JSON, YAML or CSV file, by its suffix."""
     keep_private([path := Path(path)])
     # A workbook is told that its name is wrong, and not its encoding.
-    with text_of(path, "strict" if path.suffix.lower() in SUFFIXES else "replace") as text:
-        return _cases(_entries_in(text, format_of(path.suffix)))
+    with text_of(path, "strict" if path.suffix.lower() in ("", *SUFFIXES) else "replace") as text:
+        return _cases(_entries_in(text, format_of(path.suffix or ".jsonl")))
 
 
 def _cases(entries: Iterator[tuple[str, Any]]) -> list[EvalCase]:

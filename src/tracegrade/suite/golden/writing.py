@@ -1,18 +1,21 @@
 """Writing a file of golden cases, and making them from trusted runs."""
 
+import json
 import re
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import msgspec
 
 from tracegrade.files.text import CURLY_QUOTED
+from tracegrade.files.writing import atomic_write, is_stream
 from tracegrade.grading.golden import Question, lasting_tags
 from tracegrade.model.digest import digest
 from tracegrade.model.errors import InputError
 from tracegrade.model.feedback import ratings
 from tracegrade.model.runs import AgentRun, ToolUse
-from tracegrade.suite.golden.reading import format_of
+from tracegrade.suite.golden.reading import format_of, load_cases
 from tracegrade.suite.golden.tables import write_table
 
 _COLUMNS = ["case_id", "input", "expected_output", "expected_tool_calls", "conversation", "tags", "source_id"]
@@ -44,6 +47,22 @@ def write_golden(runs: Iterable[AgentRun], file: BinaryIO, suffix: str) -> tuple
 
 def write_cases(entries: list[dict[str, Any]], file: BinaryIO, suffix: str) -> None:
     file.write(_encode(entries, format_of(suffix)))
+
+
+def add_cases(entries: list[dict[str, Any]], path: Path) -> int:
+    """Adds those whose id is new to a file that may hold cases already, and returns how many."""
+    suffix = path.suffix or ".jsonl"
+    earlier = b"" if is_stream(path) or not path.exists() else path.read_bytes()
+    if earlier.strip():
+        known = {case.case_id for case in load_cases(path)}
+        if not (entries := [entry for entry in entries if entry["case_id"] not in known]):
+            return 0
+        if format_of(suffix) != "lines" or json.detect_encoding(earlier) not in ("utf-8", "utf-8-sig"):
+            raise InputError(f"{path} holds cases, and only JSON Lines in UTF-8 can be added to. Name a new file.")
+    with atomic_write(path) as file:
+        file.write(earlier and earlier.rstrip() + b"\n")
+        write_cases(entries, file, suffix)
+    return len(entries)
 
 
 def _entry(case_id: str, run: AgentRun) -> dict[str, Any]:

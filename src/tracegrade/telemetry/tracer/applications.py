@@ -1,6 +1,6 @@
 """Tracing an application that a command runs on cases, however that application sets up OpenTelemetry."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from typing import Any, cast
@@ -8,6 +8,8 @@ from typing import Any, cast
 from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider
 
+from tracegrade.model.cases import EvalCase
+from tracegrade.model.errors import InputError
 from tracegrade.model.spans import Event, LogRecord
 from tracegrade.otlp.values import plain, plain_attributes
 from tracegrade.suite.golden.failures import recorded_calls
@@ -16,7 +18,7 @@ from tracegrade.telemetry import logs
 from tracegrade.telemetry.tracer import capture
 from tracegrade.telemetry.tracer.facade import OTelTracer
 from tracegrade.telemetry.tracer.operations import F
-from tracegrade.telemetry.tracer.replay import NotRecorded, Replay
+from tracegrade.telemetry.tracer.replay import DECORATED_TOOLS, NotRecorded, Replay
 
 
 @contextmanager
@@ -83,6 +85,16 @@ class ReplayingTracer(OTelTracer):
                 return await traced(text)
 
         return cast(F, call_async if is_async(fn) else call)
+
+
+def refuse_live_tools(cases: Iterable[EvalCase], allowed: Collection[str]) -> None:
+    """Call it once the application is loaded. A recorded tool that it has not decorated would be executed."""
+    recorded = {call.name for case in cases for call in recorded_calls(case)}
+    if live := sorted(recorded.difference(DECORATED_TOOLS, allowed)):
+        raise InputError(
+            f"No @tracer.tool function is called {', '.join(live)}, so a replay would execute it. Decorate it, or "
+            f"if it is harmless, gone or decorated later, add --allow-tool {live[0]}."
+        )
 
 
 @contextmanager

@@ -23,6 +23,9 @@ _SHOWN_CHARACTERS = 200
 _FORBIDDEN = "TRACEGRADE_REPLAYING"
 """Set for the processes that a replaying one starts."""
 
+DECORATED_TOOLS: set[str] = set()
+"""The names of the tools that a replay can answer."""
+
 
 class NotRecorded(Exception):
     """Raised in place of a tool call that a replay cannot answer."""
@@ -95,6 +98,7 @@ def refuse_block(name: str) -> None:
 
 def replayable(fn: Function, name: str) -> Callable[[], Function]:
     """Gives what to call: `fn`, or in a replay what has the same sort of result, such as a coroutine."""
+    DECORATED_TOOLS.add(name)
 
     def call(*args: Any, **kwargs: Any) -> Any:
         replay = _replay_for(name)
