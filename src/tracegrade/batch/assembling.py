@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw, Struct, field
 
-from tracegrade.batch.partition import Entry, decode_record
+from tracegrade.batch.partition import Entry, records_in
 from tracegrade.files.spill import Row, merge_rows
 from tracegrade.importing import Fragment, ImportSettings, Route, Routes, Trace, join_fragments
 from tracegrade.importing.unread import MOST_NAMES, agent_like_names
@@ -16,8 +16,9 @@ from tracegrade.model.runs import AgentRun
 from tracegrade.model.spans import Record
 from tracegrade.pricing import PriceList, RatesUsed
 
-_TRACES_AT_ONCE = 32
-"""Taking several traces through each stage together keeps that stage's code in the processor's cache."""
+_TRACES_AT_ONCE = 12
+"""Taking several traces through each stage together keeps that stage's code in the processor's cache.
+Many more would push their own data out of it."""
 
 
 class ImportCounts(Struct):
@@ -54,7 +55,7 @@ class _Held(Struct, array_like=True):
     """A trace that waits for others: a fragment, a host, or a failed request with its routes."""
 
     fit: Fragment | None
-    records: list[Raw]
+    bundles: list[Raw]
     """Empty for a host whose runs have gone on already. It is here so that their repeats are not runs too."""
     failed: list[Route] = []
 
@@ -75,7 +76,7 @@ def assemble(
     """Traces that need others are set aside in `waiting`. Without that list, each group is already joined."""
     items = iter(groups.items())
     while some := list(islice(items, _TRACES_AT_ONCE)):
-        decoded = [list(map(decode_record, group)) for _, group in some]
+        decoded = [records_in(group) for _, group in some]
         if waiting is None:
             traces = [_join(key, records, settings) for (key, _), records in zip(some, decoded, strict=True)]
         else:
@@ -85,7 +86,7 @@ def assemble(
                 for (trace_id, group), trace in zip(some, read, strict=True)
                 if _goes_on(trace, trace_id, group, counts, waiting, stray_tools)
             ]
-        runs = [run for trace in traces for run in trace.runs()]
+        runs = Trace.runs_of_all(traces)
         counts.runs += len(runs)
         counts.unselected_runs += sum(len(trace.scopes) for trace in traces) - len(runs)
         for run in runs:
@@ -126,16 +127,16 @@ def _goes_on(
 
 def joined_entries(files: list[Path], counts: ImportCounts) -> Iterator[Entry]:
     """The records of the traces that waited, under a key for each group that they form."""
-    fragments = ((held.fit, held.records) for held in _held_in(files if counts.waiting_traces else []) if held.fit)
+    fragments = ((held.fit, held.bundles) for held in _held_in(files if counts.waiting_traces else []) if held.fit)
     for number, members in enumerate(join_fragments(fragments)):
         if members[0]:
-            yield from ((str(number), record) for records in members for record in records)
+            yield from ((str(number), bundle) for bundles in members for bundle in bundles)
     for number, held in enumerate(held for held in _held_in(files if counts.waiting_failures else []) if held.failed):
         verdict = counts.routes.judge(held.failed)
         if verdict == "no run":
             counts.ignored_traces += 1
         else:
-            yield from ((f"{_FAILED if verdict == 'run' else _GUESSED} {number}", record) for record in held.records)
+            yield from ((f"{_FAILED if verdict == 'run' else _GUESSED} {number}", bundle) for bundle in held.bundles)
 
 
 def _held_in(files: list[Path]) -> Iterator[_Held]:

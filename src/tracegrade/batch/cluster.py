@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from tracegrade.batch.buckets import BucketResult, BucketWorker, Unsaved
-from tracegrade.batch.partition import MIB, Losses, entries_of, noting_stray_tools, partition, tasks_of
+from tracegrade.batch.partition import MIB, Losses, entries_of, partition, tasks_of
 from tracegrade.batch.pool import WorkerLost
 from tracegrade.files.spill import Row
 from tracegrade.model.errors import InputError, import_extra
@@ -20,7 +20,7 @@ _Read = tuple[Losses, dict[int, list[Row]], set[str]]
 def _read(parts: list[Part], order: bytes, pickled_worker: bytes) -> _Read:
     losses, worker = Losses(), _unpickled(pickled_worker)
     stray_tools: set[str] = set()
-    entries = noting_stray_tools(entries_of(parts, losses), worker.handler.settings.dialects, stray_tools)
+    entries = entries_of(parts, losses, worker.handler.settings.dialects, stray_tools)
     by_bucket: dict[int, list[Row]] = {}
     for chunks in partition(entries, worker.buckets, order):
         for bucket, chunk in chunks.items():

@@ -11,9 +11,10 @@ from msgspec import Raw, Struct
 
 from tracegrade.dialects import Dialect
 from tracegrade.files.spill import Row, append_rows, in_key_order
-from tracegrade.importing import stray_tool_name
-from tracegrade.model.spans import KIND_CONSUMER, KIND_SERVER, Record, Span
+from tracegrade.importing import stray_tool_names
+from tracegrade.model.spans import Attributes, Record, Span
 from tracegrade.otlp import ReadProblem
+from tracegrade.otlp.budget import cached_when_small
 from tracegrade.sources import Part, read_part
 
 MIB = 1 << 20
@@ -21,16 +22,19 @@ MAX_BUCKETS = 128
 BUFFER_BYTES = 4 * MIB
 PROBLEMS_KEPT = 20
 _MOST_STRAY_TOOLS = 10_000
-_ENTRY_KINDS = (KIND_SERVER, KIND_CONSUMER)
+_NO_RESOURCE: Attributes = {}
 
 Entry: TypeAlias = tuple[str, object]
-"""The key of a group, and a record or whatever else is to be brought together under it."""
+"""The key of a group, and a bundle or whatever else is to be brought together under it."""
+Bundle: TypeAlias = tuple[bytes, list[Record]]
+"""Neighbouring records of one trace, after their resource. That stays encoded, as few are different."""
 Chunks: TypeAlias = dict[int, Row]
 """By bucket: some of its entries, under a key that sorts in the order of the input."""
 
-_encode_into = msgspec.msgpack.Encoder().encode_into
+_encode, _encode_into = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Encoder().encode_into
 _decode_entries = msgspec.msgpack.Decoder(list[tuple[str, Raw]]).decode
-decode_record = msgspec.msgpack.Decoder(Record).decode
+_decode_bundle = msgspec.msgpack.Decoder(Bundle).decode
+_decode_resource = cached_when_small(msgspec.msgpack.Decoder(Attributes).decode)
 
 
 class Losses(Struct):
@@ -72,23 +76,44 @@ def tasks_of(parts: list[Part], task_bytes: int) -> list[tuple[bytes, list[Part]
     return [(number.to_bytes(4, "big"), group) for number, group in enumerate(groups)]
 
 
-def entries_of(parts: list[Part], losses: Losses) -> Iterator[Entry]:
+def entries_of(
+    parts: list[Part], losses: Losses, dialects: tuple[Dialect, ...], stray_tools: set[str]
+) -> Iterator[Entry]:
+    """The parts' records by trace id. The names of tools that start traces of their own are added to `stray_tools`."""
     for part in parts:
         problems: list[ReadProblem] = []
         for records in read_part(part, problems):
-            for record in records:
-                yield record.trace_id, record
+            if len(stray_tools) < _MOST_STRAY_TOOLS:
+                stray_tools.update(stray_tool_names(records, dialects))
+            yield from _bundled(records)
         losses.add(problems, len(problems))
 
 
-def noting_stray_tools(entries: Iterable[Entry], dialects: tuple[Dialect, ...], names: set[str]) -> Iterator[Entry]:
-    for entry in entries:
-        span = entry[1]
-        if type(span) is Span and (not span.parent_id or span.kind in _ENTRY_KINDS):
-            name = stray_tool_name(span, dialects)
-            if name is not None and len(names) < _MOST_STRAY_TOOLS:
-                names.add(name)
-        yield entry
+def _bundled(records: list[Record]) -> list[Entry]:
+    """Takes the resource off each span."""
+    entries: list[Entry] = []
+    bundle: list[Record] = []
+    trace_id = resource = None
+    for record in records:
+        its_resource = _NO_RESOURCE
+        if type(record) is Span:
+            its_resource, record.resource = record.resource, _NO_RESOURCE
+        if record.trace_id != trace_id or its_resource is not resource:
+            trace_id, resource, bundle = record.trace_id, its_resource, []
+            entries.append((trace_id, (_encode(resource), bundle)))
+        bundle.append(record)
+    return entries
+
+
+def records_in(bundles: list[Raw]) -> list[Record]:
+    records: list[Record] = []
+    for encoded, bundle in map(_decode_bundle, bundles):
+        resource = _decode_resource(encoded)
+        for record in bundle:
+            if type(record) is Span:
+                record.resource = resource
+        records += bundle
+    return records
 
 
 def partition(entries: Iterable[Entry], buckets: int, order: bytes, stride: int = 1) -> Iterator[Chunks]:
@@ -135,9 +160,9 @@ def entries_in(chunk: bytes) -> list[tuple[str, Raw]]:
 
 
 def groups_in(chunks: Iterable[Row]) -> dict[str, list[Raw]]:
-    """Each group's records in the order of the input, still encoded: as objects they are several times larger."""
+    """Each group's entries in the order of the input, still encoded: as objects they are several times larger."""
     groups: dict[str, list[Raw]] = {}
     for _, chunk in in_key_order(chunks):
-        for key, record in _decode_entries(chunk):
-            groups.setdefault(key, []).append(record)
+        for key, entry in _decode_entries(chunk):
+            groups.setdefault(key, []).append(entry)
     return groups

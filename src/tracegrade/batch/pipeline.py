@@ -15,7 +15,6 @@ from tracegrade.batch.partition import (
     Losses,
     bucket_count,
     entries_of,
-    noting_stray_tools,
     partition,
     store,
     stored_buckets,
@@ -123,6 +122,6 @@ def _read(
 def _read_task(worker: BucketWorker, task: tuple[bytes, list[Part]]) -> tuple[Losses, set[str]]:
     losses, (order, parts) = Losses(), task
     stray_tools: set[str] = set()
-    entries = noting_stray_tools(entries_of(parts, losses), worker.handler.settings.dialects, stray_tools)
+    entries = entries_of(parts, losses, worker.handler.settings.dialects, stray_tools)
     store(partition(entries, worker.buckets, order), worker.folder / "traces")
     return losses, stray_tools

@@ -2,7 +2,7 @@
 
 from tracegrade.importing.cases import steps_of, to_case
 from tracegrade.importing.failures import Route, Routes
-from tracegrade.importing.fragments import Fragment, join_fragments, stray_tool_name
+from tracegrade.importing.fragments import Fragment, join_fragments, stray_tool_names
 from tracegrade.importing.importer import CaseImporter
 from tracegrade.importing.settings import ImportSettings
 from tracegrade.importing.traces import Trace, runs_of
@@ -17,6 +17,6 @@ __all__ = [
     "join_fragments",
     "runs_of",
     "steps_of",
-    "stray_tool_name",
+    "stray_tool_names",
     "to_case",
 ]

@@ -1,9 +1,8 @@
 """The operations of one run to its record."""
 
-from itertools import chain, takewhile
+from itertools import takewhile
 
-from tracegrade.dialects import STANDARD_CAPTURE_HINT, Operation
-from tracegrade.dialects.shapes.model import Message
+from tracegrade.dialects import STANDARD_CAPTURE_HINT
 from tracegrade.dialects.shapes.tools import read_documents
 from tracegrade.dialects.values import decode
 from tracegrade.importing.answer_tools import answer_in, answer_request
@@ -14,25 +13,43 @@ from tracegrade.importing.history import history
 from tracegrade.importing.media import SMALLEST_INLINE, MediaList
 from tracegrade.importing.model_calls import start_of
 from tracegrade.importing.replies import is_verdict
-from tracegrade.importing.scope import Scope
-from tracegrade.importing.settings import ImportSettings
+from tracegrade.importing.scope import Draft, Scope
 from tracegrade.importing.setup import add_setup
 from tracegrade.importing.tool_list import add_tools
 from tracegrade.importing.tree import WRAPPERS, Node
 from tracegrade.importing.turns import awaits_tools, ends_a_sentence, turn_start, user_text
 from tracegrade.importing.usage import add_usage
-from tracegrade.model.runs import AgentRun
 
 _EXPLAINED = frozenset(("truncated_attribute", "ambiguous_answer", "answer_blocked"))
 """The gaps that already say why a text is absent."""
 
 
-def fill_run(run: AgentRun, scope: Scope, origin_ns: int, settings: ImportSettings) -> None:
-    found = Message("tool")
-    main = scope.main_calls
-    _add_question(run, scope, main, found)
-    add_setup(run, scope, main)
-    ending = _read_ending(scope, main)
+def fill_runs(drafts: list[Draft]) -> None:
+    """Step by step for all of them, which keeps each step's code in the processor's cache."""
+    for step in (
+        _add_question,
+        add_setup,
+        _add_ending,
+        add_tools,
+        add_usage,
+        _add_documents,
+        _add_media,
+        _add_content_gaps,
+    ):
+        for draft in drafts:
+            try:
+                step(draft)
+            except OSError:
+                raise
+            except Exception:  # content of a shape that nobody foresaw costs this run's detail, not the import
+                draft.run.output = draft.run.tool_calls = None
+                draft.run.gaps += ["unreadable_span", "missing_spans"]
+                drafts = [other for other in drafts if other is not draft]
+
+
+def _add_ending(draft: Draft) -> None:
+    run, scope, main = draft.run, draft.scope, draft.main
+    ending = draft.ending = _read_ending(scope, main)
     run.output, run.error = ending.output, ending.error
     if ending.error is None and not ending.differs and _was_blocked(scope, main, ending):
         run.output = None
@@ -50,13 +67,6 @@ def fill_run(run: AgentRun, scope: Scope, origin_ns: int, settings: ImportSettin
         run.gaps.append("unfinished")
     if scope.broken:
         run.gaps.append("missing_spans")
-    add_tools(run, scope, origin_ns, found)
-    add_usage(run, scope, origin_ns)
-    retrievals = [node.op for node in scope.nodes if node.op.kind == "retrieval"]
-    if retrievals:
-        run.documents = list(dict.fromkeys(text for op in retrievals for text in _documents(op)))
-    _add_media(run, found, settings)
-    _add_content_gaps(run, scope, ending)
 
 
 def _was_blocked(scope: Scope, main: list[Node], ending: Ending) -> bool:
@@ -71,7 +81,8 @@ def _was_blocked(scope: Scope, main: list[Node], ending: Ending) -> bool:
     return False
 
 
-def _add_question(run: AgentRun, scope: Scope, main: list[Node], found: Message) -> None:
+def _add_question(draft: Draft) -> None:
+    run, scope, main = draft.run, draft.scope, draft.main
     first = main[0] if main else next((n for n in scope.nodes if n.op.kind in WRAPPERS and not n.side), scope.roots[0])
     wrappers = wrappers_of(first, scope.roots)
     prompt = first.op.prompt() if main else []
@@ -85,7 +96,7 @@ def _add_question(run: AgentRun, scope: Scope, main: list[Node], found: Message)
     start = turn_start(prompt)
     if start >= 0:
         run.history = history(prompt[:start], first.op) if start > 1 or (start and prompt[0].role != "system") else []
-        found.attachments += prompt[start].attachments
+        draft.found.attachments += prompt[start].attachments
 
 
 def _query_in(prompted: str, scope: Scope) -> str | None:
@@ -103,9 +114,9 @@ def _read_ending(scope: Scope, main: list[Node]) -> Ending:
     last = main[-1] if main else wrappers[-1] if wrappers else scope.roots[-1]
     ending = read_ending(wrappers_of(last, scope.roots), [call.op for call in main])
     if ending.error is None:
-        around = [root, *scope.above] if root and root.op.kind != "tool" else scope.above
-        if error := next(filter(None, map(failure_of, around)), None):
-            return Ending(error=error)
+        for node in [root, *scope.above] if root and root.op.kind != "tool" else scope.above:
+            if error := failure_of(node):
+                return Ending(error=error)
         if scope.closing_words and not any(node.op.outputs for node in scope.roots):
             return Ending(scope.closing_words)
     if ending.error is None and main and awaits_tools(last.op.reply()):
@@ -132,28 +143,38 @@ def _take_answer_tool(ending: Ending, scope: Scope, last: Node) -> None:
             ending.output = answer
 
 
-def _documents(op: Operation) -> list[str]:
-    return next(filter(None, (read_documents(op.data(place)) for place in op.outputs)), [])
+def _add_documents(draft: Draft) -> None:
+    texts: list[str] = []
+    for node in draft.scope.nodes:
+        if node.op.kind == "retrieval":
+            texts += next(filter(None, map(read_documents, map(node.op.data, node.op.outputs))), ())
+    if texts:
+        draft.run.documents = list(dict.fromkeys(texts))
 
 
-def _add_media(run: AgentRun, found: Message, settings: ImportSettings) -> None:
-    media = MediaList(settings.media_dir)
-    for attachment in found.attachments:
+def _add_media(draft: Draft) -> None:
+    run, media = draft.run, MediaList(draft.settings.media_dir)
+    for attachment in draft.found.attachments:
         media.add(attachment)
     if run.input and len(run.input) >= SMALLEST_INLINE:
         run.input = media.take_from(run.input)
     if run.output and len(run.output) >= SMALLEST_INLINE:
         run.output = media.take_from(run.output)
+    uses = list(run.tool_calls or ())
     for turn in run.history:
         turn["content"] = media.take_from(turn["content"])
-    for use in chain(run.tool_calls or (), *(turn.get("tool_calls", ()) for turn in run.history)):
+        uses += turn.get("tool_calls", ())
+    for use in uses:
         use.arguments, use.result = media.take_from(use.arguments), media.take_from(use.result)
     run.media = list(media.items)
 
 
-def _add_content_gaps(run: AgentRun, scope: Scope, ending: Ending) -> None:
+def _add_content_gaps(draft: Draft) -> None:
+    run, scope, ending = draft.run, draft.scope, draft.ending
     ops = [node.op for node in scope.nodes]
-    run.gaps += [gap for op in ops for gap in op.gaps]
+    for op in ops:
+        if op.gaps:
+            run.gaps += op.gaps
     run.input, run.output = withhold_cut_text(run.input, ops, run.gaps), withhold_cut_text(run.output, ops, run.gaps)
     if run.gaps and not _EXPLAINED.isdisjoint(run.gaps):
         return

@@ -19,13 +19,14 @@ from tracegrade.importing.scope import Scope
 from tracegrade.importing.tool_calls import bare_name, request_signature, span_signature
 from tracegrade.importing.turns import awaits_tools, latest_exchange, requests_in, user_text
 from tracegrade.model.digest import digest
-from tracegrade.model.spans import Span
+from tracegrade.model.spans import KIND_CONSUMER, KIND_SERVER, Record, Span
 
 MAX_PAUSE_NS = 3600 * 10**9
 """A loop that has waited this long for its next fragment is closed as unfinished."""
 CLOCK_SLACK_NS = 10**9
 ANY_LINKED = "*"
 """Among the names of stray tools: some stray call names its run by a link, so any run may be meant."""
+_ENTRY_KINDS = (KIND_SERVER, KIND_CONSUMER)
 
 T = TypeVar("T")
 
@@ -45,14 +46,17 @@ class Fragment(Struct, array_like=True, gc=False):
     """For a trace of nothing but model calls: the keys by which a host may know the first."""
 
 
-def stray_tool_name(span: Span, dialects: tuple[Dialect, ...]) -> str | None:
-    """Asked of root and server spans as they are first read, so that only runs that want such a tool need wait."""
-    if not span.attributes or stated_kind(span, dialects) in ("agent", "workflow"):
-        return None
-    op = read_span(span, dialects)
-    if span.links and op.kind in ("tool", "model") and not span.parent_id:
-        return ANY_LINKED
-    return bare_name(op.tool_name) if op.kind == "tool" else None
+def stray_tool_names(records: list[Record], dialects: tuple[Dialect, ...]) -> Iterator[str]:
+    """Asked as spans are first read, so that only runs that want a tool which starts its own trace need wait."""
+    for span in records:
+        if type(span) is not Span or (span.parent_id and span.kind not in _ENTRY_KINDS) or not span.attributes:
+            continue
+        if stated_kind(span, dialects) not in ("agent", "workflow"):
+            op = read_span(span, dialects)
+            if span.links and op.kind in ("tool", "model") and not span.parent_id:
+                yield ANY_LINKED
+            elif op.kind == "tool":
+                yield bare_name(op.tool_name)
 
 
 def _keys(requests: list[ToolRequest]) -> list[str]:

@@ -3,23 +3,27 @@
 from itertools import islice
 
 from tracegrade.dialects.instructions import system_prompt_of, tools_recorded_on, tools_requested_by
-from tracegrade.importing.scope import Scope
+from tracegrade.importing.scope import Draft
 from tracegrade.importing.tree import WRAPPERS, Node
-from tracegrade.model.runs import AgentRun, OfferedTool
+from tracegrade.model.runs import OfferedTool
 
 _NEAREST_STEPS = 12
 
 
-def add_setup(run: AgentRun, scope: Scope, main: list[Node]) -> None:
+def add_setup(draft: Draft) -> None:
     """The system prompt is the first main call's. The tools are those that any of the run's agents was offered."""
+    run, scope, main = draft.run, draft.scope, draft.main
     first = main[0] if main else scope.roots[0]
     run.system_prompt = _system_prompt(first)
     openers: dict[object, Node] = {}
+    side_calls = []
     for call in scope.calls:
-        if not call.side:
+        if call.side:
+            side_calls.append(call)
+        else:
             place = _steps_above(call) if scope.has_stages else None
             openers.setdefault((call.agent, call.tool, place, call.op.layout.fields.get("tools_offered")), call)
-    others = [*openers.values(), *(call for call in scope.calls if call.side)]
+    others = [*openers.values(), *side_calls]
     for call in others if len(others) > 1 else ():
         if (text := _system_prompt(call)) and text != run.system_prompt:
             run.other_prompts.setdefault(_name_beside(call, first), text)

@@ -8,7 +8,7 @@ from tracegrade.dialects.shapes.model import Message, ToolReply
 from tracegrade.importing.answer_tools import is_answer_tool
 from tracegrade.importing.content import wants_tools
 from tracegrade.importing.model_calls import start_of
-from tracegrade.importing.scope import Scope
+from tracegrade.importing.scope import Draft, Scope
 from tracegrade.importing.tool_calls import sightings, tool_use
 from tracegrade.importing.tool_requests import ModelTurn, remembered_steps, requested_steps
 from tracegrade.importing.tree import WRAPPERS, Node
@@ -18,11 +18,11 @@ from tracegrade.model.runs import AgentRun, ToolUse
 from tracegrade.model.spans import TRACE_SUMMARY_ID
 
 
-def add_tools(run: AgentRun, scope: Scope, origin_ns: int, found: Message) -> None:
-    """The run's output must be set already. Attachments in results are added to `found`."""
-    main = scope.main_calls
+def add_tools(draft: Draft) -> None:
+    """The run's output must be set already."""
+    run, scope, main = draft.run, draft.scope, draft.main
     steps, turn = _steps(run, scope, main)
-    uses = _uses(run, scope, steps, turn, origin_ns, found) if steps or scope.tools else []
+    uses = _uses(draft, steps, turn) if steps or scope.tools else []
     if scope.tools or _messages_tell(run, scope, main, turn):
         run.tool_calls = uses
         if scope.tools and not requests_in(turn) and _a_request_left_no_span(scope, main):
@@ -43,7 +43,7 @@ def _steps(run: AgentRun, scope: Scope, main: list[Node]) -> tuple[list[ModelTur
     """Every step that the messages show, and this turn's messages as the last call saw them."""
     steps = requested_steps(scope.calls)
     if main:
-        holder = next((call for call in reversed(main) if call.op.inputs), main[-1])
+        holder = main[-1] if main[-1].op.inputs else next((c for c in reversed(main) if c.op.inputs), main[-1])
         turn = this_turn(holder.op.prompt())
     else:
         holder = next((node for node in scope.nodes if node.op.kind in WRAPPERS and node.op.outputs), scope.roots[0])
@@ -56,17 +56,16 @@ def _steps(run: AgentRun, scope: Scope, main: list[Node]) -> tuple[list[ModelTur
     return steps, turn
 
 
-def _uses(
-    run: AgentRun, scope: Scope, steps: list[ModelTurn], turn: list[Message], origin_ns: int, found: Message
-) -> list[ToolUse]:
+def _uses(draft: Draft, steps: list[ModelTurn], turn: list[Message]) -> list[ToolUse]:
+    run, scope = draft.run, draft.scope
     told: dict[str | None, ToolReply] = {
         reply.call_id: reply for message in turn for reply in message.replies if reply.call_id
     }
     uses: list[ToolUse] = []
     previous, number = None, -1
-    last = next(reversed(scope.main_calls), None)
+    last = draft.main[-1] if draft.main else None
     for seen in sightings(steps, _tool_spans(scope, steps)):
-        use = tool_use(seen, scope.calls, told, found)
+        use = tool_use(seen, scope.calls, told, draft.found)
         never_ran = seen.node is None and use.result is None and use.succeeded is None
         if use.name == scope.answer_tool or is_answer_tool(use.name):
             continue
@@ -82,7 +81,7 @@ def _uses(
         if seen.node:
             if not (seen.node.op.tool_name or seen.step):  # it may have been any tool
                 run.gaps.append("missing_spans")
-            use.start_ms, use.latency_ms = timing(seen.node.op.span, origin_ns)
+            use.start_ms, use.latency_ms = timing(seen.node.op.span, draft.origin_ns)
         uses.append(use)
     return uses
 

@@ -6,13 +6,14 @@ from operator import attrgetter
 from msgspec import Struct
 
 from tracegrade.dialects.http import request_served
+from tracegrade.dialects.shapes.model import Message
 from tracegrade.importing.annotations import add_annotations
-from tracegrade.importing.assembly import fill_run
+from tracegrade.importing.assembly import fill_runs
 from tracegrade.importing.failures import Route, Routes, failure_of, routes_of, service_of
 from tracegrade.importing.fragments import Fragment, fragment_of, host_of
 from tracegrade.importing.labels import add_attributes, add_labels, is_selected, operations_of
 from tracegrade.importing.model_calls import merge_twins, start_of
-from tracegrade.importing.scope import Scope
+from tracegrade.importing.scope import Draft, Scope
 from tracegrade.importing.settings import ImportSettings
 from tracegrade.importing.splitting import find_side_calls, split
 from tracegrade.importing.tool_calls import without_twins
@@ -101,10 +102,20 @@ class Trace(Struct):
 
     def runs(self) -> list[AgentRun]:
         """The runs that the settings select, not yet priced. Call it once."""
-        runs = [run for scope in self.scopes if (run := _run_of(scope, self.settings))]
-        for node in self.tree.nodes:  # these make cycles, which would keep the spans until the next collection
-            node.top = node.last_child = None
-        return runs
+        return self.runs_of_all([self])
+
+    @staticmethod
+    def runs_of_all(traces: list["Trace"]) -> list[AgentRun]:
+        drafts = [draft for trace in traces for scope in trace.scopes if (draft := _draft_of(scope, trace.settings))]
+        fill_runs(drafts)
+        for draft in drafts:
+            add_attributes(draft.run, draft.scope)
+            if draft.run.gaps:
+                draft.run.gaps = sorted(set(draft.run.gaps))
+        for trace in traces:
+            for node in trace.tree.nodes:  # these make cycles, which would keep the spans until the next collection
+                node.top = node.last_child = None
+        return [draft.run for draft in drafts]
 
 
 def _joined(scopes: list[Scope]) -> Scope:
@@ -133,7 +144,7 @@ def runs_of(records: Iterable[Record], settings: ImportSettings = _DEFAULTS) -> 
     return Trace.read(records, settings).runs()
 
 
-def _run_of(scope: Scope, settings: ImportSettings) -> AgentRun | None:
+def _draft_of(scope: Scope, settings: ImportSettings) -> Draft | None:
     span = scope.roots[0].op.span
     ops = operations_of(scope)
     if not is_selected(ops, span.trace_id, span.start_ns, settings.selection):
@@ -146,14 +157,4 @@ def _run_of(scope: Scope, settings: ImportSettings) -> AgentRun | None:
         if end_ns >= span.start_ns and not root_is_missing:
             run.latency_ms = (end_ns - span.start_ns) // 1000 / 1000
     add_labels(run, ops, settings)
-    try:
-        fill_run(run, scope, span.start_ns, settings)
-    except OSError:
-        raise
-    except Exception:  # content of a shape that nobody foresaw costs this run's detail, not the import
-        run.output = run.tool_calls = None
-        run.gaps += ["unreadable_span", "missing_spans"]
-    add_attributes(run, scope)
-    if run.gaps:
-        run.gaps = sorted(set(run.gaps))
-    return run
+    return Draft(run, scope, scope.main_calls, span.start_ns, settings, Message("tool"))

@@ -9,7 +9,7 @@ from tracegrade.dialects import Operation
 from tracegrade.dialects.shapes.responses import standard_finish_reason
 from tracegrade.dialects.tokens import COUNT_FIELDS, Tokens
 from tracegrade.importing.model_calls import start_of
-from tracegrade.importing.scope import Scope
+from tracegrade.importing.scope import Draft, Scope
 from tracegrade.importing.tree import WRAPPERS, Node
 from tracegrade.importing.turns import awaits_tools
 from tracegrade.model.runs import AgentRun, ModelCall, Usage
@@ -29,7 +29,8 @@ def timing(span: Span, origin_ns: int) -> tuple[float | None, float | None]:
     return (span.start_ns - origin_ns) // 1000 / 1000, latency_ms
 
 
-def add_usage(run: AgentRun, scope: Scope, origin_ns: int) -> None:
+def add_usage(draft: Draft) -> None:
+    run, scope, origin_ns = draft.run, draft.scope, draft.origin_ns
     calls = scope.calls
     _complete(scope)
     # An embedding with neither provider nor usage was computed in the process, so it is no request.
@@ -161,7 +162,7 @@ def _finish_reason(op: Operation) -> str | None:
 
 
 def total_usage(calls: list[ModelCall]) -> Usage:
-    billed = [call for call in calls if not call.refused]
+    billed = [call for call in calls if call.error is None or not call.refused]
     if not billed:
         return Usage()
     usage = Usage(0, 0)
