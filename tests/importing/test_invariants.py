@@ -24,7 +24,7 @@ from tracegrade import (
     OTLPImporter,
     RegexMatch,
 )
-from tracegrade.dialects import DIALECTS, read_span
+from tracegrade.dialects import DIALECTS, planner, read_span
 from tracegrade.importing import runs_of, to_case
 from tracegrade.model.spans import STATUS_ERROR, Span
 from tracegrade.otlp.writing import encode_json
@@ -135,7 +135,7 @@ def test_stripping_content_or_usage_never_turns_a_failure_into_a_pass(records, u
     before, after = verdicts(records), verdicts(without(records, unwanted))
     turned = {key[1] for key in after if after[key] == "pass" and before.get(key) == "fail"}
     # An error that a tool returned as its value goes with the content, and its span then says that it ran well.
-    ops = (read_span(record, DIALECTS) for record in records if isinstance(record, Span))
+    ops = (read_span(record, planner(DIALECTS)) for record in records if isinstance(record, Span))
     raised = any(op.kind == "tool" and op.span.status == STATUS_ERROR for op in ops)
     assert turned <= (set() if raised else {"no_tool_errors"})
 

@@ -16,7 +16,7 @@ from tracegrade.model.runs import AgentRun
 from tracegrade.model.spans import Record
 from tracegrade.pricing import PriceList, RatesUsed
 
-_TRACES_AT_ONCE = 12
+AT_ONCE = 12
 """Taking several traces through each stage together keeps that stage's code in the processor's cache.
 Many more would push their own data out of it."""
 
@@ -75,7 +75,7 @@ def assemble(
 ) -> Iterator[AgentRun]:
     """Traces that need others are set aside in `waiting`. Without that list, each group is already joined."""
     items = iter(groups.items())
-    while some := list(islice(items, _TRACES_AT_ONCE)):
+    while some := list(islice(items, AT_ONCE)):
         decoded = [records_in(group) for _, group in some]
         if waiting is None:
             traces = [_join(key, records, settings) for (key, _), records in zip(some, decoded, strict=True)]

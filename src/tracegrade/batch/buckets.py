@@ -4,7 +4,7 @@ import pickle
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import msgspec
 from msgspec import Raw, Struct
 
-from tracegrade.batch.assembling import ImportCounts, assemble
+from tracegrade.batch.assembling import AT_ONCE, ImportCounts, assemble
 from tracegrade.batch.partition import MIB, Chunks, Entry, entries_in, groups_in, partition, store, stored_buckets
 from tracegrade.files.spill import Row, append_rows, in_key_order, merge_rows, read_rows
 from tracegrade.importing import ImportSettings
@@ -145,11 +145,10 @@ class BucketWorker:
             handler, waiting = self.handler, rows[-1] if contents == "traces" else None
             runs = assemble(groups_in(chunks), handler.settings, handler.prices, result.counts, waiting, stray_tools)
             groups = self._unkeyed(runs, keyed)
-        outlets = [(sink.add, its_rows.append) for sink, its_rows in zip(result.sinks, rows, strict=False)]
-        for order, item in self.handler.items(groups, result.counts.of_handler):
-            for add, keep in outlets:
-                if (row := add(item)) is not None:
-                    keep((order, row))
+        items = iter(self.handler.items(groups, result.counts.of_handler))
+        while some := list(islice(items, AT_ONCE)):
+            for sink, its_rows in zip(result.sinks, rows, strict=False):
+                its_rows += [(order, row) for order, item in some if (row := sink.add(item)) is not None]
         return Unsaved(
             result, list(map(in_key_order, rows)), list(partition(keyed, self.buckets, b"")) if keyed else []
         )

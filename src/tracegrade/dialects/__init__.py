@@ -39,12 +39,21 @@ from tracegrade.dialects import (
     vercel,
     voltagent,
 )
-from tracegrade.dialects.dialect import Dialect, read_span
+from tracegrade.dialects.dialect import Dialect, planner, read_span
 from tracegrade.dialects.genai import STANDARD_CAPTURE_HINT
 from tracegrade.dialects.mapping import AttributeMapping
 from tracegrade.dialects.operation import Kind, Operation
 
-__all__ = ["DIALECTS", "STANDARD_CAPTURE_HINT", "AttributeMapping", "Dialect", "Kind", "Operation", "read_span"]
+__all__ = [
+    "DIALECTS",
+    "STANDARD_CAPTURE_HINT",
+    "AttributeMapping",
+    "Dialect",
+    "Kind",
+    "Operation",
+    "planner",
+    "read_span",
+]
 
 # In order of precedence: a producer's own attributes outrank the general ones that it also writes.
 DIALECTS = (

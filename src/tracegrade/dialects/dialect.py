@@ -4,8 +4,10 @@ import fnmatch
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import NamedTuple
+from functools import lru_cache, partial
+from typing import TypeAlias
+
+from msgspec import Struct
 
 from tracegrade.dialects.app_attributes import is_app_attribute, is_passed_on
 from tracegrade.dialects.operation import Kind, Layout, Operation
@@ -24,7 +26,7 @@ TEXT_FIELDS = (
 TOKEN_FIELDS = (*(f"{name}_tokens" for name in COUNT_FIELDS), "web_searches")
 FIELDS = (*TEXT_FIELDS, *TOKEN_FIELDS, "inputs", "outputs", "system_prompt", "tools_offered")
 MAX_ERROR_CHARS = 2000
-_BARE = {"error.type"}
+_BARE = ((), ("error.type",))
 # Exceptions that frameworks raise to pause for a person, to hand over or to end a stream.
 _STEERING = re.compile(
     r"[(\[]?(\w+\.)*(?:(?P<pause>(Graph|Node|Tool)?Interrupt(Exception|Error)?|CallDeferred|ApprovalRequired"
@@ -77,7 +79,7 @@ class Dialect:
                 raise InputError(f"Dialect {self.name!r}: give {name!r} a list of attribute names, not one text.")
 
 
-class _Plan(NamedTuple):
+class _Plan(Struct, gc=False):
     """What to look up on any span with one set of attribute names."""
 
     kinds: list[tuple[str, Mapping[str, Kind]]]
@@ -95,7 +97,15 @@ class _Plan(NamedTuple):
     """Attributes whose names say that they hold a tool's outcome, each with the word that says so."""
 
 
-@lru_cache(maxsize=1024)
+Planner: TypeAlias = Callable[[tuple[str, ...], str, str, str], _Plan]
+
+
+@lru_cache(maxsize=16)
+def planner(dialects: tuple[Dialect, ...]) -> Planner:
+    """What reads spans with these dialects. It remembers its plans."""
+    return lru_cache(maxsize=1024)(partial(_plan, dialects))
+
+
 def _plan(dialects: tuple[Dialect, ...], keys: tuple[str, ...], bare_name: str, scope: str, version: str) -> _Plan:
     present, listed = set(keys), "\n" + "\n".join(keys)
     spoken = [d for d in dialects if _speaks(d, present, listed, bare_name, scope, version)]
@@ -167,53 +177,52 @@ def _spelled(kinds: Mapping[str, Kind]) -> dict[str, Kind]:
     return {spelling: kind for value, kind in kinds.items() for spelling in (value.lower(), value.upper(), value)}
 
 
-def stated_kind(span: Span, dialects: tuple[Dialect, ...]) -> Kind | None:
+def stated_kind(span: Span, plan_for: Planner) -> Kind | None:
     """What the tables alone say, which is quicker than reading the span."""
-    return _kind_in(span, _plan(dialects, tuple(span.attributes), "", span.scope, span.scope_version).kinds)
+    return _kind_in(span, plan_for(tuple(span.attributes), "", span.scope, span.scope_version).kinds)
 
 
 def _kind_in(span: Span, kinds: list[tuple[str, Mapping[str, Kind]]]) -> Kind | None:
     for key, table in kinds:
-        word = str(span.attributes[key])
-        if kind := table.get(word) or table.get(word.strip('"').lower()):
+        word = span.attributes[key]
+        if kind := (type(word) is str and table.get(word)) or table.get(str(word).strip('"').lower()):
             return kind
     return None
 
 
-def read_span(span: Span, dialects: tuple[Dialect, ...]) -> Operation:
+def read_span(span: Span, plan_for: Planner) -> Operation:
     attributes = span.attributes
-    bare_name = span.name if attributes.keys() <= _BARE else ""
-    plan = _plan(dialects, tuple(attributes), bare_name, span.scope, span.scope_version)
-    kinds, texts, counts, inputs, outputs, refiners, capture_hint, cache_apart, layout, spare_usage, outcomes = plan
-    op = Operation(span, capture_hint, layout, _kind_in(span, kinds) if kinds else None)
-    for key, name in texts:  # worst first, so that the best is written last
+    keys = tuple(attributes)
+    plan = plan_for(keys, span.name if keys in _BARE else "", span.scope, span.scope_version)
+    op = Operation(span, plan.capture_hint, plan.layout, _kind_in(span, plan.kinds) if plan.kinds else None)
+    for key, name in plan.texts:  # worst first, so that the best is written last
         value = attributes[key]
         if value and (type(value) is str or (value := as_text(value))):
             setattr(op, name, value)
-    if counts:
+    if plan.counts:
         tokens = Tokens()
-        for key, name in counts:
+        for key, name in plan.counts:
             value = attributes[key]
             if (type(value) is int and 0 <= value <= MAX_COUNT) or (value := as_count(value)) is not None:
                 setattr(tokens, name, value)
-        op.tokens = settle(tokens, cache_apart=cache_apart)
-    for key in inputs:
+        op.tokens = settle(tokens, cache_apart=plan.cache_apart)
+    for key in plan.inputs:
         op.inputs.append(attributes[key])
-    for key in outputs:
+    for key in plan.outputs:
         op.outputs.append(attributes[key])
-    for refine in refiners:
+    for refine in plan.refiners:
         try:
             refine(span, op)
         except Exception:  # odd attributes cost this span's detail, not the import
             op.gaps += ("unreadable_span",)
-    if spare_usage and op.kind == "model" and not (op.tokens and op.tokens.cache_read is not None):
-        _add_spare_usage(op, spare_usage)
+    if plan.spare_usage and op.kind == "model" and not (op.tokens and op.tokens.cache_read is not None):
+        _add_spare_usage(op, plan.spare_usage)
     if op.tokens and op.tokens.total and op.tokens.reasoning is None:
         add_hidden_thinking(op.tokens, op.response_model or op.request_model or op.provider or "")
     if span.events and op.kind == "tool" and not any(op.outputs):  # some record the exception, and leave the status
         op.error = op.error or exception_text(span)
-    if outcomes and op.kind == "tool" and not op.error:
-        op.error = _stated_error(span, outcomes)
+    if plan.outcomes and op.kind == "tool" and not op.error:
+        op.error = _stated_error(span, plan.outcomes)
     if span.status == STATUS_ERROR or op.error:
         op.error = (exception_text(span) or span.status_message or op.error or "error")[:MAX_ERROR_CHARS]
         if steering := _STEERING.match(op.error) or _STEERING.match(str(attributes.get("error.type"))):

@@ -14,6 +14,7 @@ from tracegrade.model.spans import Attributes
 MAX_NESTING = 100
 
 _decode_json = msgspec.json.Decoder().decode
+_encode_json = msgspec.json.Encoder().encode
 _WORDS = "redacted|elided|masked|hidden|filtered|omitted|scrubbed|removed|not specified|not serializable"
 _PLACEHOLDER = re.compile(
     rf"(?:[\[<]|__|\*+)(?:content[ _])?(?:{_WORDS})(?:[ _:][^\]>]{{0,60}})?(?:[\]>]|__|\*+)"
@@ -24,7 +25,7 @@ _OPENS_STRUCTURE = re.compile(r'\[\s*[\[{]|\{\s*"')
 
 
 def is_placeholder(text: str) -> bool:
-    return text[:1] in "[<_*rR" and len(text) < 80 and _PLACEHOLDER.fullmatch(text) is not None
+    return len(text) < 80 and text[:1] in "[<_*rR" and _PLACEHOLDER.fullmatch(text) is not None
 
 
 def decode(value: Any) -> Any:
@@ -106,17 +107,17 @@ def is_true(value: Any) -> bool:
 
 
 def as_dict(value: Any) -> dict[str, Any]:
-    data = decode(value)
+    data = decode(value) if type(value) is str else value
     return data if type(data) is dict else {}
 
 
 def as_list(value: Any) -> list[Any]:
-    data = decode(value)
+    data = decode(value) if type(value) is str else value
     return data if type(data) is list else []
 
 
 def to_json(value: Any) -> str:
-    return msgspec.json.encode(value).decode()
+    return _encode_json(value).decode()
 
 
 def unflatten(attributes: Attributes, prefix: str) -> dict[str, Any]:

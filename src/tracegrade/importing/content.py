@@ -57,8 +57,10 @@ def _guess_question(op: Operation, prompted: str | None) -> str | None:
 
 
 def wants_tools(op: Operation) -> bool:
+    if awaits_tools(op.reply()):
+        return True
     reason = (op.finish_reason or "").lower()
-    return awaits_tools(op.reply()) or ("tool" in reason or "function" in reason)
+    return "tool" in reason or "function" in reason
 
 
 def read_ending(wrappers: list[Operation], calls: list[Operation]) -> Ending:

@@ -12,7 +12,7 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
-from tracegrade.dialects import Dialect, Operation, read_span
+from tracegrade.dialects import Dialect, Operation, planner, read_span
 from tracegrade.dialects.dialect import stated_kind
 from tracegrade.dialects.shapes.model import ToolRequest
 from tracegrade.importing.scope import Scope
@@ -48,11 +48,12 @@ class Fragment(Struct, array_like=True, gc=False):
 
 def stray_tool_names(records: list[Record], dialects: tuple[Dialect, ...]) -> Iterator[str]:
     """Asked as spans are first read, so that only runs that want a tool which starts its own trace need wait."""
+    plan_for = planner(dialects)
     for span in records:
         if type(span) is not Span or (span.parent_id and span.kind not in _ENTRY_KINDS) or not span.attributes:
             continue
-        if stated_kind(span, dialects) not in ("agent", "workflow"):
-            op = read_span(span, dialects)
+        if stated_kind(span, plan_for) not in ("agent", "workflow"):
+            op = read_span(span, plan_for)
             if span.links and op.kind in ("tool", "model") and not span.parent_id:
                 yield ANY_LINKED
             elif op.kind == "tool":

@@ -20,7 +20,9 @@ MAX_ATTRIBUTES = 48
 
 def operations_of(scope: Scope) -> list[Operation]:
     """The run's own operations, outermost first and side calls last, then those above it."""
-    ops = [node.op for node in scope.nodes if not node.side] + [node.op for node in scope.nodes if node.side]
+    ops = [node.op for node in scope.nodes if not node.side]
+    if len(ops) < len(scope.nodes):
+        ops += [node.op for node in scope.nodes if node.side]
     if (first := scope.nodes[0]).parent:
         ops += [node.op for node in first.parent.lineage()]
     return ops
@@ -42,11 +44,12 @@ def add_labels(run: AgentRun, ops: list[Operation], settings: ImportSettings) ->
             resource = op.span.resource
         if op.agent_name and (run.agent is None or (op.kind == "agent" and agent_kind == "workflow")):
             run.agent, agent_kind = op.agent_name, op.kind
-        run.conversation_id = run.conversation_id or op.conversation_id
-        run.case_id = run.case_id or op.case_id
-        run.user_id = run.user_id or op.user_id
-        run.release = run.release or op.release
-        run.environment = run.environment or op.environment
+        if op.conversation_id or op.case_id or op.user_id or op.release or op.environment:
+            run.conversation_id = run.conversation_id or op.conversation_id
+            run.case_id = run.case_id or op.case_id
+            run.user_id = run.user_id or op.user_id
+            run.release = run.release or op.release
+            run.environment = run.environment or op.environment
         if op.tags:
             run.tags += [tag for tag in op.tags if tag not in run.tags]
     run.release = run.release or as_text(first_of(resource, *RELEASE))

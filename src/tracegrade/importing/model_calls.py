@@ -18,14 +18,14 @@ _MODEL_DECORATION = re.compile(r"^.*/|[-@](\d{4}-?\d\d-?\d\d|latest)$")
 
 
 start_of: Callable[[Node], int] = attrgetter("op.span.start_ns")
-_host_of = attrgetter("host")
+_host_of, _is_inferred = attrgetter("host"), attrgetter("op.inferred")
 
 
 def distinct_calls(nodes: list[Node]) -> list[Node]:
     """From model spans in tree order, one node per request in order of starting, with all their detail."""
     if len(nodes) < 2:
         return nodes
-    if any(node.op.inferred for node in nodes):
+    if any(map(_is_inferred, nodes)):
         nodes = _without_echoes(nodes)
     calls = _merge_nested(nodes) if any(map(_host_of, nodes)) else nodes
     calls.sort(key=start_of)

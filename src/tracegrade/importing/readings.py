@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tracegrade.dialects import Operation, read_span
+from tracegrade.dialects import Operation, planner, read_span
 from tracegrade.dialects.dialect import TEXT_FIELDS
 from tracegrade.dialects.tokens import COUNT_FIELDS
 from tracegrade.dialects.values import to_json
@@ -146,7 +146,7 @@ def _as_text(value: Any) -> str:
 def _unread(span: Span, settings: ImportSettings) -> dict[str, int]:
     """Read the span again, all of its content included, and see what is left."""
     watched = _Watched(span.attributes)
-    op = read_span(replace(span, attributes=watched), settings.dialects)
+    op = read_span(replace(span, attributes=watched), planner(settings.dialects))
     for place in op.inputs + op.outputs:
         op.data(place)
     if op.kind:

@@ -148,8 +148,11 @@ def is_one_loop(calls: list[Node], tools: list[Node]) -> bool:
     if len(calls) < 2:
         return True
     first, last = calls[0].op, calls[-1].op
-    if calls[0].top is not calls[-1].top or not all(wants_tools(call.op) for call in calls[:-1]):
+    if calls[0].top is not calls[-1].top:
         return False
+    for call in calls[:-1]:
+        if not wants_tools(call.op):
+            return False
     if user_text(first.prompt()) != user_text(last.prompt()):
         return False
     asked = requests_in(first.reply())

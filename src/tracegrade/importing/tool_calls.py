@@ -4,6 +4,7 @@ import re
 from collections import deque
 from collections.abc import Callable
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 from msgspec import Struct
@@ -28,6 +29,7 @@ _NO_ARGUMENTS = ("", '""', "null", "None", "[]", "()")
 _ENVELOPE_KEYS = frozenset(
     ("output", "result", "content", "value", "data", "response", "text", "observation", "return_value")
 )
+_time_of = attrgetter("time_ns")
 
 
 class Sighting(Struct, eq=False, gc=False):
@@ -36,6 +38,7 @@ class Sighting(Struct, eq=False, gc=False):
     time_ns: int
     node: Node | None = None
     step: ModelTurn | None = None
+    request: ToolRequest | None = None
     position: int = 0
 
 
@@ -119,31 +122,41 @@ def _span_arguments(op: Operation) -> Any:
 
 def sightings(steps: list[ModelTurn], tools: list[Node]) -> list[Sighting]:
     """Pair requests with spans, by call id, then by name and arguments, then by name alone."""
-    asked = [Sighting(step.time_ns, None, step, n) for step in steps for n in range(len(step.requests))]
-    waiting, unclaimed = asked, tools
-    for span_key, request_key in _MATCH_KEYS:
-        if not (waiting and unclaimed):
-            break
-        queues: dict[Any, deque[Sighting]] = {}
-        for sighting in waiting:
-            queues.setdefault(request_key(_request_of(sighting)), deque()).append(sighting)
-        queues.pop(None, None)
-        remaining = []
-        for node in unclaimed:
-            if queue := queues.get(span_key(node.op)):
-                queue.popleft().node = node
-            else:
-                remaining.append(node)
-        waiting, unclaimed = [sighting for sighting in waiting if sighting.node is None], remaining
+    asked: list[Sighting] = []
+    for step in steps:
+        for position, request in enumerate(step.requests):
+            asked.append(Sighting(step.time_ns, None, step, request, position))
+    if len(asked) == len(tools) == 1 and asked[0].request and asked[0].request.name == tools[0].op.tool_name:
+        asked[0].node, unclaimed = tools[0], []
+    else:
+        unclaimed = _pair(asked, tools)
     for sighting in asked:
         if sighting.node and sighting.step and sighting.step.index is None:
             sighting.time_ns = start_of(sighting.node)
-    return sorted(asked + [Sighting(start_of(node), node) for node in unclaimed], key=lambda seen: seen.time_ns)
+    for node in unclaimed:
+        asked.append(Sighting(start_of(node), node))
+    asked.sort(key=_time_of)
+    return asked
 
 
-def _request_of(sighting: Sighting) -> ToolRequest:
-    assert sighting.step is not None
-    return sighting.step.requests[sighting.position]
+def _pair(waiting: list[Sighting], unclaimed: list[Node]) -> list[Node]:
+    """Gives the spans that no request asked for."""
+    for span_key, request_key in _MATCH_KEYS:
+        if not (waiting and unclaimed):
+            break
+        queues: dict[Any, list[Sighting]] = {}
+        for sighting in reversed(waiting):
+            if (key := sighting.request and request_key(sighting.request)) is not None:
+                queues.setdefault(key, []).append(sighting)
+        remaining = []
+        for node in unclaimed:
+            if queue := queues.get(span_key(node.op)):
+                queue.pop().node = node
+            else:
+                remaining.append(node)
+        unclaimed = remaining
+        waiting = [sighting for sighting in waiting if sighting.node is None] if remaining else []
+    return unclaimed
 
 
 def signature(name: str | None, arguments: Any) -> str:
@@ -174,15 +187,15 @@ _MATCH_KEYS: tuple[tuple[Callable[[Operation], Any], Callable[[ToolRequest], Any
 
 def tool_use(sighting: Sighting, calls: list[Node], told: dict[str | None, ToolReply], found: Message) -> ToolUse:
     """`told` has the results in the last prompt, by call id. Attachments are added to `found`."""
-    node, step = sighting.node, sighting.step
-    request = step.requests[sighting.position] if step else None
-    use = ToolUse("")
+    node, step, request = sighting.node, sighting.step, sighting.request
     reply = None
-    if node:
+    if node is None:
+        use = ToolUse("")
+    else:
         op = node.op
-        use = ToolUse(op.tool_name or op.span.name, _span_arguments(op), call_id=op.call_id, agent=node.agent)
-        use.span_id, use.error = op.span.span_id, op.error
-        use.succeeded = False if op.error else None if op.outcome_unknown or op.paused else True
+        succeeded = False if op.error else None if op.outcome_unknown or op.paused else True
+        name, arguments = op.tool_name or op.span.name, _span_arguments(op)
+        use = ToolUse(name, arguments, None, op.error, succeeded, op.call_id, agent=node.agent, span_id=op.span.span_id)
         reply = _span_result(op, found)
     if step and request:
         use.name, use.call_id, use.agent = request.name, request.call_id or use.call_id, use.agent or step.caller.agent

@@ -88,8 +88,9 @@ def _uses(draft: Draft, steps: list[ModelTurn], turn: list[Message]) -> list[Too
 
 def _tool_spans(scope: Scope, steps: list[ModelTurn]) -> list[Node]:
     """A traced function is a tool, whatever kind of span it has, when the model asked for it by that name."""
-    untraced = {request.name for step in steps for request in step.requests}
-    untraced -= {node.op.tool_name for node in scope.tools}
+    untraced: set[str | None] = {request.name for step in steps for request in step.requests}
+    for node in scope.tools:
+        untraced.discard(node.op.tool_name)
     if not untraced:
         return scope.tools
     functions = []

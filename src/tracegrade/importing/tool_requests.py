@@ -35,8 +35,10 @@ def requested_steps(calls: list[Node]) -> list[ModelTurn]:
 
 def remembered_steps(turn: list[Message], holder: Node, known: list[ModelTurn]) -> list[ModelTurn]:
     """Steps that appear in the messages of this turn though no recorded reply asked for them."""
+    if not (requests := requests_in(turn)):
+        return []
     asked_at = {(request.name, request.call_id): step.time_ns for step in known for request in step.requests}
-    if all(request.call_id and (request.name, request.call_id) in asked_at for request in requests_in(turn)):
+    if all(request.call_id and (request.name, request.call_id) in asked_at for request in requests):
         return []
     asked = Counter(request.name for step in known for request in step.requests)
     for message in turn:

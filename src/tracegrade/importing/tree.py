@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tracegrade.dialects import Operation, read_span
+from tracegrade.dialects import Operation, planner, read_span
 from tracegrade.dialects.logs import UNKNOWN_PARENT, attach_logs
 from tracegrade.importing.settings import ImportSettings
 from tracegrade.model.annotations import EVALUATION_EVENT
@@ -69,7 +69,7 @@ def _distinct_spans(records: Iterable[Record], feedback: list[LogRecord], settin
     spans: dict[str, Span] = {}
     logs: list[LogRecord] = []
     for record in records:
-        if isinstance(record, LogRecord):
+        if type(record) is not Span:
             (feedback if record.event.name == EVALUATION_EVENT else logs).append(record)
         elif (earlier := spans.setdefault(record.span_id, record)) is not record:
             spans[record.span_id] = max(earlier, record, key=lambda span: (span.end_ns, len(span.attributes)))
@@ -84,7 +84,7 @@ def _apply_summary(spans: dict[str, Span], settings: ImportSettings) -> None:
     """A backend's record of the whole trace describes its root, or is the root where no one span can be."""
     summary = spans[TRACE_SUMMARY_ID]
     roots = [span for span in spans.values() if span is not summary and span.parent_id not in spans]
-    if len(roots) == 1 and read_span(roots[0], settings.dialects).kind in (*WRAPPERS, None):
+    if len(roots) == 1 and read_span(roots[0], planner(settings.dialects)).kind in (*WRAPPERS, None):
         spans[roots[0].span_id] = replace(roots[0], attributes=summary.attributes | roots[0].attributes)
         del spans[TRACE_SUMMARY_ID]
         return
@@ -119,11 +119,11 @@ def build_tree(records: Iterable[Record], settings: ImportSettings) -> Tree:
 
 
 def _grow(tree: Tree, root: Span, children: dict[str, list[Span]], settings: ImportSettings, detached: bool) -> None:
-    dialects, run_span = settings.dialects, settings.run_span
+    plan_for, run_span = planner(settings.dialects), settings.run_span
     pending: list[tuple[Span, Node | None]] = [(root, None)]
     while pending:
         span, parent = pending.pop()
-        op = read_span(span, dialects)
+        op = read_span(span, plan_for)
         for event in span.events:
             if event.name == EVALUATION_EVENT:
                 about = span.parent_id if op.kind == "ignored" else span.span_id
@@ -152,5 +152,5 @@ def _grow(tree: Tree, root: Span, children: dict[str, list[Span]], settings: Imp
         if op.kind != "ignored":
             tree.nodes.append(node)
         if span.span_id in children:
-            for child in reversed(children.pop(span.span_id)):
+            for child in children.pop(span.span_id)[::-1]:
                 pending.append((child, node))

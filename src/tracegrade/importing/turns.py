@@ -21,7 +21,8 @@ _CORRECTION_ENDS = (
 
 def turn_start(messages: list[Message]) -> int:
     """The index of the user's latest message, or of a hole that may hide it. -1 when there is neither."""
-    for index in range(len(messages) - 1, -1, -1):
+    index = len(messages)
+    while (index := index - 1) >= 0:
         message = messages[index]
         if message.role == "user":
             if not (message.replies or (index and _is_in_the_users_name(messages, index))):
@@ -65,7 +66,10 @@ def user_text(messages: list[Message]) -> str | None:
 
 
 def requests_in(messages: list[Message]) -> list[ToolRequest]:
-    return [request for message in messages for request in message.requests]
+    requests: list[ToolRequest] = []
+    for message in messages:
+        requests += message.requests
+    return requests
 
 
 def latest_exchange(messages: list[Message]) -> tuple[list[ToolRequest], list[ToolReply]]:

@@ -1,6 +1,5 @@
 """Ids and attribute values in the one form that model.spans describes."""
 
-import re
 from binascii import a2b_base64, b2a_base64
 from codecs import iterdecode
 from collections.abc import Iterable, Mapping, Sequence
@@ -20,7 +19,7 @@ Count: TypeAlias = Annotated[int, Meta(ge=0, le=2**32)]
 
 TRACE_DIGITS, SPAN_DIGITS = 32, 16
 
-_USUAL_IDS = re.compile(r"(?!0{32})[0-9a-f]{32} (?!0{16})[0-9a-f]{16} (?!0{16})(?:[0-9a-f]{16})?").fullmatch
+_NO_SPAN = "0" * SPAN_DIGITS
 _STATUSES: dict[int | str, int] = {
     spelling: code
     for code, name in ((STATUS_OK, "OK"), (STATUS_ERROR, "ERROR"))
@@ -68,8 +67,10 @@ def _from_base64(text: str) -> bytes:
 
 
 def span_ids(trace: str, span: str, parent: str) -> tuple[str, str, str]:
-    if _USUAL_IDS(f"{trace} {span} {parent}"):
-        return trace, span, parent
+    if len(trace) == TRACE_DIGITS and len(span) == SPAN_DIGITS and len(parent) in (0, SPAN_DIGITS):
+        digits = f"{trace}{span}{parent}"
+        if not digits.encode().translate(None, b"0123456789abcdef") and _NO_SPAN not in digits:
+            return trace, span, parent
     trace, span = hex_id(trace, TRACE_DIGITS), hex_id(span, SPAN_DIGITS)
     if not (trace and span):
         raise Damage("it has no span id" if trace else "it has no trace id")

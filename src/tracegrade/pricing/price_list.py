@@ -89,4 +89,4 @@ def pricing_record(rates_used: RatesUsed) -> dict[str, Any]:
 
 def _has_usage(call: ModelCall) -> bool:
     counted = call.input_tokens is not None and (call.output_tokens is not None or call.embedding)
-    return counted and not call.refused
+    return counted and (call.error is None or not call.refused)

@@ -68,15 +68,22 @@ class Rates:
 
     def cover(self, call: ModelCall) -> bool:
         """Whether all that the call is billed for has both a count and a rate. LiteLLM would guess the rest."""
-        tier = self._tier(call)
-        if tier is None or (tier and not self._cover_tier(call, tier)):
-            return False
-        return self._cover_audio(call, tier) and self._multiplier(call) is not None and self._fees(call) is not None
+        return self._terms(call) is not None
 
     def cost(self, call: ModelCall, at: datetime | None) -> float | None:
         """Dollars for a call that has usage. None unless the rates cover it and its counts are possible."""
-        tokens = self._token_cost(call, at) if self.cover(call) else None
-        return None if tokens is None else tokens * (self._multiplier(call) or 0) + (self._fees(call) or 0)
+        if (terms := self._terms(call)) is None:
+            return None
+        tier, multiplier, fees = terms
+        tokens = self._token_cost(call, tier, at)
+        return None if tokens is None else tokens * multiplier + fees
+
+    def _terms(self, call: ModelCall) -> tuple[str, float, float] | None:
+        """The call's tier, what its tokens' cost is multiplied by, and its fees."""
+        tier, multiplier, fees = self._tier(call), self._multiplier(call), self._fees(call)
+        if tier is None or multiplier is None or fees is None or (tier and not self._cover_tier(call, tier)):
+            return None
+        return (tier, multiplier, fees) if self._cover_audio(call, tier) else None
 
     def _tier(self, call: ModelCall) -> str | None:
         """The suffix of the tier's rates. Reserved capacity and the like have none, so only the user can price them."""
@@ -115,7 +122,7 @@ class Rates:
         billed = 1 if self.row.get("web_search_billing_unit", usual_unit) == "per_prompt" else searches
         return self._per_request + billed * float(by_context_size.pop())
 
-    def _token_cost(self, call: ModelCall, at: datetime | None) -> float | None:
+    def _token_cost(self, call: ModelCall, tier: str, at: datetime | None) -> float | None:
         given, produced = call.input_tokens or 0, call.output_tokens or 0
         read, written = call.cache_read_tokens or 0, call.cache_write_tokens or 0
         written_1h, reasoned = call.cache_write_1h_tokens or 0, call.reasoning_tokens or 0
@@ -125,9 +132,7 @@ class Rates:
         if not (0 <= heard <= given and 0 <= spoken <= produced):
             return None
         parts_fit = read + written <= given and written_1h <= written and reasoned <= produced
-        is_flat = (
-            given < self._flat_below and not (self._tier(call) or heard or spoken) and (self._knows_reads or not read)
-        )
+        is_flat = given < self._flat_below and not (tier or heard or spoken) and (self._knows_reads or not read)
         if not (parts_fit and is_flat):
             return self._cost_by_litellm(call, at)
         return (

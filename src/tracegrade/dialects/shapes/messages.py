@@ -127,7 +127,8 @@ def _message(role: str, data: dict[str, Any]) -> list[Message]:
             message = Message(role)
             messages.append(message)
         add_part(message, part)
-    message.finish_reason = data.get("finish_reason")
+    if "finish_reason" in data:
+        message.finish_reason = data["finish_reason"]
     if role == "tool":
         if message.requests and not message.replies:  # a tool's definition, listed among the messages
             return []

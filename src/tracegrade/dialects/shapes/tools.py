@@ -30,6 +30,7 @@ _ENVELOPE_KEYS = {
     *("state", "status", "stream", "is_last", "is_interrupted"),
 }
 _ARGUMENT_KEYS = frozenset(("input", "args", "arguments", "tool_input"))
+_MCP_CALLS = ({"tool_name", "arguments"}, {"name", "arguments"}, {"name", "arguments", "_meta"})
 _BINARY_KEYS = {"source", "data", "image_url", "base64", "mimeType", "mime_type"}
 
 
@@ -48,13 +49,13 @@ def read_arguments(value: Any) -> Any:
                 return data["kwargs"]
             if type(positional) is list and len(positional) == 1 and type(positional[0]) is dict and not data["kwargs"]:
                 return positional[0]
-        if data.keys() in ({"tool_name", "arguments"}, {"name", "arguments"}, {"name", "arguments", "_meta"}):  # MCP
+        if "arguments" in data and data.keys() in _MCP_CALLS:
             return decode(data["arguments"])
         if len(data) > 1 and not _ARGUMENT_KEYS.isdisjoint(data):
             [key, *others] = [key for key in data if data[key] is not None] or [""]
             if not others and key in _ARGUMENT_KEYS and type(data[key]) is dict:  # beside options that are not set
                 return data[key]
-        if data.keys() == {"INVALID_JSON"}:  # Pydantic AI
+        if "INVALID_JSON" in data and len(data) == 1:  # Pydantic AI
             return data["INVALID_JSON"]
         if data.get("type") == "tool_call" and "args" in data:
             return data["args"]
@@ -94,7 +95,7 @@ def read_result(reply: ToolReply, found: Message) -> ToolReply:
 
 def _unwrap(value: Any, found: Message) -> tuple[Any, bool | None]:
     if type(value) is str:
-        if printed := _PRINTED_TOOL_MESSAGE.match(value):
+        if value.startswith("content=") and (printed := _PRINTED_TOOL_MESSAGE.match(value)):
             return read_repr(printed[1]), None
         return None if is_placeholder(value) else decode(value), None
     if type(value) is list:
@@ -114,7 +115,7 @@ def _unwrap(value: Any, found: Message) -> tuple[Any, bool | None]:
     elif "output" in value and value.keys() <= {"output", "kwargs"}:  # LangChain's callback
         if "kwargs" in value or "tool_call_id" in str(value["output"]):
             return value["output"], None
-    elif value.keys() == {"id", "name", "response"}:
+    elif "response" in value and value.keys() == {"id", "name", "response"}:
         return gemini_outcome(value["response"])
     elif "raw_output" in value and "tool_name" in value:  # LlamaIndex
         return value["raw_output"], not value.get("is_error")

@@ -117,16 +117,15 @@ class _Scope(Struct, Generic[S, L], rename="camel", gc=False):
     spans: tuple[S, ...] = ()
     log_records: tuple[L, ...] = ()
 
+    def library(self) -> _Library:
+        return self.scope or self.instrumentation_library or _NO_LIBRARY
+
 
 class _Group(Struct, Generic[S, L], rename="camel", gc=False):
     resource: Raw = Raw(b"{}")
     scope_spans: tuple[_Scope[S, L], ...] = ()
     instrumentation_library_spans: tuple[_Scope[S, L], ...] = ()
     scope_logs: tuple[_Scope[S, L], ...] = ()
-
-    def spans(self) -> list[tuple[_Library, tuple[S, ...]]]:
-        scopes = self.scope_spans or self.instrumentation_library_spans
-        return [(scope.scope or scope.instrumentation_library or _NO_LIBRARY, scope.spans) for scope in scopes]
 
     def logs(self) -> list[L]:
         return [log for scope in self.scope_logs for log in scope.log_records]
@@ -169,9 +168,12 @@ def read_sound(data: Json) -> list[Record]:
         return records
     try:
         for group in _WHOLE.decode(data).groups():
-            if scopes := group.spans():
+            if scopes := group.scope_spans or group.instrumentation_library_spans:
                 resource = _resource(bytes(group.resource))
-                records += [_span(resource, scope, span) for scope, spans in scopes for span in spans]
+                for scope in scopes:
+                    library = scope.library()
+                    for span in scope.spans:
+                        records.append(_span(resource, library, span))
             if group.scope_logs:
                 records += filter(None, map(_log, group.logs()))
     except (ValueError, RecursionError):
@@ -190,7 +192,8 @@ def _read_group(report: Report, group: _Group[Raw, Raw]) -> list[Record]:
     except Damage as damage:
         report(f"a resource's attributes were left out: {damage}")
         resource = {}
-    spans = (each(spans, _SPAN, partial(_span, resource, scope), report, "a span") for scope, spans in group.spans())
+    scopes = group.scope_spans or group.instrumentation_library_spans
+    spans = (each(s.spans, _SPAN, partial(_span, resource, s.library()), report, "a span") for s in scopes)
     return [*chain.from_iterable(spans), *filter(None, each(group.logs(), _LOG, _log, report, "a log record"))]
 
 
@@ -244,7 +247,10 @@ def _log(log: _Log) -> LogRecord | None:
 
 
 def _attributes(pairs: tuple[_Pair, ...], depth: int = 0) -> Attributes:
-    return {pair.key: pair.value.string_value or _value(pair.value, depth) for pair in pairs}
+    attributes = {}
+    for pair in pairs:  # the usual list is too short to repay a comprehension's call
+        attributes[pair.key] = pair.value.string_value or _value(pair.value, depth)
+    return attributes
 
 
 def _value(value: _Value, depth: int) -> Any:
