@@ -89,6 +89,7 @@ def run(arguments: list[str]) -> int:
 
 def main() -> NoReturn:
     gc.set_threshold(50_000)  # spans and runs hold no cycles, so frequent collection only costs time
+    bytes(8 << 20)  # once glibc has freed a block this large, it reuses smaller ones and does not map each afresh
     for name in ("SIGTERM", "SIGHUP"):  # unwind as on Ctrl-C, so that temporary files are removed
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), signal.default_int_handler)
@@ -103,4 +104,5 @@ def main() -> NoReturn:
                 stream.flush()
             except OSError:
                 os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        gc.freeze()  # or the last collections would visit every object of every module
         sys.exit(code)

@@ -69,7 +69,7 @@ def _distinct_spans(records: Iterable[Record], feedback: list[LogRecord], settin
     spans: dict[str, Span] = {}
     logs: list[LogRecord] = []
     for record in records:
-        if type(record) is not Span:
+        if isinstance(record, LogRecord):
             (feedback if record.event.name == EVALUATION_EVENT else logs).append(record)
         elif (earlier := spans.setdefault(record.span_id, record)) is not record:
             spans[record.span_id] = max(earlier, record, key=lambda span: (span.end_ns, len(span.attributes)))
