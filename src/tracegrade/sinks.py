@@ -41,11 +41,17 @@ def filled(sinks: Sequence[Sink[T]], items: Iterable[T]) -> Iterator[Spool]:
     """Add items that are already in order, in this process. The rows can be read until the block ends."""
     with TemporaryDirectory(prefix="tracegrade-") as folder:
         spool = Spool(sinks)
-        spool.files = [[Path(folder, str(position))] for position in range(len(sinks))]
-        with ExitStack() as files:
-            writers = [files.enter_context(row_writer(path)) for [path] in spool.files]
-            for item in items:
-                for sink, write in zip(sinks, writers, strict=True):
-                    if (row := sink.add(item)) is not None:
-                        write(b"", row)
+        spool.files = [[path] for path in add_all(sinks, ((b"", item) for item in items), Path(folder, "rows"))]
         yield spool
+
+
+def add_all(sinks: Sequence[Sink[T]], items: Iterable[tuple[bytes, T]], name: Path) -> list[Path]:
+    """Add items that come in the order of their keys. Gives each sink's file of rows, which is named after `name`."""
+    paths = [name.with_suffix(f".{position}") for position in range(len(sinks))]
+    with ExitStack() as files:
+        writers = [files.enter_context(row_writer(path)) for path in paths]
+        for key, item in items:
+            for sink, write in zip(sinks, writers, strict=True):
+                if (row := sink.add(item)) is not None:
+                    write(key, row)
+    return paths

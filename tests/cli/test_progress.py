@@ -15,7 +15,7 @@ from tracegrade.cli import progress, run
         ("grade report.json", "Cases graded: 1"),
         ("gate report.json --policy policy.yaml", "Cases read: 1"),
         ("compare report.json report.json", "Cases read: 1"),
-        ("view report.json", "Opening the report"),
+        ("view report.json", "Cases read: 1"),
     ],
 )
 def test_progress_shows_only_on_a_terminal_and_is_cleared(tmp_path, monkeypatch, capsys, arguments, shown, on_terminal):

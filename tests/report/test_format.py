@@ -1,3 +1,4 @@
+import gzip
 import json
 import tracemalloc
 from pathlib import Path
@@ -5,7 +6,7 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
-from tests.support.graded import grade, imported
+from tests.support.graded import grade, imported, tool
 from tracegrade import Contains, EvalCase, EvalReport, EvalSuite, NotEmpty, compare
 from tracegrade.model.digest import digest
 from tracegrade.report import decode_case, encode_case, is_report, open_report, reading
@@ -106,6 +107,31 @@ def test_any_layout_streams_to_the_same_report(tmp_path, monkeypatch, layout, ch
     (tmp_path / "report.json").write_text(text, encoding="utf-8-sig", newline="\r\n")
     assert open_report(tmp_path / "report.json").header == report.header
     assert EvalReport.load(tmp_path / "report.json").to_dict() == report.to_dict()
+
+
+@pytest.mark.parametrize("wrap", [gzip.compress, lambda data: data.decode().encode("utf-16")])
+def test_a_report_may_be_compressed_or_saved_by_powershell(tmp_path, wrap):
+    report = grade([imported(number, output="é😀") for number in range(3)], NotEmpty())
+    (path := tmp_path / "report").write_bytes(wrap(report.to_json().encode()))
+    assert is_report(path)
+    assert EvalReport.load(path).to_dict() == report.to_dict()
+
+
+def test_a_compressed_report_that_lacks_its_end_is_refused(tmp_path):
+    (path := tmp_path / "report").write_bytes(gzip.compress(grade([imported()], NotEmpty()).to_json().encode())[:-4])
+    with pytest.raises(ValueError, match="gzip"):
+        EvalReport.load(path)
+
+
+def test_no_changed_byte_of_a_trial_goes_unnoticed():
+    [result] = grade([imported(tool_calls=[tool("find", {"n": 1, "case_id": None, "digest": "0"})])], NotEmpty())
+    line, record = encode_case(result), result.trials[0].record
+    assert decode_case(line).trials[0].record == record
+    start = line.index(record)
+    for at in range(start, start + len(record)):
+        changed = line[:at] + bytes([line[at] ^ 1]) + line[at + 1 :]
+        with pytest.raises(ValueError):
+            decode_case(changed)
 
 
 def test_a_cut_file_is_never_a_smaller_report(tmp_path):

@@ -95,7 +95,7 @@ def decide(
     margins = {name: files.pop(name) for name in MARGINS}
     protect([baseline])
     if baseline and not is_report(baseline):
-        SavedReport(baseline).open()  # says what is wrong with it, before the work
+        _ = SavedReport(baseline).header  # says what is wrong with it, before the work
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="tracegrade-")), "report.json")
         media = folder_beside(report if report and not is_stream(report) else scratch)
@@ -115,7 +115,7 @@ def decide(
         comparison = None
         if baseline:  # one decision for the policy and the baseline together: the worse of the two
             candidate = ComparedCases.finish(spool.rows(*compared), header, summary)
-            comparison = compare(SavedReport(baseline), candidate, **margins)
+            comparison = compare(SavedReport(baseline).compared(), candidate, **margins)
             decided = structs.replace(decided, findings=decided.findings + comparison.findings)
         overview = Overview(header, summary, decided, comparison)
         finish_views(views, spool, overview)

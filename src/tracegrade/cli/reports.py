@@ -1,13 +1,15 @@
 """The commands that work on saved reports: `gate`, `compare` and `view`."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
+from msgspec import Raw
 
-from tracegrade.acceptance import AcceptancePolicy, compare
+from tracegrade.acceptance import AcceptancePolicy, Gate, compare
+from tracegrade.acceptance.comparison import ComparedCases, Graded
+from tracegrade.batch.reports import filled_from
 from tracegrade.cli.options import (
     FILE,
     MARGINS,
@@ -20,11 +22,10 @@ from tracegrade.cli.options import (
     view_options,
 )
 from tracegrade.cli.outputs import protect, summary_apart
-from tracegrade.cli.progress import Counting, status_line
+from tracegrade.cli.progress import Counting
 from tracegrade.files.writing import write_json
 from tracegrade.model.errors import InputError
-from tracegrade.model.results import CaseResult
-from tracegrade.report import Header, ReportReader, is_report
+from tracegrade.report import ReportReader, Summary, is_report
 from tracegrade.views.outputs import write_views
 from tracegrade.views.terminal import print_comparison, print_decision, print_summary
 
@@ -32,28 +33,27 @@ from tracegrade.views.terminal import print_comparison, print_decision, print_su
 class SavedReport(ReportReader):
     """Read with progress, and with a next step when the file is something else."""
 
-    def __iter__(self) -> Iterator[CaseResult]:
-        with self._advising():
-            yield from Counting("Cases read")(super().__iter__())
-
-    def open(self) -> Header:
-        """The header ahead of the cases, which takes a pass over the file."""
-        with self._advising(), status_line(at_once=True) as show:
-            show("Opening the report")
-            return self.header
-
-    def policy(self) -> AcceptancePolicy | None:
-        saved = self.open().tracegrade.get("policy")
-        return None if saved is None else AcceptancePolicy.from_dict(saved, f"{self.path}: tracegrade.policy")
-
-    @contextmanager
-    def _advising(self) -> Iterator[None]:
+    def stored_cases(self) -> Iterator[Raw]:
         try:
-            yield
+            yield from Counting("Cases read")(super().stored_cases())
         except InputError as error:
             if is_report(self.path):
                 raise
             raise InputError(f"{error} To make a report, run tracegrade grade SOURCE --report FILE.") from None
+
+    def policy(self) -> AcceptancePolicy | None:
+        saved = self.header.tracegrade.get("policy")
+        return None if saved is None else AcceptancePolicy.from_dict(saved, f"{self.path}: tracegrade.policy")
+
+    def compared(self) -> Graded:
+        """As one side of a comparison, which reads it."""
+        summary, cases = Summary(), ComparedCases()
+
+        def rows() -> Iterator[bytes]:
+            with filled_from([summary, cases], self) as spool:
+                yield from spool.rows(cases)
+
+        return cases.finish(rows(), self, summary)
 
 
 @click.command("gate", short_help="Apply a policy to a saved report.")
@@ -63,7 +63,9 @@ class SavedReport(ReportReader):
 def gate_command(report: Path, policy: Path, output: Path | None) -> int:
     """Apply a policy to a saved report. Exits 0 to accept, 1 to reject and 2 when it cannot tell."""
     protect([report, policy])
-    decision = AcceptancePolicy.load(policy).evaluate(SavedReport(report))
+    gate, saved = Gate(AcceptancePolicy.load(policy)), SavedReport(report)
+    with filled_from([gate], saved):
+        decision = gate.finish(saved.header.evidence_issues)
     if output:
         write_json(output, decision.to_dict())
     with summary_apart():
@@ -84,9 +86,9 @@ def compare_command(
     """Look for a regression between two saved reports. Exits 0 to accept, 1 to reject and 2 when it cannot tell."""
     protect([baseline, candidate])
     saved = SavedReport(candidate)
-    comparison = compare(SavedReport(baseline), saved, **margins)
+    comparison = compare(SavedReport(baseline).compared(), saved.compared(), **margins)
     if html or markdown:  # A page is read as the verdict on a release, so it has its policy's decision too.
-        write_views(saved, html=html, markdown=markdown, policy=saved.policy(), comparison=comparison)
+        write_views(saved, html=html, markdown=markdown, policy=saved.policy(), comparison=comparison, fill=filled_from)
     if output:
         write_json(output, comparison.to_dict())
     with summary_apart():
@@ -107,8 +109,8 @@ def view_command(report: Path, policy: Path | None, baseline: Path | None, trace
     saved = SavedReport(report)
     margins = {name: views.pop(name) for name in MARGINS}
     rules = AcceptancePolicy.load(policy) if policy else saved.policy()
-    comparison = compare(SavedReport(baseline), saved, **margins) if baseline else None
-    overview = write_views(saved, **views, policy=rules, comparison=comparison, trace_url=trace_url)
+    comparison = compare(SavedReport(baseline).compared(), saved.compared(), **margins) if baseline else None
+    overview = write_views(saved, **views, policy=rules, comparison=comparison, trace_url=trace_url, fill=filled_from)
     with summary_apart():
         print_summary(*overview)
     return 0

@@ -192,7 +192,7 @@ def read_header(envelope: dict[str, Any]) -> Header:
     return header
 
 
-def decode_case(data: bytes, place: str = "case") -> CaseResult:
+def decode_case(data: bytes | Raw, place: str = "case") -> CaseResult:
     """The reverse of `encode_case`, with every check that loading a report makes."""
     stored = _decode(data, _StoredCase, place)
     fields = structs.asdict(stored)

@@ -4,12 +4,13 @@ import json
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
+from contextlib import contextmanager
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import msgspec
+from msgspec import Raw
+from msgspec.json import Decoder, encode
 
 from tracegrade.files.kinds import FILE_KINDS, START_BYTES
 from tracegrade.files.writing import keep_private
@@ -22,35 +23,31 @@ from tracegrade.report.format import Header, check_version, checked_copy, decode
 from tracegrade.sources.unpacking import unwrapped
 
 _CHUNK = 1 << 18
-_check_syntax = msgspec.json.Decoder(msgspec.Raw).decode
+_split = Decoder(list[Raw]).decode
 
 
 class ReportReader:
     """Iterating gives the checked cases, reading the file afresh each time."""
 
-    def __init__(self, path: str | os.PathLike[str], header: Header | None = None) -> None:
-        """Whoever just wrote the file can give its header, and so save a pass."""
+    def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
-        self._header = header
         keep_private([self.path])
 
-    @property
+    @cached_property
     def header(self) -> Header:
         """Ask after the cases: it may follow them in the file, so asking first costs a pass of its own."""
-        if self._header is None:
-            for _ in self.stored_cases():
-                pass
-        assert self._header is not None
-        return self._header
+        for _ in self.stored_cases():
+            pass
+        return self.header
 
     def __iter__(self) -> Iterator[CaseResult]:
         return (self.decode(index, data) for index, data in enumerate(self.stored_cases()))
 
-    def decode(self, index: int, data: bytes) -> CaseResult:
+    def decode(self, index: int, data: Raw) -> CaseResult:
         with self._naming_file():
             return decode_case(data, f"cases[{index}]")
 
-    def stored_cases(self) -> Iterator[bytes]:
+    def stored_cases(self) -> Iterator[Raw]:
         """The JSON of each case, which `decode` checks."""
         with self._naming_file(), self.path.open("rb") as file:
             scanner = Scanner(_text_of(file))
@@ -70,7 +67,7 @@ class ReportReader:
         except InputError as error:
             raise InputError(f"{self.path}: {error}") from None
 
-    def _scan(self, scanner: Scanner) -> Iterator[bytes]:
+    def _scan(self, scanner: Scanner) -> Iterator[Raw]:
         if (first := scanner.next_byte()) != b"{":
             raise InputError("not a report: it is not a JSON object in UTF-8." if first else "the file is empty.")
         envelope: dict[str, Any] = {}
@@ -81,8 +78,12 @@ class ReportReader:
             _expect(scanner, b":")
             if key == "cases" and scanner.next_byte() == b"[":
                 envelope[key] = []
-                for index in _members(scanner, b"[", b"]"):
-                    yield _whole_line(scanner) or msgspec.json.encode(_value(scanner, f"cases[{index}]"))
+                count = 0
+                for _ in _members(scanner, b"[", b"]"):
+                    some = scanner.guess_items(_CHUNK) or encode(_value(scanner, f"cases[{count}]"))
+                    cases = _split(b"[%b]" % some)
+                    count += len(cases)
+                    yield from cases
             else:
                 envelope[key] = _value(scanner, "report")
             if key == "schema":
@@ -93,45 +94,34 @@ class ReportReader:
             raise InputError("there is more text after the report.")
         if scanner.cursor.failure:
             raise Damage(scanner.cursor.failure)
-        self._header = read_header(envelope)
+        self.header = read_header(envelope)
 
 
 def _text_of(file: BinaryIO) -> Cursor:
     return unwrapped(Cursor(iter(partial(file.read, _CHUNK), b"")))
 
 
-def _members(scanner: Scanner, opening: bytes, closing: bytes) -> Iterator[int]:
-    """Step through an object or array. The caller reads each member."""
+def _members(scanner: Scanner, opening: bytes, closing: bytes) -> Iterator[None]:
+    """Step through an object or array. At each step the caller reads one member or more."""
     _expect(scanner, opening)
-    index = 0
+    is_first = True
     while scanner.next_byte() != closing:
-        if index:
+        if not is_first:
             _expect(scanner, b",")
-        yield index
-        index += 1
+        yield
+        is_first = False
     scanner.advance(1)
 
 
 def _expect(scanner: Scanner, byte: bytes) -> None:
+    """Pass it, and the white space around it."""
     if (found := scanner.next_byte()) != byte:
         raise Damage("not valid JSON" if found else "the file ends in the middle of the report")
     scanner.advance(1)
-
-
-def _whole_line(scanner: Scanner) -> bytes | None:
-    """The quick way, for an object that fills its line."""
-    cursor = scanner.cursor
-    if scanner.next_byte() == b"{" and (end := scanner.line_end(_CHUNK)):
-        line = cursor.data[cursor.position : end].rstrip(b",\r")
-        with suppress(ValueError, RecursionError):
-            _check_syntax(line)
-            cursor.position += len(line)
-            return line
-    return None
+    scanner.next_byte()
 
 
 def _value(scanner: Scanner, place: str) -> Any:
-    scanner.next_byte()
     try:
         return checked_copy(json.loads(scanner.take_value(sys.maxsize).decode()), place)
     except (json.JSONDecodeError, RecursionError):

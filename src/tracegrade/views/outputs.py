@@ -1,8 +1,8 @@
 """The files that a grading can write, each from its own sink."""
 
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack
 from typing import IO, Any, TypeAlias
 
 from tracegrade.acceptance import AcceptancePolicy, AcceptanceResult, Comparison, Gate
@@ -75,6 +75,7 @@ def write_views(
     comparison: Comparison | None = None,
     trace_url: str | None = None,
     media_folder: Path | None = None,
+    fill: Callable[[list[Sink[Any]], Any], AbstractContextManager[Spool]] = filled,
 ) -> Overview:
     """Write the files that are named, in one pass over the report.
 
@@ -88,7 +89,7 @@ def write_views(
     )
     summary, gate = Summary(), Gate(policy) if policy else None
     sinks: list[Sink[Any]] = [summary, *views, *([gate] if gate else [])]
-    with filled(sinks, report) as spool:
+    with fill(sinks, report) as spool:
         decision = gate.finish(report.header.evidence_issues) if gate else decision
         overview = Overview(report.header, summary, decision, comparison)
         finish_views(views, spool, overview)

@@ -18,7 +18,7 @@ _FINGERPRINT_PARTS = {"declared": "declared dependencies"}
 
 
 def compare(
-    baseline: EvalReport | ReportReader,
+    baseline: EvalReport | ReportReader | Graded,
     candidate: EvalReport | ReportReader | Graded,
     *,
     max_drop: float = 0.02,
@@ -34,8 +34,8 @@ def compare(
     for name, margin in {"max_cost_rise": max_cost_rise, "max_latency_rise": max_latency_rise}.items():
         if margin is not None and not 0 <= margin < inf:
             raise InputError(f"{name} must be 0 or more (0.2 is 20%), not {margin}.")
-    later = candidate if isinstance(candidate, Graded) else Graded.of_report(candidate)
-    pairing = Pairing(earlier := Graded.of_report(baseline), later)
+    earlier, later = (side if isinstance(side, Graded) else Graded.of_report(side) for side in (baseline, candidate))
+    pairing = Pairing(earlier, later)
     old, new = _check_sides(pairing.baseline), _check_sides(pairing.candidate)
     findings = [Finding("evidence", code, "all", message) for code, message in _report_obstacles(pairing, max_drop)]
     comparable = not findings

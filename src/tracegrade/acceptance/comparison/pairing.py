@@ -81,8 +81,8 @@ class ComparedCases:
         pass
 
     @staticmethod
-    def finish(rows: Iterable[bytes], header: Header, summary: Summary) -> "Graded":
-        return Graded(map(msgspec.msgpack.Decoder(_Case).decode, rows), summary, header)
+    def finish(rows: Iterable[bytes], of: Header | ReportReader, summary: Summary) -> "Graded":
+        return Graded(map(msgspec.msgpack.Decoder(_Case).decode, rows), summary, of)
 
 
 class Stratum:
