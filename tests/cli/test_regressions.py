@@ -182,9 +182,9 @@ def test_failures_are_added_to_the_cases_that_a_file_holds(folder):
     failures(folder, answered(1, "Hi") + rated(1))
     cases = failures(folder, answered(1, "Hi") + rated(1), answered(2, "Where is it?") + rated(2))
     assert [case.input for case in cases] == ["Mine", "Hi", "Where is it?"]
-    (folder / "cases.yaml").write_text("- input: Mine")
+    (folder / "cases.yaml").write_text("- case_id: mine\n  input: Mine")
     assert "holds cases" in refused("import", "traces.jsonl", "--failed", "-o", "cases.yaml")
-    assert (folder / "cases.yaml").read_text() == "- input: Mine"
+    assert [case.input for case in load_cases(folder / "cases.yaml")] == ["Mine"]
 
 
 def test_an_agent_that_changes_the_working_folder_does_not_move_the_outputs(folder):
