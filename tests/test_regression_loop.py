@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -25,7 +26,8 @@ def shop_model(request):
 def test_a_thumbs_down_becomes_a_case_that_rejects_the_broken_agent_and_accepts_the_fixed_one(tmp_path):
     need_module("pydantic_ai")
     (serve, _), *commands = steps_of(ROOT / "docs/regressions.md", tmp_path)
-    assert len(commands) == 4
+    assert len(commands) == 5
+    shutil.copy(ROOT / "examples/support/today.jsonl", tmp_path)
     port, outputs = free_port(), []
     with ModelServer(shop_model) as model, ExitStack() as stack:
         arguments = shlex.split(serve.replace("data &", str(tmp_path / "data")))[1:]
@@ -52,4 +54,5 @@ def test_a_thumbs_down_becomes_a_case_that_rejects_the_broken_agent_and_accepts_
     assert (case["input"], case["metadata"]["bad_feedback"]) == ("Please refund order 1041.", ["thumbs"])
     assert "has been issued" not in json.dumps(case)
     assert "no_false_success" in outputs[2]
+    assert "rated bad (correct)" in outputs[4]
     assert (tmp_path / "payments.log").read_text() == "1041\n"
