@@ -30,6 +30,7 @@ def by_the_standard_library(value, without=None):
 @settings(max_examples=300)
 @given(VALUES)
 @example([4.5e-05, 1e16, 1e-7, -0.0, 5e-324, 10.00001, 2**70, -(2**70), 1e22, 0.0001])
+@example(["\\", 4.5e-05, '\\"', -1e-7, '"', "0.00004,1e16,", 1.00001e-9, {"\\\\": 1e16}, 100.00001])
 @example({"\uffff": 1, "😀": 2, "é": 3, "z": 4})
 def test_digest_equals_the_standard_librarys(value):
     assert digest(value) == by_the_standard_library(value)

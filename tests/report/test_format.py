@@ -125,8 +125,9 @@ def test_a_compressed_report_that_lacks_its_end_is_refused(tmp_path):
 
 def test_no_changed_byte_of_a_trial_goes_unnoticed():
     [result] = grade([imported(tool_calls=[tool("find", {"n": 1, "case_id": None, "digest": "0"})])], NotEmpty())
-    line, record = encode_case(result), result.trials[0].record
-    assert decode_case(line).trials[0].record == record
+    line, record = encode_case(result), b"".join(result.trials[0].record)
+    [loaded], [sealed] = decode_case(line).trials, result.trials
+    assert (loaded == sealed, loaded != sealed) == (True, False)
     start = line.index(record)
     for at in range(start, start + len(record)):
         changed = line[:at] + bytes([line[at] ^ 1]) + line[at + 1 :]

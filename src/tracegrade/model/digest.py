@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from hashlib import sha256
 from typing import Any
@@ -12,17 +12,31 @@ import msgspec
 encode_sorted = msgspec.json.Encoder(order="sorted").encode
 """The canonical form, as long as any floats are already inside `msgspec.Raw` parts."""
 
-_EXPONENT = re.compile(rb"e[-+\d]\d{1,3}(?:[,\]}]|\Z)")
-_respell_floats = msgspec.json.Decoder(float_hook=lambda text: msgspec.Raw(repr(float(text)))).decode
+_DIFFERENT_FLOATS: list[tuple[re.Pattern[bytes], Callable[[bytes], bytes]]] = [
+    (re.compile(rb"e[-+\d]\d{1,3}(?![^,\]}])"), lambda exponent: b"e%+03d" % int(exponent[1:])),
+    (re.compile(rb"0\.0000(?<!\d0\.0000)\d+"), lambda number: b"%r" % float(number)),
+]
+"""msgspec and the standard library differ only from 1e16 and below 1e-4. Each has the latter's spelling."""
 
 
 def canonical(value: object) -> bytes:
     """The bytes that a digest covers, for a value that JSON is known to hold."""
     data = encode_sorted(value)
-    # msgspec and the standard library differ only on floats below 1e-4 or from 1e16.
-    if b"0.0000" in data or _EXPONENT.search(data):
-        return encode_sorted(_respell_floats(data))
+    for pattern, spell in _DIFFERENT_FLOATS:
+        if pattern.search(data):
+            data = b"".join(_respelled(data, pattern, spell))
     return data
+
+
+def _respelled(data: bytes, pattern: re.Pattern[bytes], spell: Callable[[bytes], bytes]) -> Iterator[bytes]:
+    """A match after an odd number of quotes is inside a text, and stays as it is."""
+    quotes = end = 0
+    for found in pattern.finditer(data):
+        yield (before := data[end : found.start()])
+        quotes += before.replace(b"\\\\", b"").replace(b'\\"', b"").count(b'"')
+        yield found[0] if quotes % 2 else spell(found[0])
+        end = found.end()
+    yield data[end:]
 
 
 def json_copy(value: object) -> Any:

@@ -6,7 +6,7 @@ from math import fsum
 from typing import Annotated, Any, Literal, TypeAlias, get_args
 
 import msgspec
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, field, structs
 
 from tracegrade.model.cases import AgentStep, EvalCase, Snapshot
 from tracegrade.model.runs import AgentRun, ModelCall
@@ -84,7 +84,7 @@ class Errors(Struct, kw_only=True):
         return None if self.evaluator_error is None else "evaluator_error"
 
 
-class Trial(Errors, kw_only=True):
+class Trial(Errors, kw_only=True, eq=False):
     """One graded execution. A report seals it; changing a field after that does not change `record`."""
 
     defined: Snapshot
@@ -105,8 +105,14 @@ class Trial(Errors, kw_only=True):
     extra: dict[str, Any] = {}
     """Further keys for the stored trial, as JSON data."""
     digest: str = ""
-    record: bytes = b""
-    """Once it is sealed: the trial as a report stores it, with any keys that other tools added."""
+    record: Sequence[bytes] = ()
+    """Once it is sealed: the trial as a report stores it, with any keys that other tools added, in pieces."""
+
+    def __eq__(self, other: object) -> bool:
+        """The digest stands for the record, however that is cut."""
+        return isinstance(other, Trial) and structs.astuple(self)[:-1] == structs.astuple(other)[:-1]
+
+    __ne__ = object.__ne__
 
     @property
     def case(self) -> EvalCase:
@@ -140,7 +146,7 @@ class Trial(Errors, kw_only=True):
     @property
     def data(self) -> dict[str, Any]:
         """A copy of the stored form."""
-        return msgspec.json.decode(self.record, type=dict[str, Any])
+        return msgspec.json.decode(b"".join(self.record), type=dict[str, Any])
 
 
 class CaseResult(Errors, kw_only=True, rename={"case_input": "input", "actual_output": "output"}):

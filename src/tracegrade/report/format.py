@@ -1,6 +1,6 @@
 """The parts of a `multivon.report/v2` file, to and from JSON. Errors give the place, never the user's text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from typing import IO, Any, Literal, TypeVar
 
@@ -26,6 +26,10 @@ from tracegrade.report.trimming import trim_results
 REPORT_SCHEMA = "multivon.report/v2"
 LEGACY_SCHEMA = "multivon.report/v1"
 TRIAL_SCHEMA = "multivon.trial/v1"
+
+_GAP = b"\0"
+"""JSON never holds this byte, so it can keep the place of a part that is too large to copy in."""
+_LARGE = Raw(_GAP)
 
 T = TypeVar("T")
 
@@ -102,15 +106,17 @@ def _in_utf8(value: Any) -> Any:
 def seal(result: CaseResult) -> None:
     """Give a result that was just graded its digests, and its trials their stored form."""
     trim_results(result)
-    for trial in (trial for trial in result.trials if not trial.record):
+    for trial in result.trials:
+        if trial.record:
+            continue
         stored: dict[str, Any] = {key: Raw(canonical(value)) for key, value in trial.extra.items()}
         stored |= {
-            "agent_trace": Raw(trial.seen.stored_trace),
+            "agent_trace": _LARGE,
             "attempt": trial.attempt,
-            "case": Raw(trial.defined.stored),
+            "case": _LARGE,
             "case_digest": trial.case_digest,
             "case_id": trial.case_id,
-            "evaluation_case": Raw(trial.seen.stored),
+            "evaluation_case": _LARGE,
             "evaluator_error": trial.evaluator_error,
             "evaluators": Raw(canonical(trial.results)),
             "evidence_gaps": trial.evidence_gaps,
@@ -124,14 +130,18 @@ def seal(result: CaseResult) -> None:
             "schema": TRIAL_SCHEMA,
             "status": trial.status,
         }
-        body = encode_sorted(stored)
-        trial.digest = sha256(body).hexdigest()
+        first, second, third, last = encode_sorted(stored).split(_GAP)
+        body = (first, trial.seen.stored_trace, second, trial.defined.stored, third, trial.seen.stored, last)
+        digest = sha256()
+        for piece in body:
+            digest.update(piece)
+        trial.digest = digest.hexdigest()
         trial.record = _with_digest(body, trial.digest)
         result.case_digest = trial.case_digest
 
 
-def _with_digest(body: bytes, digest: str) -> bytes:
-    return b"".join((memoryview(body)[:-1], b',"digest":"%b"}' % digest.encode()))
+def _with_digest(body: Sequence[bytes], digest: str) -> Sequence[bytes]:
+    return *body[:-1], body[-1][:-1], b',"digest":"%b"}' % digest.encode()
 
 
 def encode_case(result: CaseResult) -> bytes:
@@ -160,11 +170,15 @@ def encode_case(result: CaseResult) -> bytes:
         "retry_attempts": result.retry_attempts,
         "retry_errors": result.retry_errors,
         "agent_trace": result.agent_trace,
-        "trials": [Raw(trial.record) for trial in result.trials],
+        "trials": [_LARGE] * len(result.trials),
     }
     if result.latency_ms is None:
         del stored["latency_ms"]
-    return msgspec.json.encode(stored)
+    pieces = msgspec.json.encode(stored).split(_GAP)
+    line = pieces[:1]
+    for trial, after in zip(result.trials, pieces[1:], strict=True):
+        line += *trial.record, after
+    return b"".join(line)
 
 
 def checked_copy(value: object, place: str) -> Any:
@@ -222,7 +236,7 @@ def _decode_trial(data: Raw, place: str) -> Trial:
     fields = structs.asdict(stored)
     for name in ("schema", "status", "case_id", "case_digest", "case", "evaluation_case"):
         del fields[name]
-    return Trial(defined=defined, seen=seen, record=_with_digest(body, stored.digest), **fields)
+    return Trial(defined=defined, seen=seen, record=_with_digest([body], stored.digest), **fields)
 
 
 def _covered(digest: str, data: Raw, without: tuple[str, object], place: str) -> bytes | None:
