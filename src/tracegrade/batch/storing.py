@@ -15,8 +15,8 @@ from time import time
 from msgspec import structs
 
 from tracegrade.batch.claims import ClaimGrading, Rules
-from tracegrade.batch.partition import Losses
-from tracegrade.batch.pipeline import Progress, no_progress
+from tracegrade.batch.partition import Losses, tasks_of
+from tracegrade.batch.pipeline import TASK_BYTES, Progress, no_progress
 from tracegrade.batch.pool import Pool, cores
 from tracegrade.grading.conversations import MAX_EARLIER_RUNS
 from tracegrade.model.runs import AgentRun
@@ -27,12 +27,13 @@ from tracegrade.sources.store import STORE_FILE, transaction
 from tracegrade.store import Store, StoredRun
 from tracegrade.store.backlog import Backlog, Claim, Settlement
 from tracegrade.store.database import owning, up_to_date
-from tracegrade.store.inbox import MAX_TRACE_BYTES, MAX_TRACE_RECORDS, Inbox
+from tracegrade.store.inbox import MAX_TRACE_BYTES, MAX_TRACE_RECORDS, Delivery, Inbox, delivery_of
 from tracegrade.store.turns import EarlierTurns
 from tracegrade.store.upkeep import delete_trace
 from tracegrade.store.writer import RunWriter
 
-_BATCHES_PER_COMMIT = 8
+_BATCHES_PER_DELIVERY = 8
+_LARGEST_PART = 4 * TASK_BYTES
 _ID_MARGIN = 10**9
 _START_COST = 4
 """Workers that cannot be forked need this many times the input to be worth starting."""
@@ -90,10 +91,9 @@ class Storing:
             if is_temporary:
                 db.executescript("PRAGMA synchronous = OFF; PRAGMA secure_delete = OFF")
             (newest,) = db.execute("SELECT coalesce(max(id), 0) FROM traces").fetchone()
-            for done, part in enumerate(parts, 1):
-                self._read(db, part)
-                self.progress("Reading", done, len(parts))
-            self._grade(db, grading(folder, self.rules, self.judge_sample, selecting=(selection, newest)))
+            with self._pool(grading(folder, self.rules, self.judge_sample, selecting=(selection, newest))) as pool:
+                self._read(db, pool, parts)
+                self._grade(db, pool)
             if selection != Selection():
                 _delete_unselected(db, newest)
 
@@ -109,39 +109,73 @@ class Storing:
         with owning(folder) as db:
             with transaction(db):
                 db.execute("UPDATE traces SET due = 0 WHERE latest_ns >= ?", (since_ns,))
-            self._grade(db, ClaimGrading(folder, self.rules, self.judge_sample, judges_again=True))
+            with self._pool(ClaimGrading(folder, self.rules, self.judge_sample, judges_again=True)) as pool:
+                self._grade(db, pool)
 
-    def _read(self, db: Connection, part: Part) -> None:
-        problems: list[ReadProblem] = []
-        batches, inbox, over_limit = read_part(part, problems), Inbox(), 0
-        while some := list(islice(batches, _BATCHES_PER_COMMIT)):
-            with transaction(db):
-                over_limit += inbox.add(db, chain.from_iterable(some), time()).over_limit
-        if over_limit:
-            limits = f"{MAX_TRACE_RECORDS:,} records or {MAX_TRACE_BYTES >> 20} MiB"
-            problems.append(ReadProblem(part.name, f"{over_limit:,} records", f"their trace has more than {limits}"))
-        self.losses.add(problems, len(problems))
+    def _pool(self, grading: ClaimGrading) -> closing[Pool[ClaimGrading]]:
+        # SQLite forbids carrying a connection across a fork.
+        return closing(Pool(grading, None, self.workers, grading.share_among, may_fork=False))
 
-    def _grade(self, db: Connection, grading: ClaimGrading) -> None:
+    @property
+    def _tasks_at_once(self) -> int:
+        """What workers return waits in memory until it is stored."""
+        return 4 * (self.workers or cores())
+
+    def _read(self, db: Connection, pool: Pool[ClaimGrading], parts: list[Part]) -> None:
+        """Workers unpack the parts, unless one is too large to come back whole."""
+        if not all(part.portable and part.size is not None and part.size <= _LARGEST_PART for part in parts):
+            for done, part in enumerate(parts, 1):
+                for delivery in _deliveries([part], self.losses):
+                    self._deliver(db, [delivery])
+                self.progress("Reading", done, len(parts))
+            return
+        tasks, size = [some for _, some in tasks_of(parts, TASK_BYTES)], sum(part.size or 0 for part in parts)
+        rounds = (tasks[start : start + self._tasks_at_once] for start in range(0, len(tasks), self._tasks_at_once))
+        answers = chain.from_iterable(pool.map(_read_whole, some, size // _START_COST) for some in rounds)
+        for done, (deliveries, lost) in enumerate(answers, 1):
+            self._deliver(db, deliveries)
+            self.losses.add(lost.problems, lost.count)
+            self.progress("Reading", done, len(tasks))
+
+    def _deliver(self, db: Connection, deliveries: list[tuple[str, Delivery]]) -> None:
+        with transaction(db):
+            for source, delivery in deliveries:
+                if over_limit := Inbox().deliver(db, delivery, time()).over_limit:
+                    cause = f"their trace has more than {MAX_TRACE_RECORDS:,} records or {MAX_TRACE_BYTES >> 20} MiB"
+                    self.losses.add([ReadProblem(source, f"{over_limit:,} records", cause)], 1)
+
+    def _grade(self, db: Connection, pool: Pool[ClaimGrading]) -> None:
         with transaction(db):  # in order of starting, so that a conversation's earlier runs are there for its later
             db.execute("UPDATE traces SET due = min(?, latest_ns / 1e9) WHERE due IS NOT NULL", (time(),))
         due = "SELECT count(*), total(size) FROM traces WHERE due IS NOT NULL"
         self.traces, size = db.execute(due).fetchone()
         (before,) = db.execute("SELECT count(*) FROM stored_runs").fetchone()
         backlog, done = Backlog(), 0
-        # SQLite forbids carrying a connection across a fork.
-        with closing(Pool(grading, None, self.workers, grading.share_among, may_fork=False)) as pool:
-            while batches := _claim(db, backlog, 4 * (self.workers or cores())):
-                answers = pool.map(type(grading).settle, batches, int(size) // _START_COST)
-                for claims, settled in zip(batches, answers, strict=True):
-                    with transaction(db):
-                        backlog.save(db, settled)
-                    backlog.release(claims)
-                    failures = [_problem(db, grading.folder, *each) for each in settled if each[1].failure]
-                    self.losses.add(failures, len(failures))
-                    done += len(settled)
-                    self.progress("Grading", min(done, self.traces), self.traces)
+        while batches := _claim(db, backlog, self._tasks_at_once):
+            answers = pool.map(type(pool.state).settle, batches, int(size) // _START_COST)
+            for claims, settled in zip(batches, answers, strict=True):
+                with transaction(db):
+                    backlog.save(db, settled)
+                backlog.release(claims)
+                failures = [_problem(db, pool.state.folder, *each) for each in settled if each[1].failure]
+                self.losses.add(failures, len(failures))
+                done += len(settled)
+                self.progress("Grading", min(done, self.traces), self.traces)
         self.runs += db.execute("SELECT count(*) FROM stored_runs").fetchone()[0] - before
+
+
+def _deliveries(parts: list[Part], losses: Losses) -> Iterator[tuple[str, Delivery]]:
+    """Each with the name of its source."""
+    for part in parts:
+        problems: list[ReadProblem] = []
+        batches = read_part(part, problems)
+        while some := list(islice(batches, _BATCHES_PER_DELIVERY)):
+            yield part.name, delivery_of(chain.from_iterable(some))
+        losses.add(problems, len(problems))
+
+
+def _read_whole(_: ClaimGrading, parts: list[Part]) -> tuple[list[tuple[str, Delivery]], Losses]:
+    return list(_deliveries(parts, losses := Losses())), losses
 
 
 def _claim(db: Connection, backlog: Backlog, count: int) -> list[list[Claim]]:

@@ -57,55 +57,96 @@ class _Trace(Struct):
     due: float | None
 
 
+class _Parcel(Struct, gc=False):
+    """Records of one trace, packed as a chunk."""
+
+    trace_id: str
+    keys: list[bytes]
+    data: bytes
+    size: int
+    has_root: bool
+    latest_ns: int
+    feedback: dict[bytes, LogRecord]
+
+    @classmethod
+    def of(cls, by_key: dict[bytes, Record]) -> "_Parcel":
+        records = list(by_key.values())
+        data = msgpack.encode(records)
+        has_root = any(isinstance(record, Span) and not record.parent_id for record in records)
+        feedback = {key: record for key, record in by_key.items() if _is_evaluation(record)}
+        latest_ns = max(map(_start_ns, records))
+        return cls(records[0].trace_id, list(by_key), compress(data), len(data), has_root, latest_ns, feedback)
+
+    def without(self, known: set[bytes]) -> "_Parcel | None":
+        if not known or len(known) == len(self.keys):
+            return None if known else self
+        pairs = zip(self.keys, unpack_records(self.data), strict=True)
+        return _Parcel.of({key: record for key, record in pairs if key not in known})
+
+
+class Delivery(Struct):
+    """Records that are ready to store. Any process can make one."""
+
+    parcels: list[_Parcel]
+    records: int
+    """With those that it had twice."""
+
+
+def delivery_of(records: Iterable[Record]) -> Delivery:
+    by_trace: dict[str, dict[bytes, Record]] = defaultdict(dict)
+    count = 0
+    for record in records:
+        if not _is_evaluation(record):
+            by_trace[record.trace_id].setdefault(_key(record), record)
+        elif annotation_in(record.event):
+            by_key, key = by_trace[record.trace_id], _key(record)
+            by_key.pop(key, None)  # of feedback with no time, the last to come is the latest
+            by_key[key] = record
+        else:  # our own result, which must not reopen the graded trace if a Collector sends it back
+            continue
+        count += 1
+    return Delivery(list(map(_Parcel.of, by_trace.values())), count)
+
+
 class Inbox:
     def __init__(self, quiet_s: float = 0, deadline_s: float = 0) -> None:
         self._quiet_s, self._deadline_s = quiet_s, deadline_s
 
     def add(self, db: Connection, records: Iterable[Record], now: float) -> Added:
-        by_trace: dict[str, dict[bytes, Record]] = defaultdict(dict)
+        return self.deliver(db, delivery_of(records), now)
+
+    def deliver(self, db: Connection, delivery: Delivery, now: float) -> Added:
         added = Added()
-        for record in records:
-            # Our own results name the graded trace. If a Collector sends them back, they must not reopen it.
-            if not _is_evaluation(record) or annotation_in(record.event):
-                by_key, key = by_trace[record.trace_id], _key(record)
-                if _is_evaluation(record):  # of feedback with no time, the last to come is the latest
-                    by_key.pop(key, None)
-                by_key.setdefault(key, record)
-                added.resent += 1
-        for trace_id, by_key in by_trace.items():
-            trace = _load(db, trace_id, now)
-            if trace.id:
-                _drop_known(db, trace.id, by_key)
-            if by_key and self._extend(db, trace_id, trace, by_key, now):
-                added.new += len(by_key)
-            else:
-                added.over_limit += len(by_key)
-        added.resent -= added.new + added.over_limit
+        for parcel in delivery.parcels:
+            trace = _load(db, parcel.trace_id, now)
+            if news := parcel.without(_known(db, trace.id, parcel)) if trace.id else parcel:
+                if self._extend(db, trace, news, now):
+                    added.new += len(news.keys)
+                else:
+                    added.over_limit += len(news.keys)
+        added.resent = delivery.records - added.new - added.over_limit
         return added
 
-    def _extend(self, db: Connection, trace_id: str, trace: _Trace, by_key: dict[bytes, Record], now: float) -> bool:
+    def _extend(self, db: Connection, trace: _Trace, parcel: _Parcel, now: float) -> bool:
         """False if that would take the trace past a limit."""
-        records = list(by_key.values())
-        data = msgpack.encode(records)
-        count, size = trace.records + len(records), trace.size + len(data)
+        count, size = trace.records + len(parcel.keys), trace.size + parcel.size
         if count > MAX_TRACE_RECORDS or size > MAX_TRACE_BYTES:
             return False
-        feedback = list(filter(_is_evaluation, records))
-        has_root = trace.has_root or any(isinstance(record, Span) and not record.parent_id for record in records)
-        latest_ns = max(trace.latest_ns, *map(_start_ns, records))
+        has_root, latest_ns = trace.has_root or parcel.has_root, max(trace.latest_ns, parcel.latest_ns)
         deadline = trace.deadline or now + self._deadline_s
-        if len(feedback) < len(records):
+        if len(parcel.feedback) < len(parcel.keys):
             last_seen, due = now, min(deadline, now + self._quiet_s) if has_root else deadline
         else:  # no sign that the run goes on
             last_seen, due = trace.last_seen, trace.due if trace.deadline and trace.due else now
-        inserted = db.execute(_UPSERT, (trace_id, count, size, has_root, latest_ns, last_seen, deadline, due)).lastrowid
+        row = parcel.trace_id, count, size, has_root, latest_ns, last_seen, deadline, due
+        inserted = db.execute(_UPSERT, row).lastrowid
         own = trace.id or inserted
-        db.execute("INSERT INTO chunks VALUES (?, ?, ?)", (own, b"".join(by_key), compress(data)))
-        for record in feedback:
+        db.execute("INSERT INTO chunks VALUES (?, ?, ?)", (own, b"".join(parcel.keys), parcel.data))
+        for record in parcel.feedback.values():
             cells = _feedback_cells(own, record)
             db.execute(_EARLIER_REPEAT, cells[:-1])
             db.execute("INSERT INTO feedback VALUES (?, NULL, ?, ?, ?, ?, ?, ?, ?, ?)", cells)
-        if feedback or trace.id:
+        if parcel.feedback or trace.id:
             db.execute(_KEEP, (own,))
         return True
 
@@ -120,14 +161,14 @@ def _load(db: Connection, trace_id: str, now: float) -> _Trace:
     return _Trace(*db.execute(query, (trace_id,)).fetchone() or (None, 0, 0, False, 0, now, None, None))
 
 
-def _drop_known(db: Connection, trace: int, by_key: dict[bytes, Record]) -> None:
+def _known(db: Connection, trace: int, parcel: _Parcel) -> set[bytes]:
     """Feedback that is sent again may have a new time, or none. It is news if its author has said otherwise since."""
-    known: set[bytes] = set()
+    sent, known = set(parcel.keys), set[bytes]()
     for (keys,) in db.execute("SELECT keys FROM chunks WHERE trace = ?", (trace,)):
-        known |= by_key.keys() & (keys[start : start + _KEY_BYTES] for start in range(0, len(keys), _KEY_BYTES))
+        known |= sent.intersection(keys[start : start + _KEY_BYTES] for start in range(0, len(keys), _KEY_BYTES))
     opinions: defaultdict[object, list[tuple[bytes, LogRecord]]] = defaultdict(list)
-    for key, record in by_key.items():
-        if _is_evaluation(record) and (said := annotation_in(record.event)):
+    for key, record in parcel.feedback.items():
+        if said := annotation_in(record.event):
             opinions[record.span_id, said.name, said.source, said.author].append((key, record))
     for *before, (key, last) in opinions.values():
         is_first_news = known.issuperset(earlier for earlier, _ in before)
@@ -135,8 +176,7 @@ def _drop_known(db: Connection, trace: int, by_key: dict[bytes, Record]) -> None
             known.add(key)
         elif not last.event.time_ns:
             known.discard(key)
-    for key in known:
-        del by_key[key]
+    return known
 
 
 def _is_evaluation(record: Record) -> TypeGuard[LogRecord]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from hashlib import blake2b
+from math import nan
 from operator import attrgetter
 from sqlite3 import Connection
 from typing import Any, TypeAlias
@@ -19,6 +20,8 @@ Cells: TypeAlias = tuple[Any, ...]
 
 ANNOTATION_COLUMNS = "name, score, label, comment, source, author, created_at"
 
+_NULL = nan
+"""SQLite stores it as NULL. For each None, Python looks for an adapter, which takes longer than the insert."""
 _UNTIMED_PLACES = PLACES_PER_MS << 20
 _labels = attrgetter("service", "agent", "conversation_id", "user_id", "release", "environment")
 _tokens = attrgetter("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "reasoning_tokens")
@@ -99,7 +102,7 @@ class RunWriter:
     def __init__(self, db: Connection) -> None:
         self._db = db
         self._rollups = RollupChanges()
-        self._details: dict[str, list[Cells]] = {}
+        self._details: dict[str, list[list[Any]]] = {}
         self._indexed: list[tuple[int, str]] = []
         self._unindexed: list[tuple[int, str]] = []
         self._texts: dict[bytes, str] = {}
@@ -131,7 +134,9 @@ class RunWriter:
         run_id = self._db.execute(_insert("stored_runs", len(summary)), summary).lastrowid
         for table, details in (("run_bodies", [rows.body]), *rows.details.items()):
             if details:
-                self._details.setdefault(table, []).extend([(run_id, *cells) for cells in details])
+                self._details.setdefault(table, []).extend(
+                    [run_id, *[_NULL if cell is None else cell for cell in cells]] for cells in details
+                )
         for digest, text in rows.shared_texts:
             self._texts[digest] = text
             self._uses[digest] += 1
