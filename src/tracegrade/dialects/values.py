@@ -126,7 +126,8 @@ def unflatten(attributes: Attributes, prefix: str) -> dict[str, Any]:
     start = len(prefix)
     for key in attributes:
         if key.startswith(prefix):
-            *path, leaf = key[start:].split(".")
+            path = key[start:].split(".")
+            leaf = path.pop()
             branch = tree
             for step in path:
                 child = branch.get(step)

@@ -122,6 +122,11 @@ def plain_attributes(attributes: Mapping[str, object] | None, depth: int = 0) ->
     return {whole_text(str(key)): plain(value, depth) for key, value in (attributes or {}).items()}
 
 
+def json_attributes(decoded: dict[str, Any]) -> Attributes:
+    """Of an object that msgspec decoded, whose texts are whole already."""
+    return {key: value if type(value) is str else plain(value) for key, value in decoded.items()}
+
+
 def deeper(depth: int) -> int:
     if depth >= MAX_NESTING:
         raise Damage(TOO_DEEP)

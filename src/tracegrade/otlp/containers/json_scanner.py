@@ -90,8 +90,13 @@ class Scanner:
         """Consume up to `size` bytes of an array's items, if a later one begins like the first. Also quick."""
         window = self.cursor.peek(size)
         first_key = window[: window.find(b":", 0, 256) + 1]
-        items = window[: window.rfind(b",", 0, window.rfind(first_key)) + 1][:-1]
-        return self._take(len(items)) if first_key and _is_json(b"[%b]" % items) else b""
+        end = window.rfind(first_key)
+        for _ in range(2 if first_key else 0):
+            items = window[: window.rfind(b",", 0, end) + 1][:-1]
+            if _is_json(b"[%b]" % items):
+                return self._take(len(items))
+            end = _outside_lists(window, first_key, end)
+        return b""
 
     def _take(self, size: int) -> bytes:
         value = self.cursor.take(size)
@@ -141,3 +146,13 @@ def _value_size(text: str, *, final: bool) -> int:
         return 0
     # A number at the very end may have more digits to come.
     return end if final or end < len(text) - 2 else 0
+
+
+def _outside_lists(window: bytes, opening: bytes, end: int) -> int:
+    """The last `opening` up to `end` with as many ] as [ before it. A Jaeger trace begins just as its spans do."""
+    depth = window.count(b"[", 0, end) - window.count(b"]", 0, end)
+    while depth and end > 0:
+        start = max(window.rfind(opening, 0, end), 0)
+        depth -= window.count(b"[", start, end) - window.count(b"]", start, end)
+        end = start
+    return end

@@ -88,17 +88,18 @@ def _resource(process: _Process) -> Attributes:
 
 def _span(resources: dict[str, Attributes], span: _Span) -> Span:
     parent = _parent(span)
-    linked = [(other.trace_id or span.trace_id, other.span_id) for other in span.references or ()]
+    references = [(other.trace_id or span.trace_id, other.span_id) for other in span.references or ()]
+    linked = [ids for ids in references if ids != (span.trace_id, parent)]
     return unfold_tags(
         Span(
             *span_ids(span.trace_id, span.span_id, parent),
             span.operation_name,
             span.start_time * 1000,
             (span.start_time + span.duration) * 1000,
-            _attributes(span.tags) | ({_WARNINGS: span.warnings} if span.warnings else {}),
+            _attributes(span.tags) | {_WARNINGS: span.warnings} if span.warnings else _attributes(span.tags),
             _resource(span.process) if span.process else resources.get(span.process_id, {}),
             [fields_event(_attributes(log.fields), log.timestamp * 1000) for log in span.logs or ()],
-            links=span_links(ids for ids in linked if ids != (span.trace_id, parent)),
+            links=span_links(linked) if linked else (),
         )
     )
 

@@ -11,7 +11,7 @@ from tracegrade.model.spans import Record, Span
 from tracegrade.otlp.problems import Damage, Report
 from tracegrade.otlp.shapes.decoding import Json, each
 from tracegrade.otlp.shapes.tags import annotation_event, service_resource, unfold_tags
-from tracegrade.otlp.values import Microseconds, plain_attributes, span_ids, span_kind
+from tracegrade.otlp.values import Microseconds, json_attributes, span_ids, span_kind
 
 _SPAN_KEYS = frozenset({"localEndpoint", "remoteEndpoint", "duration", "annotations", "kind", "parentId", "tags"})
 
@@ -62,7 +62,7 @@ def _span(span: _Span) -> Span:
             span.name,
             span.timestamp * 1000,
             (span.timestamp + span.duration) * 1000,
-            plain_attributes(span.tags),
+            json_attributes(span.tags),
             service_resource(span.local_endpoint.service_name),
             [annotation_event(annotation.value, annotation.timestamp * 1000) for annotation in span.annotations],
             kind=span_kind(span.kind),
