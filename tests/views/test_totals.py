@@ -1,6 +1,7 @@
 """What every view leads with, and the breakdowns behind the report's charts."""
 
 from datetime import datetime
+from io import BytesIO
 from math import ceil
 from xml.etree import ElementTree
 
@@ -12,9 +13,10 @@ from tests.support.cli import tracegrade
 from tests.support.graded import grade, imported, tool
 from tests.views.samples import POLICY, mixed
 from tracegrade import AcceptancePolicy, EvalReport, NotEmpty, NoToolErrors
-from tracegrade.report import breakdowns
-from tracegrade.report.breakdowns import ByName, Latencies, Periods, Slice
+from tracegrade.views.html import HTMLView, breakdowns
+from tracegrade.views.html.breakdowns import ByName, Latencies, Periods, Slice
 from tracegrade.views.outputs import write_views
+from tracegrade.views.overview import Overview, TraceLinks
 from tracegrade.views.terminal import print_summary
 
 
@@ -58,11 +60,21 @@ def test_compare_shows_no_accept_for_a_release_that_its_policy_rejects(tmp_path)
     assert "Accept" not in page
 
 
-def test_merged_summaries_have_the_same_breakdowns():
-    results = mixed().case_results
-    merged = EvalReport("", results[1::2]).summary
-    merged.merge(EvalReport("", results[::2]).summary)
-    assert merged == EvalReport("", results).summary
+def test_merged_summaries_and_views_make_the_same_page():
+    report = mixed()
+    summary = EvalReport("", report.case_results[1::2]).summary
+    summary.merge(EvalReport("", report.case_results[::2]).summary)
+    assert summary == report.summary
+
+    def page(workers):
+        first, *others = views = [HTMLView(TraceLinks(None), None) for _ in range(workers)]
+        rows = [views[index % workers].add(result) for index, result in enumerate(report)]
+        for other in others:
+            first.merge(other)
+        first.finish(file := BytesIO(), iter(rows), Overview(report.header, summary, None))
+        return file.getvalue()
+
+    assert page(3) == page(1)
 
 
 @given(st.lists(st.datetimes(datetime(1970, 1, 2)), min_size=1), st.integers(0, 5))

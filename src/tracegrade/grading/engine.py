@@ -114,16 +114,19 @@ class Grader:
     ) -> list[_Started]:
         started: list[_Started] = []
         ending = execution.ending or execution
-        for position, evaluator in enumerate(self.evaluators):
-            if settled and position in settled:
-                started.append(settled[position])
-            elif evaluator.whole_conversation and ending.verdicts is not None:
-                if position not in ending.verdicts:
-                    ending.verdicts[position] = start(evaluator, ending)
-                verdict = ending.verdicts[position]
-                started.append(verdict if ending is execution else partial(_shared, verdict))
-            else:
-                started.append(start(evaluator, execution))
+        try:
+            for position, evaluator in enumerate(self.evaluators):
+                if settled and position in settled:
+                    started.append(settled[position])
+                elif evaluator.whole_conversation and ending.verdicts is not None:
+                    if position not in ending.verdicts:
+                        ending.verdicts[position] = start(evaluator, ending)
+                    verdict = ending.verdicts[position]
+                    started.append(verdict if ending is execution else partial(_shared, verdict))
+                else:
+                    started.append(start(evaluator, execution))
+        finally:
+            TimeLimits.rest()
         return started
 
     def _start(self, slots: Semaphore, evaluator: Evaluator, execution: Execution) -> _Started:

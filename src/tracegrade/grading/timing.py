@@ -4,8 +4,8 @@ import signal
 from collections import Counter
 from collections.abc import Callable
 from contextvars import copy_context
-from functools import cache
 from threading import Thread, current_thread, main_thread
+from time import monotonic
 from typing import TYPE_CHECKING, TypeVar
 
 from tracegrade.evaluators import Evaluator
@@ -19,6 +19,8 @@ BUILT_IN_LIMIT_S = 10.0
 OWN_LIMIT_S = 60.0
 """Longer, because a user's check may call a model."""
 _TRIES_AT_FULL_LIMIT = 3
+_SLACK_S = 0.005
+_HAS_ALARM = hasattr(signal, "setitimer")
 
 T = TypeVar("T")
 
@@ -50,28 +52,48 @@ class TimeLimits:
         return seconds / 10 if self._overruns.get(evaluator.name, 0) >= _TRIES_AT_FULL_LIMIT else seconds
 
     def evaluate(self, evaluator: Evaluator, case: EvalCase, output: str) -> EvalResult:
+        """Call `rest` after the last check of an execution."""
         seconds = self.seconds_for(evaluator)
-        if not (seconds and current_thread() is main_thread() and _take_alarm()):
+        if not (seconds and _HAS_ALARM and current_thread() is main_thread()):
             return evaluator.evaluate(case, output)
         try:
             try:
-                signal.setitimer(signal.ITIMER_REAL, seconds, 1)
+                _alarm.heed(seconds)
                 return evaluator.evaluate(case, output)
             finally:
-                signal.setitimer(signal.ITIMER_REAL, 0)
+                _alarm.is_heeded = False
         except OutOfTime:
             self._overruns[evaluator.name] += 1
             raise OutOfTime(seconds) from None
 
+    @staticmethod
+    def rest() -> None:
+        if _alarm.due and current_thread() is main_thread():
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            _alarm.due = 0
 
-@cache
-def _take_alarm() -> bool:
-    def stop(*_: object) -> None:
-        raise OutOfTime(0)
 
-    if hasattr(signal, "setitimer"):
-        signal.signal(signal.SIGALRM, stop)
-    return hasattr(signal, "setitimer")
+class _Alarm:
+    """Setting it takes as long as a quick check does, so checks that follow each other at once share a setting."""
+
+    def __init__(self) -> None:
+        self.due: float = 0
+        self.is_heeded = self._is_taken = False
+
+    def heed(self, seconds: float) -> None:
+        if not self._is_taken:
+            signal.signal(signal.SIGALRM, self._ring)
+        self.is_heeded = self._is_taken = True
+        if not (due := monotonic() + seconds) <= self.due <= due + _SLACK_S:
+            signal.setitimer(signal.ITIMER_REAL, seconds + _SLACK_S, 1)
+            self.due = due + _SLACK_S
+
+    def _ring(self, *_: object) -> None:
+        if self.is_heeded:
+            raise OutOfTime(0)
+
+
+_alarm = _Alarm()
 
 
 def in_thread(work: Callable[[], T]) -> "Future[T]":

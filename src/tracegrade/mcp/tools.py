@@ -18,7 +18,7 @@ from tracegrade.mcp.replies import MAX_CHARACTERS, NOTICE, encoded, reply
 from tracegrade.model.errors import InputError
 from tracegrade.model.results import EvalResult
 from tracegrade.model.times import parse_moment
-from tracegrade.report.breakdowns import Standing
+from tracegrade.report.summary import Standing
 from tracegrade.store import RunFilter, Store, StoredRun
 from tracegrade.store.analyses import Analysis, stored_changes, stored_problems
 from tracegrade.store.search import as_text

@@ -65,9 +65,9 @@ class Costs(Struct):
             spend.fixed_cost += theirs.fixed_cost
 
     def _spend(self, provider: str, model: str) -> ModelSpend:
-        if (provider, model) not in self.models:
-            self.models[provider, model] = ModelSpend(provider, model)
-        return self.models[provider, model]
+        if (spend := self.models.get((provider, model))) is None:
+            spend = self.models[provider, model] = ModelSpend(provider, model)
+        return spend
 
     @property
     def recorded(self) -> bool:

@@ -1,11 +1,11 @@
 """Intervals, and sums that do not depend on the order of their terms."""
 
-from math import sqrt
+from math import ldexp, sqrt
 
 from msgspec import Struct
 
 _Z_95 = 1.959963984540054
-_ONE = 2**100
+_FRACTION_BITS = 100
 
 
 def wilson_interval(passed: int, total: int, confidence: float = 0.95) -> tuple[float, float]:
@@ -24,11 +24,11 @@ def wilson_interval(passed: int, total: int, confidence: float = 0.95) -> tuple[
 
 def to_fixed(value: float) -> int:
     """Fixed point: these add up exactly, so workers can merge their sums in any order."""
-    return int(value * _ONE)
+    return int(ldexp(value, _FRACTION_BITS))
 
 
 def from_fixed(total: int, count: int = 1) -> float:
-    return total / (_ONE * count)
+    return total / (count << _FRACTION_BITS)
 
 
 class PassCounts(Struct):

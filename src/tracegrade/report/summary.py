@@ -2,16 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct, field
 
 from tracegrade.model.results import CaseResult, Trial, check_outcome
 from tracegrade.model.runs import AgentRun
-from tracegrade.report.breakdowns import ByName, Latencies, Periods, Slice, ToolSummary
-from tracegrade.report.breakdowns import Standing as Standing
 from tracegrade.report.costs import Costs
 from tracegrade.report.statistics import PassCounts, from_fixed, to_fixed, wilson_interval
+
+Standing: TypeAlias = Literal["passed", "failed", "crashed", "partly_checked"]
 
 EXAMPLES_KEPT = 3
 
@@ -95,10 +95,6 @@ class Summary(Struct):
     gaps: Counter[str] = field(default_factory=Counter)
     """Runs by gap code."""
     capture_hints: set[str] = set()
-    tags: ByName[Slice] = field(default_factory=lambda: ByName(Slice))
-    tools: ByName[ToolSummary] = field(default_factory=lambda: ByName(ToolSummary))
-    periods: Periods = field(default_factory=Periods)
-    latencies: Latencies = field(default_factory=Latencies)
     _fixed_score: int = 0
     _outcomes: Counter[tuple[str, str]] = field(default_factory=Counter)
     _fixed_scores: Counter[str] = field(default_factory=Counter)
@@ -114,25 +110,23 @@ class Summary(Struct):
         return summary
 
     def add(self, result: CaseResult) -> None:
-        status = result.status
+        status, of_case = result.status, standing(result)
         self.statuses[status] += 1
-        self.standings[of_case := standing(result)] += 1
-        for tag, of_tag in standing_by_tag(result, of_case).items():
-            self.tags[tag].add(of_tag)
+        self.standings[of_case] += 1
         self.flaky += result.is_flaky
         if status in ("passed", "failed_quality"):
             self._fixed_score += to_fixed(result.score)
         # Earlier attempts graded the same executions again: they add judge cost and nothing else.
-        trials = result.final_trials
+        graded = executions(result)
         for name, entry in {entry.evaluator: entry for entry in result.results}.items():
-            outcome = check_outcome(name, trials or [result])
+            outcome = check_outcome(name, graded)
             self._outcomes[name, outcome] += 1
             if outcome in ("pass", "fail"):
                 self._fixed_scores[name] += to_fixed(entry.score)
             elif outcome == "skipped":
                 self._add_skip_reason(name, entry.reason)
-        for graded in executions(result):
-            self._add_execution(graded, of_case if len(trials) < 2 else standing(graded))
+        for each in graded:
+            self._add_execution(each)
         for problem, example in failures_of(result).items() if of_case != "passed" else ():
             self._add_problem(problem, 1, [example])
         for trial in result.trials:
@@ -140,21 +134,15 @@ class Summary(Struct):
                 if entry.metadata and (call := entry.judge_call):
                     self.judge_costs.add_call(call)
 
-    def _add_execution(self, graded: Trial | CaseResult, of_run: Standing) -> None:
-        if graded.latency_ms:  # Other tools write 0 for a latency that they did not measure.
-            self.latencies.add(graded.latency_ms)
-        run = graded.run if isinstance(graded, Trial) else None
-        if run or not (isinstance(graded, Trial) and graded.seen.case.not_run):
+    def _add_execution(self, graded: Trial | CaseResult) -> None:
+        if isinstance(graded, Trial) and (run := graded.run):
             self.costs.add_run(run)
-        if run is None:
-            return
-        self.periods.add(run.started_at or "", of_run, known_cost(run))
-        for call in run.tool_calls or ():
-            self.tools[call.name].add(call)
-        for gap in run.gaps:
-            self.gaps[gap] += 1
-        if run.capture_hint:
-            self.capture_hints.add(run.capture_hint)
+            for gap in run.gaps:
+                self.gaps[gap] += 1
+            if run.capture_hint:
+                self.capture_hints.add(run.capture_hint)
+        elif not (isinstance(graded, Trial) and graded.seen.case.not_run):
+            self.costs.add_run(None)
 
     def _add_skip_reason(self, check: str, reason: str) -> None:
         """Keeping the least makes the choice the same in any order."""
@@ -168,10 +156,6 @@ class Summary(Struct):
         self.statuses.update(other.statuses)
         self.standings.update(other.standings)
         self.flaky += other.flaky
-        self.tags.merge(other.tags)
-        self.tools.merge(other.tools)
-        self.periods.merge(other.periods)
-        self.latencies.merge(other.latencies)
         self.costs.merge(other.costs)
         self.judge_costs.merge(other.judge_costs)
         self.gaps.update(other.gaps)

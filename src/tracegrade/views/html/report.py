@@ -15,12 +15,11 @@ from markupsafe import Markup
 from msgspec import Raw, Struct
 
 from tracegrade.media import thumbnail
-from tracegrade.model.results import CaseResult, check_outcome
+from tracegrade.model.results import CaseResult, Trial, check_outcome
 from tracegrade.model.words import clip, count, dollars, duration
-from tracegrade.report import Summary
-from tracegrade.report.breakdowns import MAX_NAMES
 from tracegrade.report.summary import Standing, executions, failures_of, known_cost, standing, standing_by_tag
 from tracegrade.views import tables
+from tracegrade.views.html.breakdowns import MAX_NAMES, ByName, Latencies, Periods, Slice, ToolSummary
 from tracegrade.views.html.charts import ChartColumn, period_name, standing_column
 from tracegrade.views.html.pages import one_line, readable, write_page
 from tracegrade.views.html.shown_run import ShownRun, has_failed
@@ -73,14 +72,32 @@ _decode_case = msgspec.json.Decoder(ShownCase).decode
 class HTMLView:
     def __init__(self, links: TraceLinks, media_folder: str | PathLike[str] | None) -> None:
         self._links, self._media_folder = links, media_folder
+        self._tags, self._tools = ByName(Slice), ByName(ToolSummary)
+        self._periods, self._latencies = Periods(), Latencies()
 
     def add(self, result: CaseResult) -> bytes:
-        shown = sorted(map(ShownRun.of, executions(result)), key=lambda each: each.standing == "passed")
+        shown = sorted(map(self._add_execution, executions(result)), key=lambda each: each.standing == "passed")
+        row = _row(result, shown)
+        for tag in row.facets.get("tag", ()):
+            self._tags[tag].add(row.tag_standings.get(tag, row.standing))
         case = ShownCase(shown[:_RUNS_OF_A_CASE], max(0, len(shown) - _RUNS_OF_A_CASE), result.evidence_error)
-        return _encode((_row(result, shown), case))
+        return _encode((row, case))
+
+    def _add_execution(self, graded: Trial | CaseResult) -> ShownRun:
+        shown = ShownRun.of(graded)
+        if graded.latency_ms:  # Other tools write 0 for a latency that they did not measure.
+            self._latencies.add(graded.latency_ms)
+        if run := shown.run:
+            self._periods.add(run.started_at or "", shown.standing, known_cost(run))
+            for call in run.tool_calls or ():
+                self._tools[call.name].add(call)
+        return shown
 
     def merge(self, other: "HTMLView") -> None:
-        """All that it has is in its rows."""
+        self._tags.merge(other._tags)
+        self._tools.merge(other._tools)
+        self._periods.merge(other._periods)
+        self._latencies.merge(other._latencies)
 
     def finish(self, file: IO[bytes], rows: Iterator[bytes], overview: Overview) -> None:
         with TemporaryFile("w+", encoding="utf-8", newline="\n") as listed:
@@ -94,7 +111,10 @@ class HTMLView:
                 file,
                 "report.html",
                 **overview._asdict(),
-                **_charts(overview.summary),
+                **_charts(self._periods, self._latencies),
+                tags=self._tags.kept(),
+                tools=self._tools.kept(),
+                latencies=self._latencies,
                 ruling=ruling(overview.decision, overview.comparison),
                 in_full=((position, row, _decode_case(case)) for position, row, case in kept),
                 number_in_full=len(kept),
@@ -223,8 +243,8 @@ class Shortlist(Generic[T]):
         return [item for _, _, item in sorted(self._kept, reverse=True)]
 
 
-def _charts(summary: Summary) -> dict[str, list[ChartColumn]]:
-    periods = {period_name(start, summary.periods.seconds): part for start, part in summary.periods.series().items()}
+def _charts(starts: Periods, latencies: Latencies) -> dict[str, list[ChartColumn]]:
+    periods = {period_name(start, starts.seconds): part for start, part in starts.series().items()}
     return {
         "runs_by_period": [standing_column(name, part.standings) for name, part in periods.items()],
         "cost_by_period": [
@@ -234,7 +254,6 @@ def _charts(summary: Summary) -> dict[str, list[ChartColumn]]:
             for name, part in periods.items()
         ],
         "runs_by_latency": [
-            ChartColumn(duration(start), count(runs, "run"), [("", runs)])
-            for start, runs in summary.latencies.histogram()
+            ChartColumn(duration(start), count(runs, "run"), [("", runs)]) for start, runs in latencies.histogram()
         ],
     }

@@ -1,18 +1,17 @@
-"""The summary's totals by name, time and latency. Their size does not grow with the report."""
+"""A report's totals by tag, tool, time and latency. Their size does not grow with the report."""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from datetime import datetime
 from itertools import accumulate
-from typing import Generic, Literal, TypeAlias, TypeVar
+from typing import Generic, TypeVar
 
 from msgspec import Struct, field
 
 from tracegrade.model.runs import ToolUse
 from tracegrade.report.statistics import from_fixed, to_fixed
-
-Standing: TypeAlias = Literal["passed", "failed", "crashed", "partly_checked"]
+from tracegrade.report.summary import Standing
 
 MAX_NAMES = 1_000
 _MAX_PERIODS = 40
