@@ -84,3 +84,10 @@ def test_assert_accepted_says_what_fell_short():
     POLICY.evaluate(report).assert_accepted()
     with pytest.raises(AssertionError, match=r"exact_match passed 2 of 3 cases \(66.667%\); the policy needs 66.67%"):
         AcceptancePolicy([CheckRequirement("exact_match", 0.6667)]).evaluate(report).assert_accepted()
+
+
+def test_a_misspelled_check_is_pointed_out_and_one_that_only_skipped_is_not():
+    report = grade([imported(output=None)], NotEmpty())
+    misspelled, skipped = (AcceptancePolicy.requiring([name]).evaluate(report) for name in ("not_emtpy", "not_empty"))
+    assert misspelled.findings[0].message.endswith("The report has no check of that name. Did you mean 'not_empty'?")
+    assert skipped.findings[0].message == "not_empty was measured on 0 cases; the policy needs 1."

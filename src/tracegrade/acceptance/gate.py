@@ -7,6 +7,7 @@ from typing import Any
 
 from tracegrade.acceptance.decision import AcceptanceResult, Finding
 from tracegrade.acceptance.requirements import CheckRequirement, Requirements, SliceRequirement
+from tracegrade.model.errors import suggest
 from tracegrade.model.results import CaseResult, Trial, check_outcome
 
 ALL = "all"
@@ -50,6 +51,8 @@ class Gate:
         self._outcomes: Counter[tuple[str, str, str]] = Counter()
         """Cases by scope, check, and outcome or "critical"."""
         self._flaws: Counter[str] = Counter()
+        self._names: set[str] = set()
+        """The checks of the cases that lack a required one, which may be misspelled."""
         self._ids = _DistinctCounter()
         self._sources = _DistinctCounter()
 
@@ -58,11 +61,13 @@ class Gate:
         trials = self._selected(result)
         if any(trial.error_kind for trial in trials):
             self._flaws["errored"] += 1
-        scopes = [ALL, *(_scope(part) for part in self.policy.slices if part.tag in result.tags)]
+        scopes = [ALL] + [_scope(part) for part in self.policy.slices if part.tag in result.tags]
         for scope in scopes:
             self._cases[scope] += 1
         for check in self.policy.checks:
             outcome = check_outcome(check.evaluator, trials)
+            if outcome in ("skipped", "error"):
+                self._names.update(entry.evaluator for entry in result.results)
             critical = check.critical and outcome != "pass" and _failure_seen(check.evaluator, trials)
             for scope in scopes:
                 self._outcomes[scope, check.evaluator, outcome] += 1
@@ -93,6 +98,7 @@ class Gate:
         self._cases.update(other._cases)
         self._outcomes.update(other._outcomes)
         self._flaws.update(other._flaws)
+        self._names |= other._names
         self._ids.merge(other._ids)
         self._sources.merge(other._sources)
 
@@ -164,6 +170,8 @@ class Gate:
         )
         if measured < (fewest := max(limit.min_cases for limit in limits)):
             message = f"{name} was measured on {_cases(measured)}; the policy needs {fewest}."
+            if self._names and not (part or measured or check.evaluator in self._names):
+                message += f" The report has no check of that name. {suggest(check.evaluator, self._names)}"
             yield _evidence("insufficient_measurements", message, scope)
         if coverage < (least := max(limit.min_coverage for limit in limits)):
             message = f"{name} was measured on {_share(measured, cases, least)}; the policy needs {_percent(least)}."
