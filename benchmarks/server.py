@@ -38,12 +38,12 @@ MARK = b"\xfe\xed\xfa\xce\xca\xfe"
 class Load:
     """One request, in which a mark in every trace id is replaced by a serial number."""
 
-    def __init__(self, producer):
+    def __init__(self, producer, first_serial=1):
         folder = ROOT / "tests" / "fixtures" / "corpus" / producer
         recorded = requests_in(gzip.decompress((folder / "traces.jsonl.gz").read_bytes()))
         one_copy = b"".join(protobuf(request) for request in recorded if "resourceSpans" in request)
         runs = len(json.loads((folder / "expected.json").read_text("utf-8"))["runs"])
-        self.spans, self.runs, self._template, self._serials = 0, 0, b"", itertools.count(1)
+        self.spans, self.runs, self._template, self._serials = 0, 0, b"", itertools.count(first_serial)
         while not self.spans or self.spans + self.spans * runs // self.runs <= SPANS_PER_REQUEST:
             data = TracesData.FromString(one_copy)
             for span in (span for group in data.resource_spans for scope in group.scope_spans for span in scope.spans):

@@ -85,6 +85,7 @@ def build(folder, runs, sources):
                     trace = db.execute(NEW_TRACE, row).lastrowid
                     db.execute("INSERT INTO chunks VALUES (?, ?, ?)", (trace, bytes(8 * records), chunk))
                     writer.add([trace], rows_of(copy))
+        gc.enable()
         db.execute("PRAGMA journal_mode = WAL")
 
 

@@ -65,3 +65,8 @@ def test_a_key_may_be_named_by_its_attribute():
 def test_a_key_that_no_run_has_is_refused():
     with pytest.raises(InputError, match=r"No run has the attribute 'tenant'. Did you mean 'tenant\.id'"):
         groups(RUNS, "tenant")
+
+
+def test_a_tag_with_a_value_is_a_key():
+    runs = [AgentRun("1", "1", tags=["plan=pro"]), AgentRun("2", "2", tags=["plan", "planet=x"])]
+    assert {group.by["plan"] for group in groups(runs, "plan")} == {"pro", None}

@@ -80,7 +80,7 @@ def test_replies_stay_small_nothing_is_out_of_reach_and_nothing_can_be_written(t
         )
         assert "only read" in await call("run_sql", sql="DELETE FROM stored_runs")
         assert "only read" in await call("run_sql", sql=f"ATTACH '{tmp_path}/new.db' AS other")
-        assert "no such run" in await call("get_run", run="f" * 32)
+        assert "has no run" in await call("get_run", run="f" * 32)
         assert "nothing at" in await call("get_text", run=run["run_id"], path="tool_calls.900")
         assert "soon" in await call("search_runs", since="soon")
         assert "partly_checked" in await call("search_runs", where={"standing": "bad"})

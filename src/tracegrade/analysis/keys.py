@@ -39,10 +39,13 @@ def main_model(run: AgentRun) -> str | None:
 
 
 def value_of(key: str, run: AgentRun, keys: dict[str, str]) -> str | None:
-    """For a key as a user names it. `keys` are those of the run."""
+    """For a key as a user names it. `keys` are those of the run, and a tag such as plan=pro gives one too."""
     if key in TIME_KEYS:
         return run.started_at and run.started_at[: TIME_KEYS[key]] + (":00Z" if key == "hour" else "")
-    return keys[key] if key in keys else keys.get(ALIASES.get(key, f"metadata.{key}"))
+    for name in (key, ALIASES.get(key, f"metadata.{key}")):
+        if name in keys:
+            return keys[name]
+    return next((tag.partition("=")[2] for tag in run.tags if tag.startswith(f"{key}=")), None)
 
 
 def key_name(key: str) -> str:

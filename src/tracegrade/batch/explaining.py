@@ -1,24 +1,24 @@
 """Sources to what changed in them."""
 
-import warnings
 from collections.abc import Iterable, Mapping
-from datetime import datetime, timezone
+from dataclasses import replace
+from datetime import datetime
 from os import PathLike
 from typing import Any
 
 from msgspec import structs
 
 from tracegrade.analysis.changes import Explanation, FactRows, Traffic, explain_changes
+from tracegrade.batch.diagnosing import Readable, SourcesOfCall
 from tracegrade.batch.grading import Grading
 from tracegrade.batch.importer import Source
-from tracegrade.batch.pipeline import Machines, run_batch
 from tracegrade.evaluators import EvaluatorLike, as_evaluator, with_detectors
 from tracegrade.grading import Grader
 from tracegrade.importing import ImportSettings
 from tracegrade.model.errors import InputError
 from tracegrade.model.selection import Selection
+from tracegrade.model.times import unix_ns
 from tracegrade.pricing import PriceList
-from tracegrade.sources import find_parts
 
 
 def explain(
@@ -36,25 +36,24 @@ def explain(
     earlier = [baseline] if isinstance(baseline, str | PathLike) else list(baseline)
     if earlier and at:
         raise InputError("Give a baseline or a time, not both.")
-    grader, price_list = Grader(with_detectors(map(as_evaluator, evaluators))), PriceList(prices)
-    traffic = Traffic()
-
-    def read(names: list[Source], selection: Selection) -> int:
-        grading = Grading(ImportSettings(run_span=run_span, selection=selection), price_list, grader=grader)
-        with run_batch(find_parts(names, selection), grading, [facts := FactRows()], Machines(workers)) as batch:
-            for sentence in batch.losses.sentences():
-                warnings.warn(sentence, stacklevel=3)
-            if not batch.counts.runs:
-                raise InputError(f"No agent run was found in {', '.join(map(str, names))}.")
-            traffic.extend(facts.finish(batch.rows(facts)))
-        return len(traffic)
-
     selection = selection or Selection()
-    baseline_runs = read(earlier, for_baseline(selection)) if earlier else None
-    read(list(sources), selection)
-    moment = None if at is None else at if at.tzinfo else at.replace(tzinfo=timezone.utc)
-    at_ns = None if moment is None else round(moment.timestamp() * 1e6) * 1000
-    return explain_changes(traffic, baseline_runs=baseline_runs, at_ns=at_ns, prices=price_list)
+    grader = Grader(with_detectors(map(as_evaluator, evaluators)))
+    return explanation_of(
+        SourcesOfCall(sources, selection, workers),
+        SourcesOfCall(earlier, for_baseline(selection), workers) if earlier else None,
+        unix_ns(at) if at else None,
+        Grading(ImportSettings(run_span=run_span), PriceList(prices), grader=grader),
+    )
+
+
+def explanation_of(sources: Readable, baseline: Readable | None, at_ns: int | None, grading: Grading) -> Explanation:
+    traffic, lengths = Traffic(), []
+    for side in filter(None, (baseline, sources)):
+        its_grading = replace(grading, settings=replace(grading.settings, selection=side.selection))
+        with side.read(its_grading, [facts := FactRows()]) as batch:
+            traffic.extend(facts.finish(batch.rows(facts)))
+        lengths.append(len(traffic))
+    return explain_changes(traffic, baseline_runs=lengths[0] if baseline else None, at_ns=at_ns, prices=grading.prices)
 
 
 def for_baseline(selection: Selection) -> Selection:

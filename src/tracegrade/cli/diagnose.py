@@ -1,6 +1,7 @@
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,6 +10,25 @@ from tracegrade.cli.outputs import summary_apart
 from tracegrade.cli.sources import Sources, source_options
 from tracegrade.files.writing import STDOUT, atomic_write
 from tracegrade.model.errors import InputError
+
+if TYPE_CHECKING:
+    from tracegrade.batch.grading import Grading
+    from tracegrade.cli.config import Config
+    from tracegrade.grading.golden import Golden
+
+
+def detecting(config: "Config", sources: Sources, golden: "Golden | None" = None) -> "Grading":
+    """With the detectors, and the checks and judges that the config names."""
+    from tracegrade.batch.grading import Grading
+    from tracegrade.cli.checks import send_checks_by_value
+    from tracegrade.evaluators import with_detectors
+    from tracegrade.grading import Grader
+
+    grader = Grader(with_detectors(config.named_evaluators), config.time_limits)
+    if sources.cluster:
+        send_checks_by_value()
+    importing = config.selecting(sources.selection)
+    return Grading(importing, config.prices, grader=grader, golden=golden, on_cluster=bool(sources.cluster))
 
 
 def _number_or_all(context: click.Context, option: click.Parameter, text: str) -> int | None:
@@ -36,26 +56,18 @@ def command(
     """
     import msgspec
 
-    from tracegrade.analysis.problems import ProblemFinder
-    from tracegrade.batch.grading import Grading
-    from tracegrade.cli.checks import send_checks_by_value
+    from tracegrade.batch.diagnosing import diagnosis_of
     from tracegrade.cli.config import load_config
-    from tracegrade.evaluators import with_detectors
-    from tracegrade.grading import Grader
     from tracegrade.views import problems as views
 
     if as_json and STDOUT in (html, markdown):
         raise InputError("--json prints to standard output, so give the other output a file.")
     settings = load_config(config)
-    grader = Grader(with_detectors(settings.named_evaluators), settings.time_limits)
     if golden := settings.golden:
         golden.keep_unmatched = True  # a run that no case expects can still go wrong
-    if sources.cluster:
-        send_checks_by_value()
-    importing, finder = settings.selecting(sources.selection), ProblemFinder(examples)
-    grading = Grading(importing, settings.prices, grader=grader, golden=golden, on_cluster=bool(sources.cluster))
-    with redirect_stdout(sys.stderr), sources.read(grading, [finder]):  # What a check prints is no part of our output.
-        diagnosis = finder.finish()
+    grading = detecting(settings, sources, golden)
+    with redirect_stdout(sys.stderr):  # What a check prints is no part of our output.
+        diagnosis = diagnosis_of(sources, grading, examples)
     configured = [evaluator.name for evaluator in settings.named_evaluators]
     for path, write in ((html, views.write_html), (markdown, views.write_markdown)):
         if path:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from tracegrade.cli.diagnose import detecting
 from tracegrade.cli.options import html_option, markdown_option
 from tracegrade.cli.outputs import summary_apart
 from tracegrade.cli.sources import Sources, nanoseconds, source_options
@@ -35,13 +36,8 @@ def command(
     """
     import msgspec
 
-    from tracegrade.analysis.changes import FactRows, Traffic, explain_changes
-    from tracegrade.batch.explaining import for_baseline
-    from tracegrade.batch.grading import Grading
-    from tracegrade.cli.checks import send_checks_by_value
+    from tracegrade.batch.explaining import explanation_of, for_baseline
     from tracegrade.cli.config import load_config
-    from tracegrade.evaluators import with_detectors
-    from tracegrade.grading import Grader
     from tracegrade.report import is_report
     from tracegrade.views import changes as views
 
@@ -52,21 +48,10 @@ def command(
     if saved := next(filter(is_report, (*baseline, *sources.names)), None):
         raise InputError(f"{saved} is a report. Give explain the traces, or compare reports with tracegrade compare.")
     settings = load_config(config)
-    grader = Grader(with_detectors(settings.named_evaluators), settings.time_limits)
-    if sources.cluster:
-        send_checks_by_value()
-    traffic = Traffic()
-
-    def read(side: Sources) -> int:
-        importing, facts = settings.selecting(side.selection), FactRows()
-        grading = Grading(importing, settings.prices, grader=grader, on_cluster=bool(side.cluster))
-        with redirect_stdout(sys.stderr), side.read(grading, [facts]) as batch:  # A check's prints are not our output.
-            traffic.extend(facts.finish(batch.rows(facts)))
-        return len(traffic)
-
-    earlier = read(replace(sources, names=baseline, selection=for_baseline(sources.selection))) if baseline else None
-    read(sources)
-    found = explain_changes(traffic, baseline_runs=earlier, at_ns=at, prices=settings.prices)
+    earlier = replace(sources, names=baseline, selection=for_baseline(sources.selection)) if baseline else None
+    grading = detecting(settings, sources)
+    with redirect_stdout(sys.stderr):  # What a check prints is no part of our output.
+        found = explanation_of(sources, earlier, at, grading)
     for path, write in ((html, views.write_html), (markdown, views.write_markdown)):
         if path:
             with atomic_write(path) as file:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from datetime import datetime, timezone
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +13,7 @@ from tracegrade.cli.outputs import is_output, protect
 from tracegrade.cli.progress import status_line
 from tracegrade.model.errors import InputError
 from tracegrade.model.selection import Selection
-from tracegrade.model.times import parse_moment
+from tracegrade.model.times import typed_ns
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -28,8 +27,8 @@ if TYPE_CHECKING:
 
 def nanoseconds(context: click.Context, option: click.Parameter, text: str | None) -> int | None:
     try:
-        return None if text is None else round(parse_moment(text, datetime.now(timezone.utc)).timestamp() * 1e6) * 1000
-    except ValueError as error:
+        return None if text is None else typed_ns(text)
+    except InputError as error:
         raise click.BadParameter(str(error)) from None
 
 

@@ -1,3 +1,4 @@
+import re
 import sys
 from contextlib import ExitStack, redirect_stdout
 from dataclasses import replace
@@ -36,7 +37,7 @@ def command(sources: Sources, config: Path | None, listen: str | None, labels: P
     given = as_data_folder(sources.names[0]) if len(sources.names) == 1 else None
     if labels.is_file() and labels.stat().st_size:
         with labels.open("rb") as file:
-            if not file.read(20).startswith(b'{"trace_id":'):
+            if not re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"trace_id"', file.read(64)):
                 raise InputError(f"{labels} is not a file of the app's labels. Name another with --labels.")
         if not given:
             sources = replace(sources, names=(*sources.names, str(labels)))

@@ -1,7 +1,6 @@
 """The server's tools. Each passes on one of the store's answers; its docstring is what the agent reads."""
 
 from collections.abc import Callable
-from datetime import datetime, timezone
 from functools import wraps
 from itertools import islice
 from pathlib import Path
@@ -17,7 +16,7 @@ from tracegrade import __version__
 from tracegrade.mcp.replies import MAX_CHARACTERS, NOTICE, encoded, reply
 from tracegrade.model.errors import InputError
 from tracegrade.model.results import EvalResult
-from tracegrade.model.times import parse_moment
+from tracegrade.model.times import typed_ms
 from tracegrade.report.summary import Standing
 from tracegrade.store import RunFilter, Store, StoredRun
 from tracegrade.store.analyses import Analysis, stored_changes, stored_problems
@@ -58,7 +57,7 @@ class Tools:
     ) -> str:
         """What changed beyond chance, causes first: between the two newest releases, or before and after `at`."""
         with Store(self._folder) as store:
-            analysis = stored_changes(store, _filter(since, until, where), SAMPLE, _milliseconds(at))
+            analysis = stored_changes(store, _filter(since, until, where), SAMPLE, typed_ms(at) if at else None)
         if (found := analysis.found) is None:
             raise InputError("Fewer than two runs match, so there is nothing to compare.")
         items = (change.to_dict() for change in found.changes[offset:])
@@ -82,7 +81,8 @@ class Tools:
 
     def get_run(self, run: Run, offset: Offset = 0) -> str:
         """One run with its failed checks and feedback. The items are its tool and model calls, in order of starting."""
-        stored = self._find(run)
+        with Store(self._folder) as store:
+            stored = store.find(str(run))
         record = msgspec.to_builtins(stored.run)
         calls = [
             {"path": f"{kind}.{index}", **call}
@@ -101,7 +101,8 @@ class Tools:
         offset: Offset = 0,
     ) -> str:
         """A field of a run that get_run cut short or only counted, in full."""
-        value: Any = msgspec.to_builtins(self._find(run).run)
+        with Store(self._folder) as store:
+            value: Any = msgspec.to_builtins(store.find(str(run)).run)
         try:
             for step in path.split("."):
                 value = value[int(step) if isinstance(value, list) else step]
@@ -112,8 +113,8 @@ class Tools:
 
     def get_conversation(self, run: Run, offset: Offset = 0) -> str:
         """The turns of the conversation that a run is in, in order."""
-        found = self._find(run)
         with Store(self._folder) as store:
+            found = store.find(str(run))
             turns = store.conversation(found.id)
         return reply({"conversation_id": found.run.conversation_id}, map(_turn, turns[offset:]), offset)
 
@@ -129,18 +130,6 @@ class Tools:
         with query(self._folder, sql, SQL_SECONDS) as result:
             rows = (dict(zip(result.columns, row, strict=True)) for row in islice(result.rows, offset, None))
             return reply(None, rows, offset, limit)
-
-    def _find(self, run: int | str) -> StoredRun:
-        name = str(run).strip()
-        with Store(self._folder) as store:
-            is_id = name.isdecimal() and len(name) < 19
-            found = list(filter(None, [store.run(int(name))])) if is_id else store.trace(name)
-        if len(found) > 1:
-            ids = ", ".join(str(stored.id) for stored in found[:50])
-            raise InputError(f"That trace holds {len(found)} runs. Name one by its run_id: {ids}.")
-        if not found:
-            raise InputError("There is no such run. Give a run_id from search_runs, or a trace id.")
-        return found[0]
 
 
 def build_server(folder: Path) -> MCPServer[Any]:
@@ -170,14 +159,8 @@ def _telling_errors(tool: Callable[..., str]) -> Callable[..., str]:
 def _filter(since: str | None, until: str | None, where: dict[str, str] | None, text: str = "") -> RunFilter:
     if (standing := (where or {}).get("standing")) not in (None, *get_args(Standing)):
         raise InputError(f"standing is one of {', '.join(get_args(Standing))}, not {standing!r}.")
-    return RunFilter(_milliseconds(since), _milliseconds(until), tuple((where or {}).items()), text)
-
-
-def _milliseconds(moment: str | None) -> int | None:
-    try:
-        return round(parse_moment(moment, datetime.now(timezone.utc)).timestamp() * 1000) if moment else None
-    except ValueError as error:
-        raise InputError(str(error)) from None
+    since_ms, until_ms = (typed_ms(moment) if moment else None for moment in (since, until))
+    return RunFilter(since_ms, until_ms, tuple((where or {}).items()), text)
 
 
 def _extent(analysis: Analysis[Any]) -> dict[str, Any]:

@@ -3,6 +3,9 @@
 import re
 from datetime import datetime, timedelta, timezone
 
+from tracegrade.model.errors import InputError
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _UNITS = {
     name: timedelta(**{unit: 1})
     for unit, short in {"seconds": "s sec", "minutes": "m min", "hours": "h hr", "days": "d", "weeks": "w"}.items()
@@ -14,6 +17,23 @@ _MOMENT = re.compile(
     r" ?(?:z|utc|gmt|([-+])(\d\d):?(\d\d)?)?"
 )
 _HELP = "Write a date such as 2027-01-02, a time such as 2027-01-02T13:05+01:00, or an age such as 90m, 12h or 7d."
+
+
+def unix_ns(moment: datetime) -> int:
+    """A time without a zone is UTC, as in traces."""
+    return (moment.replace(tzinfo=moment.tzinfo or timezone.utc) - _EPOCH) // timedelta(microseconds=1) * 1000
+
+
+def typed_ns(text: str) -> int:
+    """An age counts from now."""
+    try:
+        return unix_ns(parse_moment(text, datetime.now(timezone.utc)))
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def typed_ms(text: str) -> int:
+    return typed_ns(text) // 10**6
 
 
 def parse_moment(text: str, now: datetime) -> datetime:

@@ -47,6 +47,10 @@ FROM stored_runs JOIN run_bodies ON run = id WHERE position = ?
 """
 
 
+class RunNotFound(InputError):
+    pass
+
+
 class RunRow(Struct):
     """A run as a list shows it, with the start of each text."""
 
@@ -127,6 +131,20 @@ class Store:
         """The runs that have spans in a trace."""
         first = "SELECT coalesce(head, id) FROM traces LEFT JOIN fragments ON fragments.trace = id WHERE trace_id = ?"
         return load_runs(self._db, f"r.trace = ({first}) ORDER BY r.position", trace_id.strip().lower())
+
+    def find(self, name: str) -> StoredRun:
+        """By its `run_id`, by the id of a trace that has only this run, or as TRACE_ID-SPAN_ID."""
+        trace_id, _, span_id = (name := name.strip()).partition("-")
+        if name.isdecimal() and len(name) < 19:
+            found = list(filter(None, [self.run(int(name))]))
+        else:
+            found = [stored for stored in self.trace(trace_id) if span_id in ("", stored.run.span_id)]
+        if not found:
+            raise RunNotFound(f"The store has no run {name}. Check the id; retention may have deleted it.")
+        if len(found) > 1 and not span_id:
+            ids = ", ".join(str(stored.id) for stored in found[:50])
+            raise InputError(f"That trace holds {len(found)} runs. Name one by its run_id: {ids}.")
+        return found[0]
 
     def spans(self, run_id: int) -> list[Record]:
         """All that is stored of the traces that the run is in."""

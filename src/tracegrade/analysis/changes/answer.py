@@ -28,6 +28,8 @@ What: TypeAlias = Literal[
 
 Basis: TypeAlias = Literal["baseline", "time", "releases", "largest_change"]
 Unit: TypeAlias = Literal["share", "usd", "ms", "number"]
+FEWEST_CONVERSATIONS = 5
+"""On each side, for anything to be said."""
 
 
 def show(value: float | str | None, unit: Unit) -> str:
@@ -86,3 +88,9 @@ class Explanation(Struct, kw_only=True):
     """Causes before their consequences."""
     notes: list[str] = []
     """What else differs between the sides, and what could not be compared."""
+
+    @property
+    def conclusion(self) -> str:
+        """What to say when there is no change to list."""
+        is_known = min(self.before.conversations, self.after.conversations) >= FEWEST_CONVERSATIONS
+        return "No change shows beyond chance." if is_known else "There are too few runs to compare."

@@ -6,11 +6,11 @@ from itertools import zip_longest
 from math import sqrt
 from random import Random
 
-from tracegrade.analysis.changes.answer import What
+from tracegrade.analysis.changes.answer import FEWEST_CONVERSATIONS, What
 from tracegrade.analysis.changes.columns import RunTexts, Series
 from tracegrade.analysis.changes.finding import Shift
 from tracegrade.analysis.changes.measures import Matters, Measure, tool_definitions
-from tracegrade.analysis.changes.sides import AFTER, BEFORE, FEWEST_CONVERSATIONS, Sides
+from tracegrade.analysis.changes.sides import AFTER, BEFORE, Sides
 from tracegrade.analysis.changes.templates import Edit, Phrase, edit_between, passages
 from tracegrade.analysis.changes.traffic import Traffic
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
-from tracegrade.analysis.changes.answer import Change, Explanation, Period, What, show
+from tracegrade.analysis.changes.answer import FEWEST_CONVERSATIONS, Change, Explanation, Period, What, show
 from tracegrade.analysis.changes.columns import Series
 from tracegrade.analysis.changes.cost_parts import cost_parts
 from tracegrade.analysis.changes.edits import Passage, edit_in, passages_of
@@ -20,7 +20,6 @@ from tracegrade.analysis.changes.periods import (
 from tracegrade.analysis.changes.sides import (
     AFTER,
     BEFORE,
-    FEWEST_CONVERSATIONS,
     Cells,
     Contrasts,
     Sides,

@@ -9,10 +9,10 @@ from math import log
 from statistics import median
 from typing import NamedTuple
 
-from tracegrade.analysis.changes.answer import Basis
+from tracegrade.analysis.changes.answer import FEWEST_CONVERSATIONS, Basis
 from tracegrade.analysis.changes.edits import texts_of, to_read
 from tracegrade.analysis.changes.measures import Measure, measures_of
-from tracegrade.analysis.changes.sides import FEWEST_CONVERSATIONS, names_a_machine, slicing_keys
+from tracegrade.analysis.changes.sides import names_a_machine, slicing_keys
 from tracegrade.analysis.changes.templates import passages
 from tracegrade.analysis.changes.traffic import Traffic
 from tracegrade.model.errors import InputError

@@ -8,6 +8,7 @@ from itertools import chain, repeat
 from math import ceil, sqrt
 from typing import Any, NamedTuple, TypeAlias
 
+from tracegrade.analysis.changes.answer import FEWEST_CONVERSATIONS
 from tracegrade.analysis.changes.chance import surprise
 from tracegrade.analysis.changes.columns import Series
 from tracegrade.analysis.changes.measures import Measure
@@ -17,8 +18,6 @@ Cells: TypeAlias = frozenset[int]
 """A set of runs, as the cells that they fill. A cell's runs are on one side, and alike in every key."""
 
 BEFORE, AFTER = 0, 1
-FEWEST_CONVERSATIONS = 5
-"""On each side, for anything to be said."""
 
 _MOST_VALUES = 30
 _MUCH_OF_THE_SPREAD = 0.25

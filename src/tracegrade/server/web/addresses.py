@@ -1,12 +1,11 @@
 """A page's address, which holds all its state: reading filters from it, and making links that keep them."""
 
 from collections.abc import Iterable
-from datetime import datetime, timezone
 from functools import cached_property
 from urllib.parse import quote, urlencode
 
 from tracegrade.model.errors import InputError
-from tracegrade.model.times import parse_moment
+from tracegrade.model.times import typed_ms
 from tracegrade.store import RunFilter
 
 FILTERS = ("since", "until", "q", "where", "without")
@@ -35,9 +34,8 @@ class PageAddress:
 
     def moment_ms(self, name: str) -> int | None:
         try:
-            text = self.get(name)
-            return round(parse_moment(text, datetime.now(timezone.utc)).timestamp() * 1000) if text else None
-        except ValueError as error:
+            return typed_ms(text) if (text := self.get(name)) else None
+        except InputError as error:
             raise InputError(f"{name}: {error}") from None
 
     @property

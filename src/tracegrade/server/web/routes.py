@@ -27,6 +27,7 @@ from tracegrade.sources.exports.feedback import feedback_records
 from tracegrade.store import Store
 from tracegrade.store.analyses import stored_changes, stored_problems
 from tracegrade.store.annotating import annotate
+from tracegrade.store.queries import RunNotFound
 from tracegrade.suite.golden import regression_case, write_cases
 from tracegrade.views import problems as problem_words
 from tracegrade.views.html.pages import asset, script_digest, templates
@@ -99,7 +100,7 @@ def _run(visit: Visit, store: Store) -> web.Response:
 
 def _trace(visit: Visit, store: Store) -> web.Response:
     if not (found := store.trace(visit.name)):
-        raise screens.RunNotFound(f"The store has no run in the trace {visit.name}.")
+        raise RunNotFound(f"The store has no run in the trace {visit.name}.")
     here, run = visit.here, found[0].run
     if len(found) == 1:
         return _see(here.to(f"/runs/{screens.run_name(run)}", format=here.get("format") or None))
@@ -122,7 +123,7 @@ def _values(visit: Visit, store: Store) -> web.Response:
 
 
 def _cases(visit: Visit, store: Store) -> web.Response:
-    picked = [screens.find_run(store, name) for name in visit.here.all("pick")]
+    picked = [store.find(name) for name in visit.here.all("pick")]
     if not picked and store.count(visit.here.wanted, _MOST_CASES) > _MOST_CASES:
         raise InputError(f"More than {_MOST_CASES:,} runs match. Pick some, or narrow the filters.")
     runs = picked or list(store.stored_runs(visit.here.wanted, _MOST_CASES))
@@ -140,7 +141,7 @@ def _cases(visit: Visit, store: Store) -> web.Response:
 
 def _label(visit: Visit, store: Store) -> web.Response:
     """The form becomes a body of POST /v1/feedback, which is also what a file of labels holds."""
-    stored = screens.find_run(store, visit.name)
+    stored = store.find(visit.name)
     said = {field: text.strip() for field in _LABEL_FIELDS if isinstance(text := visit.form.get(field), str)}
     if not any(map(said.get, ("label", "comment", "correction"))):
         raise InputError("Choose a label, or write a note or a better answer.")
@@ -201,7 +202,7 @@ def application(settings: AppSettings, listener: Listener) -> web.Application:
         try:
             return await handler(request)
         except InputError as error:
-            status, message = 404 if isinstance(error, screens.RunNotFound) else 400, str(error)
+            status, message = 404 if isinstance(error, RunNotFound) else 400, str(error)
         except web.HTTPClientError as error:
             status, message = error.status, error.text or ""
             headers = {name: error.headers[name] for name in ("Allow", "WWW-Authenticate") if name in error.headers}

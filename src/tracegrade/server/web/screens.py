@@ -28,24 +28,9 @@ _KEY_OF_CHANGE = {"check": "failed", "feedback": "annotation"} | dict.fromkeys(
 _SORT_OF_CHANGE = {"cost": "cost_usd", "latency": "latency_ms", "input_tokens": "tokens", "output_tokens": "tokens"}
 
 
-class RunNotFound(InputError):
-    pass
-
-
 def run_name(run: RunRow | AgentRun) -> str:
     """Unlike its id, this is the same in every store that has the run."""
     return f"{run.trace_id}-{run.span_id}"
-
-
-def find_run(store: Store, name: str) -> StoredRun:
-    """By `run_name`, or by the `run_id` of SQL."""
-    if name.isdecimal() and len(name) < 19:
-        found = store.run(int(name))
-    else:
-        found = next((each for each in store.trace(name.partition("-")[0]) if run_name(each.run) == name), None)
-    if found is None:
-        raise RunNotFound(f"The store has no run {name}. Retention may have deleted it.")
-    return found
 
 
 def _shown(stored: StoredRun) -> ShownRun:
@@ -73,7 +58,7 @@ class RunScreen(Struct, omit_defaults=True):
 
 
 def run_screen(store: Store, name: str, tab: str) -> RunScreen:
-    stored = find_run(store, name)
+    stored = store.find(name)
     screen = RunScreen(stored.id, run_name(stored.run), tab or "run", _shown(stored), stored.may_change)
     if tab == "conversation":
         screen.conversation = list(map(_shown, store.conversation(stored.id)))

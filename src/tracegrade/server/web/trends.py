@@ -2,13 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from datetime import datetime, timezone
 
 from msgspec import Struct, structs
 
 from tracegrade.analysis.totals import Totals
 from tracegrade.model.annotations import timestamp
-from tracegrade.model.times import parse_moment
+from tracegrade.model.times import typed_ms
 from tracegrade.model.words import dollars, duration, percent
 from tracegrade.server.web.addresses import PageAddress
 from tracegrade.store import RunFilter, Store
@@ -73,13 +72,13 @@ def trends(store: Store, here: PageAddress) -> Trends:
     by = here.get("by") or ("release" if len(releases) > 1 else "model")
     is_narrowed = bool(wanted.text or wanted.labels)
     since = _start_of_newest(store, wanted) if is_narrowed or by not in kept else None
-    recent = structs.replace(wanted, since_ms=_milliseconds(since)) if since else wanted
+    recent = structs.replace(wanted, since_ms=typed_ms(since)) if since else wanted
     is_kept = not wanted.text and len(wanted.labels) < 2 and all(key in kept and value for key, value in wanted.labels)
     wanted = wanted if is_kept else recent
     failed, grouped = store.totals(recent, "failed"), store.totals(recent, by)
     whole = store.totals(wanted).groups.get(None, Totals())
     step_ms, periods = _periods(store, wanted, whole.runs)
-    began = [(_milliseconds(at), name) for name, at in releases if at] if len(releases) > 1 else []
+    began = [(typed_ms(at), name) for name, at in releases if at] if len(releases) > 1 else []
     first, end = wanted.window
     intervals = [
         Interval(
@@ -118,7 +117,7 @@ def _periods(store: Store, wanted: RunFilter, runs: int) -> tuple[int, dict[int,
     ends = [row.started_at for descending in (False, True) for row in store.runs(timed, descending=descending, limit=1)]
     if not (ends and ends[0] and ends[-1]):
         return _HOUR, {}
-    first, last = _milliseconds(ends[0]), _milliseconds(ends[-1])
+    first, last = typed_ms(ends[0]), typed_ms(ends[-1])
     steps = [step for step in _STEPS_MS if step >= _HOUR or runs <= MOST_ADDED_UP]
     weeks = 7 * _DAY * (1 + (last - first) // (7 * _DAY * _MOST_PERIODS))
     step = next((step for step in steps if last - first < step * _MOST_PERIODS), weeks)
@@ -131,12 +130,8 @@ def _periods(store: Store, wanted: RunFilter, runs: int) -> tuple[int, dict[int,
     else:
         for name, totals in store.totals(wanted, "hour" if step < _DAY else "day").groups.items():
             if name:
-                periods[_milliseconds(name) // step * step].merge(totals)
+                periods[typed_ms(name) // step * step].merge(totals)
     return step, {start: periods[start] for start in starts}
-
-
-def _milliseconds(moment: str) -> int:
-    return round(parse_moment(moment, datetime.now(timezone.utc)).timestamp() * 1000)
 
 
 def charts_of(found: Trends, here: PageAddress) -> dict[str, list[ChartColumn]]:
@@ -144,7 +139,7 @@ def charts_of(found: Trends, here: PageAddress) -> dict[str, list[ChartColumn]]:
 
     def columns(draw: Callable[[str, Figures], ChartColumn], sort: str | None = None) -> list[ChartColumn]:
         return [
-            draw(period_name(_milliseconds(each.since) / 1000, found.step_ms / 1000), each.figures)._replace(
+            draw(period_name(typed_ms(each.since) / 1000, found.step_ms / 1000), each.figures)._replace(
                 href=here.to("/runs", since=each.since, until=each.until, sort=sort),
                 marker=each.releases[-1] if each.releases else None,
             )
