@@ -7,7 +7,8 @@ from hashlib import sha256
 import pytest
 
 from tests.support.spans import agent, asks, chat, only_run, order_run, result, span, text, tool
-from tracegrade.importing import to_case
+from tracegrade.importing import ImportSettings, runs_of, to_case
+from tracegrade.model.selection import Selection
 
 INPUT, OUTPUT = "gen_ai.input.messages", "gen_ai.output.messages"
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 400
@@ -207,3 +208,68 @@ def test_labels():
     more = {"gen_ai.conversation.id": "c7", "tracegrade.case.id": "refund-1", "tracegrade.tags": ["vip"], "tier": 2}
     case = to_case(only_run([agent(1, 0, "Hi", "Hello", more=more)], tags=("tier", "service.name", "absent")))
     assert (case.source_id, case.run.case_id, case.tags) == ("c7", "refund-1", ["vip", "tier=2", "service.name=shop"])
+
+
+@pytest.mark.parametrize(
+    ("instructions", "reply", "is_known"),
+    [
+        ("Is this message abusive? Answer yes or no.", "yes", False),
+        ("Contient-il des insultes ? Réponds par « oui » ou « non ».", "Oui.", False),
+        ('Reply with "SAFE" or "UNSAFE".', "UNSAFE", False),
+        ("Check the message.", '{"flagged": true, "reason": "insult"}', False),
+        ("You are the shop's assistant.", "Yes.", True),
+        ("Classify the ticket as billing or shipping.", "billing", True),
+        ("Extract the order.", '{"order": 7, "is_gift": true}', True),
+    ],
+)
+def test_a_verdict_that_ends_a_request_is_not_taken_for_its_answer(instructions, reply, is_known):
+    call = chat(2, 1, [text("system", instructions), text("user", "You again?")], reply)
+    run = only_run([span(1), call])
+    assert (run.output, run.gaps) == ((reply, []) if is_known else (None, ["ambiguous_answer"]))
+    assert only_run([agent(1, 0, "You again?", reply), call]).output == reply
+
+
+@pytest.mark.parametrize(
+    ("parts", "reasoning", "output"), [(["I see. ", "Yes."], 5, None), (["Yes."], 5, "Yes."), (["A", "B."], 0, "AB.")]
+)
+def test_thoughts_that_look_like_text_do_not_become_the_answer(parts, reasoning, output):
+    reply = {"role": "assistant", "parts": [{"type": "text", "content": part} for part in parts]}
+    more = {"gcp.vertex.agent.event_id": "e", "gen_ai.usage.reasoning.output_tokens": reasoning}
+    assert only_run([agent(1), chat(2, 1, "Is it here?", reply, more=more)]).output == output
+
+
+def test_a_record_that_restates_the_answer_is_not_taken_for_it():
+    answer = "Your parcel left the depot today and arrives on Friday."
+    note = [text("system", "Summarise this for the CRM."), text("user", f"Reply given: {answer} Thanks")]
+    calls = [chat(2, 1, "Where is it?", answer), chat(3, 1, note, "Parcel left the depot and arrives on Friday.")]
+    run = only_run([span(1, at=(0, 99), name="POST /chat"), *calls])
+    assert (run.output, run.gaps) == (None, ["ambiguous_answer"])
+
+
+@pytest.mark.parametrize(("second", "doubted"), [("gpt-4o-mini", True), ("gpt-4o", False)])
+def test_with_content_off_repeated_bare_calls_may_be_several_runs(second, doubted):
+    calls = [chat(2, 1), chat(3, 1, more={"gen_ai.request.model": second})]
+    assert ("ambiguous_run" in only_run([span(1, at=(0, 99)), *calls]).gaps) == doubted
+
+
+@pytest.mark.parametrize(
+    "wanted",
+    [
+        "release=2.0",
+        "service.version=2.0",
+        "user=u1",
+        "conversation=c1",
+        "agent=support",
+        "model=gpt-4o-mini",
+        "plan=pro",
+    ],
+)
+def test_runs_are_selected_by_the_names_that_they_are_grouped_by(wanted):
+    more = {"user.id": "u1", "session.id": "c1", "metadata": '{"plan": "pro"}'}
+    records = [
+        agent(1, more=more, resource={"service.name": "shop", "service.version": "2.0"}),
+        chat(2, 1, "Hi", "Hello"),
+    ]
+    key, value = wanted.split("=")
+    found = [runs_of(records, ImportSettings(selection=Selection(attributes=((key, v),)))) for v in (value, "other")]
+    assert list(map(len, found)) == [1, 0]

@@ -7,6 +7,7 @@ import pytest
 from tests.support.spans import TRACE, agent, asks, chat, only_run, order_run, result, span, span_id, text, tool
 from tracegrade.importing import runs_of
 from tracegrade.model.spans import KIND_INTERNAL, Event, LogRecord
+from tracegrade.pricing import PriceList
 
 ID = "gen_ai.response.id"
 
@@ -180,3 +181,59 @@ def test_a_quirk_is_keyed_by_scope_and_version(version, expected):
     more = {"gen_ai.usage.cache_read.input_tokens": 60, "gen_ai.usage.total_tokens": 110}
     call = chat(1, 0, more=more, scope="opentelemetry.instrumentation.bedrock", scope_version=version)
     assert tokens(only_run([call])) == [(expected, 10)]
+
+
+@pytest.mark.parametrize(
+    ("model", "calls", "gaps"),
+    [
+        ("text-embedding-3-large", 2, ["usage_not_recorded"]),
+        ("cohere.embed-english-v3", 2, ["usage_not_recorded"]),
+        ("voyage-3", 2, ["usage_not_recorded"]),
+        ("all-MiniLM-L6-v2", 1, []),
+        ("nomic-embed-text", 1, []),
+    ],
+)
+def test_an_embedding_without_provider_or_usage_is_a_request_if_its_model_is_hosted(model, calls, gaps):
+    embedding = span(2, 1, {"gen_ai.operation.name": "embeddings", "gen_ai.request.model": model})
+    run = only_run([agent(1), embedding, chat(3, 1, "Hi", "Hello")])
+    assert (len(run.llm_calls), run.gaps) == (calls, gaps)
+
+
+def hosted_in_messages(name):
+    parts = [{"type": "server_tool_call", "id": "t1", "name": name}, {"type": "text", "content": "Two."}]
+    return chat(2, 1, "Sum?", {"role": "assistant", "parts": parts})
+
+
+def hosted_in_a_response(name):
+    message = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Two."}]}
+    usage = {"input_tokens": 100, "output_tokens": 10}
+    response = {"model": "gpt-4o-mini", "output": [{"type": f"{name}_call"}, message], "usage": usage}
+    return span(2, 1, {"openinference.span.kind": "LLM", "output.value": json.dumps(response)})
+
+
+@pytest.mark.parametrize("recorded", [hosted_in_messages, hosted_in_a_response])
+@pytest.mark.parametrize("name", ["code_interpreter", "file_search", "image_generation", "web_search", "web_fetch"])
+def test_a_tool_that_the_provider_bills_for_is_never_free(recorded, name):
+    run = only_run([agent(1, 0, "Sum?", "Two."), recorded(name)])
+    assert run.llm_calls[0].web_searches == (1 if name == "web_search" else None)
+    PriceList({"gpt-4o-mini": RATES | {"search_context_cost_per_query": 0.01}}).price_run(run)
+    assert run.cost_usd == {"web_search": pytest.approx(0.01012), "web_fetch": pytest.approx(0.00012)}.get(name)
+    assert ("partial_cost" in run.gaps) == (run.cost_usd is None)
+
+
+RATES = {"input_cost_per_token": 1e-6, "output_cost_per_token": 2e-6}
+
+
+def test_a_hosted_tool_is_a_call_whose_fee_the_user_can_give():
+    run = only_run([agent(1, 0, "Sum?", "Two."), hosted_in_messages("code_interpreter")])
+    PriceList({"gpt-4o-mini": RATES | {"input_cost_per_request": 0.03}}).price_run(run)
+    assert ([use.name for use in run.tool_calls], run.cost_usd) == (["code_interpreter"], pytest.approx(0.03012))
+
+
+@pytest.mark.parametrize(
+    ("scope", "cached", "expected"), [("", 40, None), ("", 0, 100), ("", 400, 500), ("pydantic-ai", 40, 100)]
+)
+def test_a_count_from_bedrock_that_may_lack_the_cache_is_unknown(scope, cached, expected):
+    more = {"gen_ai.provider.name": "aws.bedrock", "gen_ai.usage.cache_read.input_tokens": cached}
+    run = only_run([chat(1, 0, "Hi", "Hello", more=more, scope=scope)])
+    assert (run.usage.input_tokens, run.gaps) == (expected, [] if expected else ["usage_not_recorded"])

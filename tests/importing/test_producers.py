@@ -24,7 +24,9 @@ MAY_DOUBT = {
     "answer_differs": {"supervisor", "output_blocked"},
     "answer_blocked": {"input_blocked", "output_blocked", "content_off"},
     "invalid_tool_arguments": {"malformed_arguments"},
-    **{gap: set() for gap in ("unreadable_span", "ambiguous_run", "ambiguous_answer", "usage_differs")},
+    "ambiguous_answer": {"blocked", "thinking"},
+    "ambiguous_run": {"content_off"},
+    **{gap: set() for gap in ("unreadable_span", "usage_differs")},
 }
 
 
@@ -104,7 +106,7 @@ def test_every_recorded_run_is_right(folder):
         gaps = set(run["gaps"])
         assert gaps <= REMEDIES.keys()
         assert [gap for gap in gaps & MAY_DOUBT.keys() if truth["scenario"] not in MAY_DOUBT[gap]] == []
-        if not (truth["failed"] or gaps & {"truncated_attribute", "answer_blocked"}):
+        if not (truth["failed"] or gaps & {"truncated_attribute", "answer_blocked", "ambiguous_answer"}):
             assert (run["output"] is None or run["input"] is None) == ("content_not_recorded" in gaps)
         assert run["capture_hint"] or "content_not_recorded" not in gaps
         if truth["scenario"] == "tool_error" and "tool_calls.failed" not in truth["unrecorded"]:

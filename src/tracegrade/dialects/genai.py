@@ -1,5 +1,6 @@
 """OpenTelemetry's GenAI conventions: current, draft and older attribute names."""
 
+from tracegrade.dialects import common
 from tracegrade.dialects.dialect import Dialect
 from tracegrade.dialects.operation import Kind, Operation
 from tracegrade.dialects.shapes.parts import gemini_outcome
@@ -67,6 +68,14 @@ def _only_carries_the_name(span: Span) -> bool:
     return is_alone and span.kind == KIND_INTERNAL and not (span.events or span.status == STATUS_ERROR)
 
 
+def _doubt_input_count(op: Operation) -> None:
+    """Some of Bedrock's instrumentations leave the cache out of it, and only the scope or their own attributes tell."""
+    tokens = op.tokens
+    is_anyones = all(name.startswith(("GenAI", common.DIALECT.name)) for name in op.layout.dialects)
+    if tokens and tokens.cached and not tokens.cache_added and is_anyones:
+        tokens.input = None
+
+
 def _refine(span: Span, op: Operation) -> None:
     attributes = span.attributes
     if op.kind is None:
@@ -78,6 +87,8 @@ def _refine(span: Span, op: Operation) -> None:
             op.unwrap_result = gemini_outcome
         if op.tokens is None:  # the provider's own counts, under its own names
             op.tokens = read_usage(unflatten(attributes, "gen_ai.usage.details."))
+        if not span.scope and op.provider == "aws.bedrock":
+            _doubt_input_count(op)
         if reasons := attributes.get("gen_ai.response.finish_reasons"):
             op.finish_reason = str((as_list(reasons) or [reasons])[-1])
     elif op.kind == "tool":

@@ -32,6 +32,8 @@ def _refine(span: Span, op: Operation) -> None:
         thoughts = as_count(span.attributes.get("gen_ai.usage.experimental.reasoning_tokens"))
         if thoughts and op.tokens and op.tokens.reasoning is None:
             op.tokens.reasoning, op.tokens.output = thoughts, (op.tokens.output or 0) + thoughts
+    elif op.kind == "model":
+        op.thoughts_as_text = True
 
 
 DIALECT = Dialect(

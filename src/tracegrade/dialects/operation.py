@@ -76,6 +76,8 @@ class Operation(Struct, eq=False, gc=False):
     """Where a framework or API wraps tool results: a function from a result to (value, succeeded)."""
     outcome_unknown: bool = False
     """For a tool whose span would have no error even if it had failed."""
+    thoughts_as_text: bool = False
+    """For a model call whose reasoning, if it is recorded, looks like a part of its reply."""
     inferred: bool = False
     """Whether its kind, or a tool's name, is concluded from what the span holds, because it does not say."""
     unasked: bool = False

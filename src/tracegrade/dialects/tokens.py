@@ -11,6 +11,10 @@ COUNT_FIELDS = (
 )
 MAX_COUNT = 10**12
 _THINKS_APART = re.compile("gemini|grok", re.IGNORECASE)
+_BILLED_APART = ("file_search", "code_interpreter", "image_generation", "bash_code_execution", "text_editor_code_exec")
+_HOSTED_EMBEDDER = re.compile(
+    r"(^|[/.:])((text|gemini)-(multilingual-)?embedding|(titan-|mistral-|codestral-)?embed\b|voyage)"
+)
 
 
 class Tokens(Struct, gc=False):
@@ -24,6 +28,7 @@ class Tokens(Struct, gc=False):
     audio_input: int | None = None
     audio_output: int | None = None
     web_searches: int | None = None
+    hosted_tools: int | None = None
     cache_added: bool = False
 
     @property
@@ -66,6 +71,16 @@ def settle(tokens: Tokens, *, cache_apart: bool = False, reasoning_apart: bool =
     return tokens
 
 
+def add_hosted_tools(tokens: Tokens, names: list[str]) -> None:
+    """Count the tools that a provider ran and bills apart from tokens, unless its usage has their number."""
+    tokens.web_searches = tokens.web_searches or sum(name.startswith("web_search") for name in names) or None
+    tokens.hosted_tools = tokens.hosted_tools or sum(name.startswith(_BILLED_APART) for name in names) or None
+
+
+def is_hosted_embedder(model: str | None) -> bool:
+    return bool(model and _HOSTED_EMBEDDER.search(model))
+
+
 def add_hidden_thinking(tokens: Tokens, model: str) -> None:
     """These models count thinking apart from the output, so a producer that does not know has it only in the total."""
     if tokens.total and tokens.input and tokens.output is not None:
@@ -94,6 +109,7 @@ def combine(first: Tokens | None, second: Tokens | None) -> Tokens | None:
         _larger(first.audio_input, second.audio_input),
         _larger(first.audio_output, second.audio_output),
         _larger(first.web_searches, second.web_searches),
+        _larger(first.hosted_tools, second.hosted_tools),
     )
 
 

@@ -9,7 +9,7 @@ from tracegrade.dialects.shapes.tools import read_arguments
 from tracegrade.dialects.values import to_json
 from tracegrade.importing.scope import Scope
 from tracegrade.importing.tree import WRAPPERS, Node
-from tracegrade.importing.turns import is_correction, requests_in, this_turn
+from tracegrade.importing.turns import is_frameworks_message, requests_in, this_turn
 
 _NAMES = re.compile(
     r"final_(answer|result|output|response)(_\w+)?|FinalAnswer|submit_final_\w+|set_model_response|attempt_completion"
@@ -66,7 +66,7 @@ def _is_schema(scope: Scope, last: Node, request: ToolRequest) -> bool:
         return True
     turn = this_turn(last.op.prompt())
     results = [reply.value for message in turn for reply in message.replies]
-    was_corrected = bool(results) and all(type(result) is str and is_correction(result) for result in results)
+    was_corrected = bool(results) and all(type(result) is str and is_frameworks_message(result) for result in results)
     if was_corrected and not ran and {asked.name for asked in requests_in(turn)} == {request.name}:
         return True
     choice = last.op.request().get("tool_choice")

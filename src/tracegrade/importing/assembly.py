@@ -12,7 +12,7 @@ from tracegrade.importing.failures import failure_of
 from tracegrade.importing.history import history
 from tracegrade.importing.media import SMALLEST_INLINE, MediaList
 from tracegrade.importing.model_calls import start_of
-from tracegrade.importing.replies import is_verdict
+from tracegrade.importing.replies import is_guardrails_verdict, is_verdict
 from tracegrade.importing.scope import Draft, Scope
 from tracegrade.importing.setup import add_setup
 from tracegrade.importing.tool_list import add_tools
@@ -54,7 +54,7 @@ def _add_ending(draft: Draft) -> None:
     if ending.error is None and not ending.differs and _was_blocked(scope, main, ending):
         run.output = None
         run.gaps.append("answer_blocked")
-    elif ending.output is not None and scope.answer_unsure:
+    elif ending.output is not None and (scope.answer_unsure or _may_be_no_answer(ending.output, draft)):
         run.output = None
         run.gaps.append("ambiguous_answer")
     elif ending.differs:
@@ -67,6 +67,20 @@ def _add_ending(draft: Draft) -> None:
         run.gaps.append("unfinished")
     if scope.broken:
         run.gaps.append("missing_spans")
+
+
+def _may_be_no_answer(text: str, draft: Draft) -> bool:
+    """Of a model's last reply: it may begin with its thoughts, or be the verdict of a guardrail that ended the run."""
+    if not draft.main:
+        return False
+    last = draft.main[-1]
+    op = last.op
+    if op.thoughts_as_text and op.tokens and op.tokens.reasoning and op.reply() and op.reply()[-1].joined:
+        in_doubt = True
+    else:
+        is_alone = len(draft.main) == 1 and last.parent is not None and not draft.scope.tools
+        in_doubt = is_alone and is_guardrails_verdict(text, draft.run.system_prompt)
+    return in_doubt and not any(around.outputs for around in wrappers_of(last, draft.scope.roots))
 
 
 def _was_blocked(scope: Scope, main: list[Node], ending: Ending) -> bool:

@@ -12,10 +12,14 @@ from tracegrade.dialects.values import as_dict, as_text, to_json
 from tracegrade.importing.scope import Scope
 from tracegrade.importing.settings import ImportSettings
 from tracegrade.model.runs import AgentRun
-from tracegrade.model.selection import Selection
+from tracegrade.model.selection import Selection, is_only_an_attribute
 from tracegrade.model.spans import KIND_CLIENT, Attributes
 
 MAX_ATTRIBUTES = 48
+_RUN_FIELDS = {
+    **{name: name for name in ("service", "agent", "environment", "release", "user_id", "conversation_id")},
+    **{name: f"{name}_id" for name in ("user", "conversation")},
+}
 
 
 def operations_of(scope: Scope) -> list[Operation]:
@@ -61,7 +65,14 @@ def add_labels(run: AgentRun, ops: list[Operation], settings: ImportSettings) ->
 
 
 def add_attributes(run: AgentRun, scope: Scope) -> None:
-    """A span's outrank the resource's, and the outermost span's those below. What is inside a call is the call's."""
+    if found := _span_labels(scope):
+        said = (run.input, run.output)
+        labels = (item for item in (run.attributes | found).items() if item[1] not in said)
+        run.attributes = dict(islice(labels, MAX_ATTRIBUTES))
+
+
+def _span_labels(scope: Scope) -> dict[str, str]:
+    """They outrank the resource's, and the outermost span's those below. What is inside a call is the call's."""
     found: dict[str, str] = {}
     root = scope.roots[0]
     for node in (*root.lineage(), *scope.nodes):
@@ -73,10 +84,7 @@ def add_attributes(run: AgentRun, scope: Scope) -> None:
     if passed_on := root.op.span.attributes.get("metadata"):
         given = {f"metadata.{key}": value for key, value in as_dict(passed_on).items()}
         _add_own(found, given, filter(is_app_attribute, given))
-    if found:
-        said = (run.input, run.output)
-        labels = (item for item in (run.attributes | found).items() if item[1] not in said)
-        run.attributes = dict(islice(labels, MAX_ATTRIBUTES))
+    return found
 
 
 def _add_own(found: dict[str, str], attributes: Attributes, keys: Iterable[str]) -> None:
@@ -86,13 +94,25 @@ def _add_own(found: dict[str, str], attributes: Attributes, keys: Iterable[str])
 
 
 def is_selected(ops: list[Operation], trace_id: str, start_ns: int, selection: Selection) -> bool:
+    """By all but its attributes, which need its labels."""
     if selection.since_ns is not None and start_ns < selection.since_ns:
         return False
     if selection.until_ns is not None and start_ns >= selection.until_ns:
         return False
     if selection.service is not None and selection.service not in _values(ops, "service.name"):
         return False
-    for key, value in selection.attributes:
-        if value not in _values(ops, key):
-            return False
     return selection.samples(trace_id)
+
+
+def has_label(run: AgentRun, scope: Scope, ops: list[Operation], key: str, value: str) -> bool:
+    """As an attribute of any span, or under a name by which runs are grouped."""
+    if value in _values(ops, key):
+        return True
+    if is_only_an_attribute(key):
+        return False
+    if key == "model":
+        return any(value in (op.request_model, op.response_model) for op in ops)
+    if key in _RUN_FIELDS and getattr(run, _RUN_FIELDS[key]) == value:
+        return True
+    labels = _span_labels(scope)
+    return value in (labels.get(key), labels.get(f"metadata.{key}")) or f"{key}={value}" in run.tags

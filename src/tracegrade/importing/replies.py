@@ -10,6 +10,12 @@ _VERDICT_KEY = re.compile(
     r"^is[_A-Z]|safe|flag|allow|block|pass|verdict|score|violat|approv|categor|label|intent|route|title|suggest|follow"
     r"|questions|next|team"
 )
+_SAFETY = re.compile("safe|flagged|allowed|block|violat|jailbreak|injection|toxic|abus|harm|topic", re.IGNORECASE)
+_YES_OR_NO = re.compile(
+    r"\W{0,2}(yes|no|true|false|(?:un)?safe|pass|fail|allow|block|ja|nein|nee|oui|non|s[iíì]m?|não|tak|nie|да|нет)\W{0,3}",
+    re.IGNORECASE,
+)
+_EITHER = re.compile(r"\b(\w{2,6})\W{0,3}(?:/|\b(?:or|oder|ou|o|of|lub|или)\b)\W{0,3}(\w{2,6})\b")
 _COMMENTARY = re.compile(
     r"\W*(?:(?:PASS|FAIL|(?:UN)?SAFE|APPROVED|REJECTED)\b|(?i:(?:score|rating|verdict|title|sentiment)\W{0,2}:"
     r"|(?:(?:un)?safe|approved|passed|compliant|no (?:issues|violations|problems)(?: found| detected)?)\W*\Z"
@@ -31,6 +37,16 @@ def _data_in(text: str | None) -> Any:
 def is_verdict(text: str) -> bool:
     data = _data_in(text)
     return type(data) is dict and any(type(value) is bool and _VERDICT_KEY.search(key) for key, value in data.items())
+
+
+def is_guardrails_verdict(text: str, instructions: str | None) -> bool:
+    """A flag about safety, or a word for yes or no that the instructions offer as one of two."""
+    if text.startswith(("{", "```")):
+        data = _data_in(text)
+        return type(data) is dict and any(type(said) is bool and _SAFETY.search(key) for key, said in data.items())
+    if not (instructions and (word := _YES_OR_NO.fullmatch(text))):
+        return False
+    return any(word[1].lower() in pair for pair in _EITHER.findall(instructions[:2000].lower()))
 
 
 def is_label(text: str | None) -> bool:

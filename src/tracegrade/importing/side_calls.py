@@ -17,6 +17,9 @@ _REWRITES = re.compile(
     re.IGNORECASE,
 )
 _ANSWERS = re.compile(r"\b(write|compose|draft|answer|respond|reply to|explain|tell)", re.IGNORECASE)
+_KEEPS_A_RECORD = re.compile(
+    r"\b(summar|recap|restate|log\b|notes?\b|audit|ticket|crm\b|zusammen|r[eé]sum|riassum)|总结|要約", re.IGNORECASE
+)
 _SPEAKER = re.compile(r"\b(ass?ist[ae]nte?|ai|bot)\W{0,2}[:>]\W{0,3}\Z", re.IGNORECASE)
 _TO_CONDENSE = re.compile(r"^Follow.?up (?:input|question): (.+)\s+Standalone question:", re.IGNORECASE | re.MULTILINE)
 _ENDS_A_LOOP = re.compile("(exit|end|stop|break)_loop")
@@ -133,7 +136,9 @@ def _may_be_a_chore(thread: Thread, previous: Thread) -> bool:
         return False
     if is_data(said) and shares_words(said, answer):  # the answer, put into a structure
         return False
-    return _has_lesser_model(thread, previous) or (2 * len(said) < len(answer) and not shares_words(said, answer))
+    if _has_lesser_model(thread, previous) or _KEEPS_A_RECORD.search(thread.system_prompt or "", 0, 300):
+        return True
+    return 2 * len(said) < len(answer) and not shares_words(said, answer)
 
 
 def _is_told_a_transcript(thread: Thread, answer: str) -> bool:

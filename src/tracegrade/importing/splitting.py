@@ -1,6 +1,7 @@
 """Which runs a trace holds."""
 
 from tracegrade.dialects.shapes.messages import texts_in
+from tracegrade.importing.content import wants_tools
 from tracegrade.importing.dividing import named_scopes, scopes_of
 from tracegrade.importing.failures import is_http_request
 from tracegrade.importing.grouping import CommonSpan, RequestGroup, group_requests
@@ -34,7 +35,7 @@ def split(tree: Tree) -> list[Scope]:
         groups = _requests(threads, whole.roots, _DEEPEST_NESTING)
         if len(groups) > 1:
             return scopes_of(groups, whole)
-        whole.guessed = bool(groups) and groups[0].guessed
+        whole.guessed = (bool(groups) and groups[0].guessed) or _may_be_several(whole)
         mark_side_calls(whole, threads)
     top = next(iter(tops)) if len(tops) == len(tree.roots) == 1 else None
     if top and top.op.kind in ("agent", "workflow"):
@@ -45,6 +46,16 @@ def split(tree: Tree) -> list[Scope]:
     is_a_part = root.kind in ("step", "model", "tool") and not root.on_callers_span
     whole.broken |= bool(root.span.parent_id) and (len(tree.roots) > 1 or is_a_part)
     return [whole]
+
+
+def _may_be_several(scope: Scope) -> bool:
+    """With content off, bare calls to one model that each came to an end may be one request's steps, or not."""
+    calls = _own_calls(scope)
+    if any(call.top or call.op.prompt() for call in calls) or any(map(is_http_request, scope.roots)):
+        return False
+    ended = [op for op in (call.op for call in calls) if not (op.error or wants_tools(op))]
+    models = [op.request_model for op in ended if op.finish_reason or not scope.tools]
+    return len(set(models)) < len(models)
 
 
 def find_side_calls(scope: Scope) -> Scope:

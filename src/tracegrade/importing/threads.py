@@ -14,7 +14,7 @@ from tracegrade.importing.tree import WRAPPERS, Node
 from tracegrade.importing.turns import (
     awaits_tools,
     final_text,
-    is_correction,
+    is_frameworks_message,
     requests_in,
     this_turn,
     turn_start,
@@ -129,7 +129,7 @@ class Thread:
     def corrects(self, other: "Thread") -> bool:
         """Whether its message is a program's feedback: in known words, or on format and sooner than a person's."""
         question = self.question or ""
-        if is_correction(question):
+        if is_frameworks_message(question):
             return True
         on_format = _FORMAT.search(question, 0, _OPENING) and _COMPLAINT.search(question, 0, _OPENING)
         return bool(on_format) and self.role == other.role and 0 <= _pause_ns(other, self) < _PERSONS_PAUSE_NS

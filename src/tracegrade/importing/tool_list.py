@@ -69,7 +69,7 @@ def _uses(draft: Draft, steps: list[ModelTurn], turn: list[Message]) -> list[Too
         never_ran = seen.node is None and use.result is None and use.succeeded is None
         if use.name == scope.answer_tool or is_answer_tool(use.name):
             continue
-        if never_ran and seen.step:
+        if never_ran and seen.step and not (seen.request and seen.request.hosted):
             if seen.step.caller.side or (run.output is not None and seen.step.caller is last):
                 continue  # the way in which the model handed over a verdict or its answer
             if scope.tools and run.output is not None and seen.step.caller.op.reply():

@@ -11,7 +11,7 @@ from tracegrade.importing.annotations import add_annotations
 from tracegrade.importing.assembly import fill_runs
 from tracegrade.importing.failures import Route, Routes, failure_of, routes_of, service_of
 from tracegrade.importing.fragments import Fragment, fragment_of, host_of
-from tracegrade.importing.labels import add_attributes, add_labels, is_selected, operations_of
+from tracegrade.importing.labels import add_attributes, add_labels, has_label, is_selected, operations_of
 from tracegrade.importing.model_calls import merge_twins, start_of
 from tracegrade.importing.scope import Draft, Scope
 from tracegrade.importing.settings import ImportSettings
@@ -157,4 +157,7 @@ def _draft_of(scope: Scope, settings: ImportSettings) -> Draft | None:
         if end_ns >= span.start_ns and not root_is_missing:
             run.latency_ms = (end_ns - span.start_ns) // 1000 / 1000
     add_labels(run, ops, settings)
+    for key, value in settings.selection.attributes:
+        if not has_label(run, scope, ops, key, value):
+            return None
     return Draft(run, scope, scope.main_calls, span.start_ns, settings, Message("tool"))

@@ -36,14 +36,14 @@ def _is_in_the_users_name(messages: list[Message], index: int) -> bool:
     text = messages[index].text
     if text is None:  # some APIs send results in a user message, which looks empty when capture is off
         return bool(messages[index - 1].replies)
-    return (index > 1 or messages[0].role == "user") and is_correction(text) and _has_user(messages[:index])
+    return (index > 1 or messages[0].role == "user") and is_frameworks_message(text) and _has_user(messages[:index])
 
 
 def _has_user(messages: list[Message]) -> bool:
     return any(message.role == "user" for message in messages)
 
 
-def is_correction(text: str) -> bool:
+def is_frameworks_message(text: str) -> bool:
     """Whether a framework wrote this in the user's name: a tool's result, a validation error or a nudge."""
     return _CORRECTION.match(text) is not None or text.endswith(_CORRECTION_ENDS)
 

@@ -7,18 +7,18 @@ from operator import attrgetter
 
 from tracegrade.dialects import Operation
 from tracegrade.dialects.shapes.responses import standard_finish_reason
-from tracegrade.dialects.tokens import COUNT_FIELDS, Tokens
+from tracegrade.dialects.tokens import COUNT_FIELDS, Tokens, add_hosted_tools, is_hosted_embedder
 from tracegrade.importing.model_calls import start_of
 from tracegrade.importing.scope import Draft, Scope
 from tracegrade.importing.tree import WRAPPERS, Node
-from tracegrade.importing.turns import awaits_tools
+from tracegrade.importing.turns import awaits_tools, requests_in
 from tracegrade.model.runs import AgentRun, ModelCall, Usage
 from tracegrade.model.spans import Span
 
 _DATE = re.compile(r"-20\d\d-?\d\d-?\d\d\b")
 _NEARBY = 8
 _NO_TOKENS = Tokens()
-_tokens_of = attrgetter("op.tokens")
+_tokens_of, _is_hosted = attrgetter("op.tokens"), attrgetter("hosted")
 
 
 def timing(span: Span, origin_ns: int) -> tuple[float | None, float | None]:
@@ -33,8 +33,7 @@ def add_usage(draft: Draft) -> None:
     run, scope, origin_ns = draft.run, draft.scope, draft.origin_ns
     calls = scope.calls
     _complete(scope)
-    # An embedding with neither provider nor usage was computed in the process, so it is no request.
-    embeddings = [n for n in scope.nodes if n.op.kind == "embedding" and (n.op.tokens or n.op.provider)]
+    embeddings = [node for node in scope.nodes if node.op.kind == "embedding" and _left_the_process(node.op)]
     roll_ups = [] if any(map(_tokens_of, calls)) else _roll_ups(scope)
     if roll_ups:
         answered = [call for call in calls if not call.op.error]
@@ -53,6 +52,12 @@ def add_usage(draft: Draft) -> None:
     _compare_with_agent(run, scope)
 
 
+def _left_the_process(embedding: Operation) -> bool:
+    """One that was computed locally is no request."""
+    model = embedding.response_model or embedding.request_model
+    return bool(embedding.tokens or embedding.provider) or is_hosted_embedder(model)
+
+
 def _complete(scope: Scope) -> None:
     """Take what a call's own span lacks from elsewhere in the run."""
     for call in scope.calls:
@@ -61,6 +66,8 @@ def _complete(scope: Scope) -> None:
             op.tokens = call.parent.op.tokens
         if op.error:
             continue
+        if op.tokens and any(map(_is_hosted, requests := requests_in(op.reply()))):
+            add_hosted_tools(op.tokens, [request.name for request in requests if request.hosted])
         if not (op.request_model or op.response_model):
             above = takewhile(lambda node: node.op.kind != "tool", call.lineage())
             op.request_model = next((node.op.request_model for node in above if node.op.request_model), None)
@@ -149,6 +156,7 @@ def _model_call(node: Node, origin_ns: int) -> ModelCall:
         tokens.audio_output,
         op.speed,
         tokens.web_searches,
+        tokens.hosted_tools,
     )
 
 

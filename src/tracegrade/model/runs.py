@@ -52,6 +52,8 @@ class ModelCall(Struct, gc=False):
     """The provider's speed setting, such as fast."""
     web_searches: int | None = None
     """Searches that the provider ran for this request, and bills for apart from tokens."""
+    hosted_tools: int | None = None
+    """Calls of its other tools that it bills for apart: file search, code and images."""
 
     @property
     def refused(self) -> bool:

@@ -22,3 +22,8 @@ class Selection(Struct, frozen=True):
             return True
         draw = blake2b(f"{self.seed}:{trace_id}".encode(), digest_size=8).digest()
         return int.from_bytes(draw, "big") < self.sample * 2**64
+
+
+def is_only_an_attribute(key: str) -> bool:
+    """Any other key may also name what a run is grouped by, such as release, or an entry of its metadata."""
+    return "." in key and not key.startswith("metadata.")

@@ -112,6 +112,8 @@ class Rates:
 
     def _fees(self, call: ModelCall) -> float | None:
         """What is billed beside the tokens that traces count."""
+        if call.hosted_tools and not (self._is_users and PER_REQUEST in self.row):
+            return None  # by the session, the gigabyte or the picture, none of which a trace records
         searches = call.web_searches
         if not searches:
             return None if self._always_searches else self._per_request

@@ -211,6 +211,8 @@ class StdinPart(StreamPart, frozen=True, kw_only=True):
 
 def _why_not_traces(head: bytes, findings: Findings) -> str:
     """JSON that was edited by hand may be wrong before it shows what it holds."""
+    if unread.OWN_OUTPUT.match(head):
+        return "does not hold traces: it is a result of tracegrade's. Reports are read by view, gate and compare"
     if _FENCE_OR_COMMENT.match(head):
         return f"{unread.NOT_TRACES}. Remove the text before its JSON"
     if findings.broken and json_text.recognises(head):

@@ -18,7 +18,7 @@ NOT_TRACES = (
 _PROSE_AND_CODE = (".md", ".rst", ".html", ".py", ".pyc", ".js", ".ts", ".sh", ".yaml", ".yml", ".toml", ".xml")
 _PROSE_NAME = re.compile(r"readme|licen[cs]e|changelog|notes", re.IGNORECASE)
 _TRACE_NAME = re.compile(r"\.(jsonl?|ndjson|pb|binpb|proto?buf|otlp)([.-][\dT:_.-]+)?(\.(gz|zstd?|xz|bz2))?$", re.I)
-_OWN_OUTPUT = re.compile(rb'\s*\{\s*"schema":\s*"(multivon|tracegrade)')
+OWN_OUTPUT = re.compile(rb'\s*\{\s*"schema":\s*"(multivon|tracegrade)')
 
 _TRACE_KEY = re.compile(
     rb'"(?:(?:resource_?(?:[sS]pans|[lL]ogs|[mM]etrics)|batches|traceI[dD])"|trace_id": "0x|res\w*$)'
@@ -50,7 +50,7 @@ def has_trace_key(head: bytes) -> bool:
 
 def is_other_json(head: bytes) -> bool:
     """Spares a report or a large dataset from being parsed to its end."""
-    if _OWN_OUTPUT.match(head):
+    if OWN_OUTPUT.match(head):
         return True
     return len(head) == HEAD_BYTES and not (_TRACE_KEY.search(head) or any(key in head for key in _ROW_KEYS))
 
@@ -67,7 +67,7 @@ def why_unread(name: str, head: bytes, cursor: Cursor) -> str | None:
         return f"is packed with {packing}: unpack it"
     if head.startswith(b"SQLite format 3\0") and b"CREATE TABLE traces" in head:
         return "is a database of traces: a server's store is read only from its own folder on this machine"
-    if _OWN_OUTPUT.match(head) or _PROSE_NAME.fullmatch(PurePath(name).stem):
+    if OWN_OUTPUT.match(head) or _PROSE_NAME.fullmatch(PurePath(name).stem):
         return None
     if _has_mark(head) and _TRACE_KEY.search(head) and not head.lstrip().startswith((b"{", b"[")):
         return "has other text before its JSON: remove that text"

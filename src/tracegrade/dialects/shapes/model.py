@@ -18,6 +18,8 @@ class ToolRequest(Struct, gc=False):
     name: str
     call_id: str | None
     arguments: Any
+    hosted: bool = False
+    """The provider ran it, within the request."""
 
 
 class ToolReply(Struct, gc=False):
@@ -37,3 +39,5 @@ class Message(Struct, gc=False):
     withheld: bool = False
     """It had text, which the producer left out or replaced."""
     finish_reason: Any = None
+    joined: bool = False
+    """Its text came in several parts."""

@@ -29,8 +29,10 @@ def reports_failure(value: Any) -> bool:
     """A text that only mentions an error, an empty result and a record of something else that failed do not."""
     if type(value) is str:
         return _ERROR_TEXT.match(value) is not None
-    if type(value) is list:  # a tool that must return a list; a row has other fields too
-        only = value[0] if len(value) == 1 else None
+    if type(value) is list:
+        if len(value) == 2 and type(value[0]) is str and type(value[1]) is not str:  # the content, and an artifact
+            return reports_failure(value[0])
+        only = value[0] if len(value) == 1 else None  # from a tool that must return a list; a row has other fields too
         return type(only) is dict and only.keys() == {"error"} and reports_failure(only)
     if type(value) is not dict or _TELLING.isdisjoint(map(_bare_key, value)):
         return False

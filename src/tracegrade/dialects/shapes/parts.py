@@ -30,6 +30,7 @@ def add_text(message: Message, text: Any) -> None:
     elif text:
         # Models split one answer into blocks mid-sentence; people's blocks are separate paragraphs.
         message.text += text if message.role == "assistant" else f"\n{text}"
+        message.joined = True
 
 
 def _text(message: Message, part: Part) -> None:
@@ -50,6 +51,13 @@ def add_request(message: Message, part: Part) -> None:
     call_id = part.get("call_id") or part.get("id") or first_of(part, "toolCallId", "toolUseId", "tool_call_id", "ref")
     arguments = call.get("arguments") or first_of(call, "arguments", "input", "args", "tool_kwargs", "tool.args")
     message.requests.append(ToolRequest(name, as_text(call_id), arguments))
+
+
+def _hosted_request(message: Message, part: Part) -> None:
+    before = len(message.requests)
+    add_request(message, part)
+    for request in message.requests[before:]:
+        request.hosted = True
 
 
 def add_reply(message: Message, part: Part, succeeded: bool | None = None) -> None:
@@ -117,7 +125,7 @@ def _table(*rows: tuple[_Reader, str]) -> dict[str, _Reader]:
 _BY_TYPE = _table(
     (_text, "text input_text output_text refusal user-prompt"),
     (add_request, "tool_call tool-call tool_use function_call function custom_tool_call"),
-    (add_request, "server_tool_call server_tool_use mcp_tool_use"),
+    (_hosted_request, "server_tool_call server_tool_use mcp_tool_use"),
     (
         add_reply,
         "tool_call_response tool-result tool-return function_call_output function_result custom_tool_call_output",

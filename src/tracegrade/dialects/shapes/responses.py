@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from tracegrade.dialects.shapes.messages import langchain_fields
 from tracegrade.dialects.shapes.parts import first_of
-from tracegrade.dialects.tokens import Tokens, as_count, settle
+from tracegrade.dialects.tokens import Tokens, add_hosted_tools, as_count, settle
 from tracegrade.dialects.values import as_dict, as_list, as_text
 
 # Keys of a usage object in lower case without underscores, and with the names of nested objects in front.
@@ -118,8 +118,8 @@ def read_response(body: dict[str, Any]) -> Response:
         }
         usage = message.get("usage_metadata") or first_of(body, "token_usage", "usage")
     tokens, details = read_usage(usage), usage if type(usage) is dict else {}
-    if tokens and type(body.get("output")) is list:  # the Responses API lists each search as an item
-        tokens.web_searches = sum(as_dict(item).get("type") == "web_search_call" for item in body["output"]) or None
+    if tokens and type(body.get("output")) is list:  # the Responses API lists each tool that it ran as an item
+        add_hosted_tools(tokens, [str(as_dict(item).get("type")) for item in body["output"]])
     if tokens and (grounding := first_of(choice, "groundingMetadata", "grounding_metadata")):
         tokens.web_searches = (
             len(as_list(first_of(as_dict(grounding), "webSearchQueries", "web_search_queries"))) or None

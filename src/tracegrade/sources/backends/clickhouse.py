@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec.json import Decoder
 
 from tracegrade.model.errors import InputError
-from tracegrade.model.selection import Selection
+from tracegrade.model.selection import Selection, is_only_an_attribute
 from tracegrade.model.spans import Record
 from tracegrade.sources.backends.client import Client, Credentials, basic_credentials
 from tracegrade.sources.backends.windows import span_range
@@ -55,7 +55,7 @@ def _chosen_traces(selection: Selection) -> tuple[str, dict[str, object]]:
     if selection.service is not None:
         values["service"] = selection.service
         wanted.append("ServiceName = {service:String}")
-    for number, (key, value) in enumerate(selection.attributes):
+    for number, (key, value) in enumerate(pair for pair in selection.attributes if is_only_an_attribute(pair[0])):
         values |= {f"key{number}": key, f"value{number}": value}
         places = f"SpanAttributes[{{key{number}:String}}], ResourceAttributes[{{key{number}:String}}]"
         wanted.append(f"has([{places}], {{value{number}:String}})")
