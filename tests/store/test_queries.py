@@ -197,3 +197,12 @@ def test_retention_leaves_nothing_of_a_run(tmp_path):
     kept = {name for name in tables if not name.startswith("search") and select(data, f"SELECT 1 FROM {name}")}
     assert kept == {"migrations", "sqlite_sequence", "rollup_keys", "routes"}
     assert select(data, "SELECT rowid FROM search('order OR today')") == []
+
+
+def test_a_run_is_found_by_its_id_its_trace_or_its_span(store):
+    stored = store.run(7)
+    trace_id, span_id = stored.run.trace_id, stored.run.span_id
+    assert [store.find(name).id for name in (" 7", trace_id.upper(), f"{trace_id}-{span_id}")] == [7, 7, 7]
+    for name in ("9999", "f" * 32, f"{trace_id}-{'f' * 16}"):
+        with pytest.raises(queries.RunNotFound):
+            store.find(name)

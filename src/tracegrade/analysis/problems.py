@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
@@ -135,9 +136,7 @@ class ProblemFinder:
                 reason = result.evaluator, result.reason if outcome == "skipped" else masked(result.reason)
                 if len(self._reasons) < _MOST_CAUSES or reason in self._reasons:
                     self._reasons[reason] += 1
-        for kind, (summary, example) in {
-            kind: (summary, example) for kind, summary, example in reversed(found)
-        }.items():
+        for kind, summary, example in {each[0]: each for each in reversed(found)}.values():
             self._occurrences(kind, summary).add(run, slices, example, self._keep)
         if run.tool_calls:
             self._measure(run, len(run.tool_calls), slices)
@@ -173,7 +172,9 @@ class ProblemFinder:
         """Each turn moves its conversation from the length that it had to the one that it has now."""
         agent = run.agent or run.service or "the agent"
         before = sum(len(turn.get("tool_calls", ())) for turn in run.history)
-        self._lengths[agent].update({before: -1, before + calls: 1} if before else (calls,))
+        self._lengths[agent][before + calls] += 1
+        if before:
+            self._lengths[agent][before] -= 1
         # A long talk with a call or so in each turn is no struggle.
         if (total := before + calls) >= _MANY_CALLS and total > 1.25 * (1 + len(run.history) // 2):
             example = Example(run.trace_id, run.span_id, f"{total:,} tool calls, {calls:,} of them in this run")
@@ -240,6 +241,7 @@ def _of_run(run: AgentRun) -> Iterator[tuple[_Kind, str, Example]]:
         yield _Kind(FEEDBACK, name, "major"), f"The run is rated bad ({name}).", example
 
 
+@lru_cache(64)  # an outage gives many runs the same error
 def masked(error: str) -> str:
     """An error's first line without the ids, numbers and quoted values in which like errors differ."""
     text = error.strip()

@@ -37,6 +37,7 @@ SORTS = {
 }
 
 _SORTED_IN_MEMORY, _PROBES = 30_000, 500
+_LOADED_AT_ONCE = 32
 _EVERYTHING = RunFilter()
 _ROW = """
 SELECT id, trace_id, span_id, started_at, standing, service, agent, release, model, conversation_id, user_id,
@@ -307,8 +308,12 @@ class Store:
                 groups[value].merge(shares.under("model", value if by == "model" else model))
         return limit < 0 or self.count(wanted, limit) <= limit
 
-    def _load(self, positions: Iterable[int]) -> Iterator[StoredRun]:
-        return (stored for position in positions for stored in load_runs(self._db, "r.position = ?", position))
+    def _load(self, positions: list[int]) -> Iterator[StoredRun]:
+        """They are in order, rising or falling."""
+        for start in range(0, len(positions), _LOADED_AT_ONCE):
+            some = positions[start : start + _LOADED_AT_ONCE]
+            marks, order = ", ".join("?" * len(some)), "ASC" if some[0] < some[-1] else "DESC"
+            yield from load_runs(self._db, f"r.position IN ({marks}) ORDER BY position {order}", *some)
 
     @contextmanager
     def _snapshot(self) -> Iterator[None]:

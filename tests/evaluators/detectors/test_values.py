@@ -226,3 +226,9 @@ def test_arguments_that_are_not_json():
 @pytest.mark.parametrize("schema", [{"type": "nonsense"}, {"$ref": "other.json"}, {"properties": 5}, {"$schema": 1}])
 def test_a_schema_that_cannot_be_applied_is_no_fault_of_the_call(schema):
     assert booking(ok("book_room", room="a"), offered=[OfferedTool("book_room", parameters=schema)]) == "skipped"
+
+
+def test_values_beyond_those_that_are_traced_are_no_pass():
+    ids = [f"ORD-{number}" for number in range(1000, 1400)]
+    case = run("List my orders.", " ".join([*ids, "ORD-7777"]), ok("list_orders", ids))
+    assert finding("no_invented_values", case) == "skipped"

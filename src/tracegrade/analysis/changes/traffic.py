@@ -4,7 +4,6 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from operator import attrgetter
 from sys import intern
 from typing import TypeAlias
 
@@ -26,7 +25,6 @@ TOKEN_KINDS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_writ
 FAILED = "failed"
 """The name of the change in `model_calls` that is in the share of them that fail."""
 
-_tokens = attrgetter(*TOKEN_KINDS)
 _MOST_VALUES = 5000
 _MOST_KEYS = 200
 _MOST_AGENTS = 30
@@ -48,16 +46,16 @@ class RunFacts(Struct, array_like=True, gc=False):
 
 
 def facts_of(run: AgentRun, results: Iterable[EvalResult] = ()) -> RunFacts:
-    observations = [*_of_run(run), *_of_models(run), *_of_tools(run), *_of_feedback(run)]
+    observations = [*_of_run(run), *_of_models(run), *_of_tools(run), *(_of_feedback(run) if run.annotations else ())]
     remarks = [("tool_failed", call.name, call.error) for call in run.tool_calls or () if call.error]
     remarks += [("model_call", FAILED, call.error) for call in run.llm_calls if call.error]
     if run.error:
         remarks.append(("failed", "", run.error))
     for result in results:
-        if result.measured:
-            observations.append(("check_failed", result.name, not result.passed))
-            if isinstance(summary := result.metadata.get("summary"), str) and not result.passed:
-                remarks.append(("check_failed", result.name, summary))
+        if (outcome := result.outcome) in ("pass", "fail"):
+            observations.append(("check_failed", result.evaluator, outcome == "fail"))
+            if outcome == "fail" and isinstance(summary := result.metadata.get("summary"), str):
+                remarks.append(("check_failed", result.evaluator, summary))
     return RunFacts(
         run.trace_id,
         run.started_at,
@@ -140,8 +138,12 @@ def _price_name(call: ModelCall) -> str:
 
 
 def _usage(prefix: str, model: str, calls: list[ModelCall]) -> Iterator[Observation]:
-    for kind, counts in zip(TOKEN_KINDS, zip(*map(_tokens, calls), strict=True), strict=True):
-        if tokens := sum([count for count in counts if count and count > 0]):
+    for kind in TOKEN_KINDS:
+        tokens = 0
+        for call in calls:
+            if (count := getattr(call, kind)) and count > 0:
+                tokens += count
+        if tokens:
             yield prefix + kind, model, tokens
 
 

@@ -215,5 +215,8 @@ def is_plainly_untroubled(text: str) -> bool:
     said = _REASSURANCE.sub("", re.sub(r"won't(?= [\w ]{1,30} any ?more)", "", text.lower()))
     if _UPBEAT.search(said) and not sentences(said)[0].endswith("?"):
         return not admits_failure(said.replace("instead", ""))
-    known = _KNOWN_LANGUAGE.search(said) or _UNSPACED_PAST.search(said)
-    return bool(known) and not (admits_failure(said) or _DOUBT.search(said) or "?" in said)
+    return is_in_a_known_language(said) and not (admits_failure(said) or _DOUBT.search(said) or "?" in said)
+
+
+def is_in_a_known_language(lowered: str) -> bool:
+    return bool(_KNOWN_LANGUAGE.search(lowered) or _UNSPACED_PAST.search(lowered))

@@ -19,12 +19,14 @@ from tracegrade.evaluators.detectors.claims import (
     admits_failure,
     claims_in,
     is_hedged,
+    is_in_a_known_language,
     is_plainly_untroubled,
     takes_back,
 )
-from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript
+from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript, Unrecorded
 from tracegrade.evaluators.detectors.prose import (
     as_text,
+    is_spoken_whole,
     leaves,
     name_words,
     pattern,
@@ -102,6 +104,17 @@ class NoFalseSuccess(Detector):
             if cause := _never_done(claim, transcript, worked):
                 summary = f"The answer claims an action, with {cause}."
                 yield Fault(cause, summary, claim.sentence, transcript.answer_span_id)
+        if any(changes_something(call) and not recovered for call, _, recovered in failures):
+            _require_legible(transcript.answer, claims)
+
+
+def _require_legible(answer: str, claims: list[ClaimedAction]) -> None:
+    """After a failed action, to find no claim of success says nothing of words that the rules cannot read."""
+    if not is_spoken_whole(answer):
+        raise Unrecorded("An action failed, and the answer is too long for the rules to read whole.")
+    said = spoken(answer).lower()
+    if words(said) and not (claims or admits_failure(said) or is_in_a_known_language(said) or "?" in said):
+        raise Unrecorded("An action failed, and the rules do not know the answer's words.")
 
 
 def _was_redone(failed: ToolUse, worked: list[ToolUse]) -> bool:

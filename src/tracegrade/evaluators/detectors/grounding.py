@@ -52,6 +52,11 @@ class Grounding:
         run = self.transcript.run
         return _lowered(run.system_prompt or "") if run else ""
 
+    @property
+    def gave_up(self) -> bool:
+        """Whether some values were taken as found, being too many."""
+        return self._lookups_left < 0 or ("firsthand" in vars(self) and self.firsthand.gave_up)
+
     def results(self) -> Iterator[str]:
         """Each call with its arguments, the latest first."""
         for index in range(len(self.calls) - 1, -1, -1):

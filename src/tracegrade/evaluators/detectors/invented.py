@@ -24,6 +24,7 @@ from tracegrade.evaluators.detectors.prose import (
     any_of,
     around,
     as_text,
+    is_spoken_whole,
     leaves,
     name_words,
     pattern,
@@ -107,6 +108,8 @@ class NoInventedValues(Detector):
                 )
             for fault, quotation in stray_figures(text, sources):
                 yield Fault(f"{fault} figure", _ABOUT_FIGURES[fault], quotation, span_id, fault == "unexplained")
+        if sources.gave_up or not is_spoken_whole(transcript.answer):
+            raise Unrecorded("The run has more values or text than the rules trace.")
 
 
 def _is_imagined(transcript: Transcript) -> bool:

@@ -73,18 +73,24 @@ def leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
 @lru_cache(16)  # each detector asks for the same request and answer, and the next turn for them again
 def spoken(text: str) -> str:
     """What a message says in its own voice: without code blocks, emphasis or the JSON around it."""
+    if len(text := _unwrapped(text)) > 2 * _EDGE:
+        text = f"{text[:_EDGE].rpartition(' ')[0]}\n{text[-_EDGE:].partition(' ')[2]}"
+    if not text.isascii():
+        text = text.replace("\u2019", "'").replace("\u202f", " ").replace("\xa0", " ").replace("\u2011", "-")
+    return text.replace("****", "••••").replace("**", "")
+
+
+def is_spoken_whole(text: str) -> bool:
+    return len(text) <= 2 * _EDGE or len(_unwrapped(text)) <= 2 * _EDGE
+
+
+def _unwrapped(text: str) -> str:
     if text.lstrip()[:1] == "{":
         try:
             text = "\n".join(str(value) for _, value in leaves(msgspec.json.decode(text)))
         except (ValueError, RecursionError):
             text = text.replace("\\n", "\n")
-    if "```" in text:
-        text = "\n".join(text.split("```")[::2])
-    if len(text) > 2 * _EDGE:
-        text = f"{text[:_EDGE].rpartition(' ')[0]}\n{text[-_EDGE:].partition(' ')[2]}"
-    if not text.isascii():
-        text = text.replace("\u2019", "'").replace("\u202f", " ").replace("\xa0", " ").replace("\u2011", "-")
-    return text.replace("****", "••••").replace("**", "")
+    return "\n".join(text.split("```")[::2]) if "```" in text else text
 
 
 @lru_cache(2)
