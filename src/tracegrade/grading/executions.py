@@ -112,10 +112,12 @@ class Execution(Struct, kw_only=True):
         """The executions of a saved case, to grade again. Each names its `parent_trial`."""
         for trial in result.trials:
             case = trial.evaluation_case
+            if trial.agent_trace not in (None, case.agent_trace):
+                case = replace(case, agent_trace=trial.agent_trace)
             execution = cls.of(
-                case if trial.agent_trace is None else replace(case, agent_trace=trial.agent_trace),
+                case,
                 trial.output,
-                defined=snapshot(trial.case),
+                defined=None if case is trial.case else snapshot(trial.case),
                 latency_ms=trial.latency_ms,
                 model_error=trial.model_error,
                 origin="regrade",

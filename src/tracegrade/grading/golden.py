@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tracegrade.evaluators.wording import excerpt
 from tracegrade.grading.executions import Execution
 from tracegrade.importing.cases import steps_of
-from tracegrade.model.cases import EvalCase, Snapshot, snapshot
+from tracegrade.model.cases import EvalCase, Snapshot
 from tracegrade.model.errors import InputError
 from tracegrade.model.feedback import plain_text
 from tracegrade.model.runs import AgentRun
@@ -28,6 +28,7 @@ class Question(NamedTuple):
 
 class Golden:
     def __init__(self, cases: Sequence[EvalCase], *, keep_unmatched: bool = True) -> None:
+        """The cases come from a file, so JSON holds them and nobody else changes them."""
         self.cases = cases
         self.keep_unmatched = keep_unmatched
         self._by_id = {case.case_id: index for index, case in enumerate(cases) if case.case_id}
@@ -89,11 +90,11 @@ def lasting_tags(tags: list[str]) -> list[str]:
 
 def _labelled(case: EvalCase, runs: Sequence[AgentRun]) -> Snapshot:
     """The case with the tags, and failing its own the source, on which all its runs agree."""
-    written = snapshot(case)
+    written = Snapshot(case)
     tags = [tag for tag in runs[0].tags if tag not in case.tags and all(tag in run.tags for run in runs)]
     conversations = {run.conversation_id for run in runs}
     source = case.source_id or (conversations.pop() if len(conversations) == 1 else None)
     if not tags and source == case.source_id:
         return written
     labelled = replace(written.case, case_id=written.case_id, tags=case.tags + tags, source_id=source)
-    return Snapshot(labelled.noting(definition=written.digest), written.evidence_error)
+    return Snapshot(labelled.noting(definition=written.digest))
