@@ -137,6 +137,8 @@ def test_parquet_has_one_type_for_each_column(data, tmp_path):
         ("SELECT 1; DELETE FROM traces", "one statement"),
         ("-- nothing", "empty"),
         ("SELECT * FROM run", "Did you mean 'runs'"),
+        ('SELECT count(*) FROM runs WHERE "servce" IS NULL', "Did you mean 'service'"),
+        ("SELECT * FROM runs WHERE service = ‘shop’", "straight quotes"),
         ("SELECT r.costs_usd FROM runs r", "Did you mean 'cost_usd'"),
         ("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n", "stopped after 0.2 s"),
         ("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n", "stopped after 0.2 s"),
@@ -151,6 +153,11 @@ def test_a_query_only_reads_and_only_for_so_long(data, tmp_path, text, message):
         list(result.rows)
     assert (data / "tracegrade.sqlite").read_bytes() == before
     assert list(tmp_path.iterdir()) == []
+
+
+def test_double_quotes_still_name_columns_and_stay_in_text(data):
+    with query(data, """SELECT "run_id" AS "a ""b`", '"c"' FROM "runs" -- it's "d\"""") as result:
+        assert (result.columns[0], next(result.rows)[1]) == ('a "b`', '"c"')
 
 
 def test_json_columns_can_be_taken_apart(data):

@@ -1,5 +1,6 @@
 """Users' own SQL: it can only read the store, and only for so long."""
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -19,6 +20,7 @@ _READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION,
 _UNSAFE_FUNCTIONS = ("load_extension", "fts3_tokenizer")
 _STEPS_BETWEEN_CHECKS = 1000
 _ROWS_AT_ONCE = 200
+_QUOTED = re.compile(r"""'[^']*'|`[^`]*`|\[[^]]*]|--[^\n]*|/\*.*?(?:\*/|$)|"((?:[^"]|"")*)\"""", re.S)
 
 
 class QueryResult(NamedTuple):
@@ -57,6 +59,8 @@ def query(folder: Path, sql: str, limit_s: float = 30) -> Iterator[QueryResult]:
         db.execute("SELECT 1 FROM json_each('[]'), json_tree('[]')")  # their first use looks like a change of schema
         db.set_authorizer(_authorize)
         with running():
+            if (strict := _QUOTED.sub(_as_a_name, sql)) != sql and not sql.lstrip().lower().startswith("explain"):
+                db.execute(f"EXPLAIN {strict}")
             cursor = db.execute(sql)
         if cursor.description is None:
             raise InputError("The query is empty. Write one SELECT statement.")
@@ -81,6 +85,11 @@ def _declared() -> dict[str, dict[str, str]]:
         return {view: dict(db.execute("SELECT name, type FROM pragma_table_info(?)", (view,))) for view in VIEWS}
 
 
+def _as_a_name(quoted: re.Match[str]) -> str:
+    """SQLite takes a misspelt column in double quotes for text, and answers wrongly. In backticks it is an error."""
+    return quoted[0] if quoted[1] is None else "`{}`".format(quoted[1].replace('""', '"').replace("`", "``"))
+
+
 def _authorize(action: int, _first: str | None, second: str | None, *_: object) -> int:
     is_unsafe = action == sqlite3.SQLITE_FUNCTION and second in _UNSAFE_FUNCTIONS
     return sqlite3.SQLITE_OK if action in _READING and not is_unsafe else sqlite3.SQLITE_DENY
@@ -91,9 +100,11 @@ def _explained(error: Exception) -> str:
     kind, _, name = message.partition(": ")
     if kind == "no such table":
         return f"{message}. {suggest(name, VIEWS)}"
+    if not set(message).isdisjoint("\u2018\u2019\u201c\u201d"):
+        return f"{message}. Use straight quotes, as in 'shop'."
     if kind == "no such column":
         columns = {column for columns in describe_views().values() for column in columns}
-        return f"{message}. {suggest(name.rpartition('.')[2], columns)}"
+        return f"{message}. {suggest(name.rpartition('.')[2], columns)} Text goes in single quotes."
     if "authoriz" in message or "cannot modify" in message:
         return "it may only read, with one SELECT statement."
     return f"{message}."

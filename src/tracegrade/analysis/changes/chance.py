@@ -1,6 +1,6 @@
 """How often chance alone would put conversations on two sides as unevenly as they lie."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from math import erfc, exp, log, sqrt
 
@@ -16,14 +16,18 @@ def surprise(excess: float, residuals: Sequence[float], chances: Sequence[float]
     in the tail when events are rare, costs are skewed or one side is small, so the tail is found by tilting the sum's
     own distribution (a saddlepoint approximation), with a correction for its steps.
     """
-    variance = sum(chance * (1 - chance) * each * each for each, chance in zip(residuals, chances, strict=True))
+    alike = Counter(zip(residuals, chances, strict=True)).items()  # of a yes or no there are few kinds
+    variance = sum(count * chance * (1 - chance) * each * each for (each, chance), count in alike)
     if variance <= 0:
         return 0.0, 1.0
     z = abs(excess) / sqrt(variance)
     if z < _PLAINLY_CHANCE:
         return z, erfc(z / sqrt(2))
-    grain = sqrt(sum(each * each for each in residuals) / len(residuals)) / _GRAIN * (1 if excess > 0 else -1)
-    kinds = Counter(zip((round(each / grain) for each in residuals), chances, strict=True))
+    typical = sqrt(sum(count * each * each for (each, _), count in alike) / len(residuals))
+    grain = typical / _GRAIN * (1 if excess > 0 else -1)
+    kinds: defaultdict[tuple[int, float], int] = defaultdict(int)
+    for (each, chance), count in alike:
+        kinds[round(each / grain), chance] += count
     terms = [(size / _GRAIN, chance, count) for (size, chance), count in kinds.items() if size]
     squares = sum(count * size**2 for size, _, count in terms)
     step = sum(count * abs(size) ** 3 for size, _, count in terms) / squares

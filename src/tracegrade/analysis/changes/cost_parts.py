@@ -60,7 +60,7 @@ def cost_parts(sides: Sides, cells: Cells, strata: list[int], prices: PriceList)
 
 
 def _spending(sums: Counter[Any], prices: PriceList) -> _Spending:
-    models = {name[1] for name in sums if name[0] == "priced_input_tokens"}
+    models = sorted(name[1] for name in sums if name[0] == "priced_input_tokens")
     given, produced, read, written = (sum(sums[f"priced_{kind}", model] for model in models) for kind in TOKEN_KINDS)
     rates = [0.0] * len(TOKEN_KINDS)
     for model in models:

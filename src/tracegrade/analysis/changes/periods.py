@@ -3,7 +3,8 @@
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import combinations
 from math import log
 from statistics import median
@@ -67,10 +68,10 @@ def during_an_episode(traffic: Traffic) -> Split | None:
     """The stretch with the most unusual trouble, which has since ended, against the runs on both sides of it."""
     runs = range(0, len(traffic), -(-len(traffic) // _RUNS_SCANNED))
     troubles = [measure for measure in measures_of(traffic) if measure.is_trouble]
-    slices, conversations = _slices(traffic, runs), [traffic.conversations[run] for run in runs]
+    slices, firsts_of = _slices(traffic, runs), _firsts_among(traffic, runs)
     candidates: dict[_Series, _Series] = {}
     for series in filter(None, (_above_usual(traffic, measure, runs) for measure in troubles)):
-        firsts = _firsts(series.known, conversations)
+        firsts = firsts_of(series.known)
         candidates |= {series.among(part): series.among(part & firsts) for part in (series.known, *slices)}
     candidates = {series: its for series, its in candidates.items() if its.yes.bit_count() >= FEWEST_CONVERSATIONS}
     edges = range(step := max(FEWEST_CONVERSATIONS, len(runs) // _COARSE_CUTS), len(runs) - step, step)
@@ -156,9 +157,9 @@ def _best_cut(traffic: Traffic, measures: list[Measure], runs: range) -> int | N
     troubles = {series for measure, series in measured if measure.is_trouble}
     trouble_spots = set()
     # A conversation is one sample in choosing among the series. All of its runs help to place the cut.
-    independent, conversations = {}, [traffic.conversations[run] for run in runs]
+    independent, firsts_of = {}, _firsts_among(traffic, runs)
     for series in (*whole, *(_Series(everyone, part) for part in slices)):
-        firsts = _firsts(series.known, conversations)
+        firsts = firsts_of(series.known)
         for part in (everyone, *slices) if series in whole else (everyone,):
             if 0 < series.yes & part != series.known & part:
                 independent[series.among(part)] = series.among(part & firsts)
@@ -199,12 +200,18 @@ def _excess(series: _Series, part: int) -> float:
     return evidence if yes * others > other_yes * known else 0.0
 
 
-def _firsts(known: int, conversations: list[int]) -> int:
-    firsts: dict[int, int] = {}
-    for position, bit in enumerate(reversed(f"{known:b}")):
-        if bit == "1":
-            firsts.setdefault(conversations[position], position)
-    return sum(1 << position for position in firsts.values())
+def _firsts_among(traffic: Traffic, runs: range) -> Callable[[int], int]:
+    """From some of these runs to the first of each conversation among them, both as bits."""
+
+    @cache  # most series are known for the same runs
+    def firsts_of(known: int) -> int:
+        firsts: dict[int, int] = {}
+        for position, bit in enumerate(reversed(f"{known:b}")):
+            if bit == "1":
+                firsts.setdefault(traffic.conversations[runs[position]], position)
+        return sum(1 << position for position in firsts.values())
+
+    return firsts_of
 
 
 def _bits(flags: Sequence[bool]) -> int:
