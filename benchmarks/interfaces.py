@@ -4,12 +4,13 @@ Run `python -m benchmarks.interfaces` from the checkout. Times are of whole proc
 """
 
 import argparse
+import re
 import sys
 import tempfile
 from pathlib import Path
 
 from benchmarks.measuring import TRACEGRADE, require, seconds, totals_of_report
-from tests.support.load import REFERENCE, write_load
+from tests.support.load import LOADS, write_load
 from tests.support.otlp_sink import Sink
 
 REPORT = "grade load --report report.json"
@@ -29,20 +30,30 @@ COMMANDS = {
     "diagnose load": 0,
     "explain load": 0,
     "import load --failed -o failed.jsonl": 0,
+    "calibrate load labels.csv --check no_tool_errors --label good": 0,
+    "run agent:answer --cases golden.jsonl": None,
     "store load --data data": 0,
+    "regrade data": 0,
     "runs data --json": 0,
+    "runs data --by model": 0,
     "diagnose data": 0,
+    "explain data": 0,
     "sql data --query SELECT(count(*))FROM(runs)": 0,
 }
 """With the exit code of each. The recorded runs include failing tools, and ten are too few to compare."""
 PYTHON = {
     "OTLPImporter.load()": "assert len(tracegrade.OTLPImporter('load').load()) == {runs}",
     "diagnose()": "assert tracegrade.diagnose('load').runs == {runs}",
+    "explain()": "tracegrade.explain('load')",
+    "EvalReport.load()": "assert tracegrade.EvalReport.load('report.json').total == {runs}",
 }
 
 
-def timings(folder, runs, producers):
-    true = write_load(folder / "load", runs, producers)
+def timings(folder, runs, load):
+    true = write_load(folder / "load", runs, **LOADS[load])
+    traces = sorted(set(re.findall(rb'"traceId":"(\w+)"', (folder / "load").read_bytes())))
+    (folder / "labels.csv").write_bytes(b"trace_id,name,score\n" + b"".join(b"%b,good,1\n" % trace for trace in traces))
+    (folder / "agent.py").write_text("def answer(question): return question")
     (folder / "golden.yaml").write_text("cases: golden.jsonl")
     (folder / "policy.yaml").write_text("checks: [evaluator: no_tool_errors]")
     with Sink() as sink:
@@ -60,15 +71,15 @@ def timings(folder, runs, producers):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=10_000)
-    parser.add_argument("--producers", nargs="+", default=REFERENCE, help="folders of tests/fixtures/corpus")
+    parser.add_argument("--load", choices=LOADS, default="reference")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
         few, many = (
-            timings(Path(name), runs, arguments.producers) for name, runs in ((first, 10), (second, arguments.runs))
+            timings(Path(name), runs, arguments.load) for name, runs in ((first, 10), (second, arguments.runs))
         )
-    print(f"{'':<56}{'10 runs':>9}{arguments.runs:>9,}  Against grade --report")
+    print(f"{'':<64}{'10 runs':>9}{arguments.runs:>9,}  Against grade --report")
     for name in sorted(many, key=many.get, reverse=True):
-        print(f"{name:<56}{few[name]:7.2f} s{many[name]:7.2f} s{many[name] / many[REPORT]:7.2f}x")
+        print(f"{name:<64}{few[name]:7.2f} s{many[name]:7.2f} s{many[name] / many[REPORT]:7.2f}x")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from statistics import median
 
 from benchmarks.measuring import TRACEGRADE, peak_megabytes, require, seconds, totals_of_report, totals_of_runs
 from tests.support.corpus import traces_bytes
-from tests.support.load import REFERENCE, write_load
+from tests.support.load import LOADS, REFERENCE, write_load
 from tests.support.optional import TOOLS
 
 PEER = TOOLS / "agentevals" / "bin"
@@ -33,8 +33,8 @@ def in_turns(commands, folder, rounds):
     return [median(column) for column in zip(*times, strict=True)]
 
 
-def against_the_peer(folder, runs, rounds):
-    true = write_load(folder / "load.jsonl", runs, REFERENCE)
+def against_the_peer(folder, runs, rounds, load):
+    true = write_load(folder / "load.jsonl", runs, **LOADS[load])
     peer = [PEER / "python", "-c", PEER_READS, "load.jsonl"]
     read = [TRACEGRADE, "runs", "--json", "load.jsonl"]
     ours = {
@@ -58,7 +58,7 @@ def against_the_peer(folder, runs, rounds):
         require(f"{true['runs']:,}" in (folder / "stdout").read_text("utf-8"), f"the count of runs in {name}")
     ours |= views
     theirs, *times = in_turns([(peer, 0), *ours.values()], folder, rounds)
-    print(f"{true['runs']:,} runs, {(folder / 'load.jsonl').stat().st_size / 1e6:.0f} MB")
+    print(f"{load}: {true['runs']:,} runs, {(folder / 'load.jsonl').stat().st_size / 1e6:.0f} MB")
     print(f"  {'agentevals, reading alone':<28}{theirs:7.2f} s{'':8}{peer_memory:7.0f} MB")
     for name, time in zip(ours, times, strict=True):
         space = f"{memory[name]:7.0f} MB{peer_memory / memory[name]:7.1f}x less"
@@ -95,10 +95,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=10_000)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--loads", nargs="*", choices=LOADS, default=list(LOADS))
     parser.add_argument("--no-growth", action="store_true", help="leave out the inputs that are ten times as large")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        against_the_peer(Path(name), arguments.runs, arguments.rounds)
+        for load in arguments.loads:
+            against_the_peer(Path(name), arguments.runs, arguments.rounds, load)
         small_file(Path(name), arguments.rounds)
         for scatter in () if arguments.no_growth else (False, True):
             growth(Path(name), arguments.runs, arguments.rounds, scatter=scatter)

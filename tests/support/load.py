@@ -11,6 +11,23 @@ from tests.support.encodings import compact, requests_in
 
 REFERENCE = ["mlflow-openai-semconv", "otel-langchain", "otel-openai-agents", "otel-openai-span", "strands-latest"]
 """The producers that agentevals reads too."""
+LOADS = {
+    "reference": {"producers": REFERENCE},
+    "scattered": {"producers": REFERENCE, "seed": 1, "scatter": True},
+    "long-questions": {"producers": REFERENCE, "seed": 2, "prompt_bytes": 2000},
+    "other-producers": {
+        "producers": [
+            "google-adk",
+            "openllmetry-openai",
+            "otel-anthropic",
+            "otel-openai-v2",
+            "pydantic-ai",
+            "vercel-ai",
+        ],
+        "seed": 3,
+    },
+}
+"""The arguments of `write_load` for each of the benchmarks' inputs."""
 
 LINE_BYTES = 500_000
 INTERLEAVED = 16
@@ -42,15 +59,20 @@ def varied(fragment, copy, questions, padding):
     return fragment
 
 
-def write_load(path, runs, producers=PRODUCERS, *, scatter=False, prompt_bytes=0):
-    """Write at least `runs` runs, each with its own ids, times and question. Returns the true totals."""
+def write_load(path, runs, producers=PRODUCERS, *, scatter=False, prompt_bytes=0, seed=0):
+    """Write at least `runs` runs, each with its own ids, times and question. Returns the true totals.
+
+    A `seed` other than 0 gives other ids, and draws the producers in uneven shares.
+    """
+    chance = random.Random(seed)
     padding = (b" Please also read the attached terms." * (prompt_bytes // 37 + 1))[:prompt_bytes]
-    sources = itertools.cycle([(list(fragments_of(name)), truths(name)) for name in producers])
+    recordings = [(list(fragments_of(name)), truths(name)) for name in producers]
+    sources = itertools.cycle(chance.choices(recordings, k=3 * len(recordings)) if seed else recordings)
     copies, totals = [], {"runs": 0, "input_tokens": 0}
     while totals["runs"] < runs:
         fragments, true_runs = next(sources)
         plain = {run["input"].encode() for run in true_runs if json.dumps(run["input"])[1:-1] == run["input"]}
-        copies.append((fragments, len(copies), sorted(plain)))
+        copies.append((fragments, seed * 10**6 + len(copies), sorted(plain)))
         totals["runs"] += len(true_runs)
         totals["input_tokens"] += sum((run["usage"] or {}).get("input_tokens", 0) for run in true_runs)
     order = []
@@ -59,7 +81,7 @@ def write_load(path, runs, producers=PRODUCERS, *, scatter=False, prompt_bytes=0
         columns = ([(fragment, *rest) for fragment in fragments] for fragments, *rest in some)
         order += filter(None, itertools.chain.from_iterable(itertools.zip_longest(*columns)))
     if scatter:
-        random.Random(0).shuffle(order)
+        chance.shuffle(order)
     with path.open("wb") as file:
         write_lines(
             file, ((signal, varied(text, copy, questions, padding)) for (signal, text), copy, questions in order)

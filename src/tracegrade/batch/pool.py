@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Future, ProcessPoolExecutor
     from multiprocessing.context import BaseContext
 
-BYTES_PER_WORKER = 4 * MIB
+BYTES_PER_WORKER = 2 * MIB
 
 State = TypeVar("State")
 Item = TypeVar("Item")

@@ -48,7 +48,7 @@ _trace_of = attrgetter("trace_id")
 
 
 def find_parts(
-    sources: Sequence[str | PathLike[str]], selection: Selection = _EVERYTHING, *, part_bytes: int = 8 * MIB
+    sources: Sequence[str | PathLike[str]], selection: Selection = _EVERYTHING, *, part_bytes: int = 4 * MIB
 ) -> list[Part]:
     """The parts of all sources in order, each file once. Large files are split into parts of about `part_bytes`."""
     found: dict[object, Part] = {}

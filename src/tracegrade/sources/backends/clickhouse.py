@@ -25,9 +25,13 @@ def credentials() -> Credentials:
     return basic_credentials("CLICKHOUSE_USER", "CLICKHOUSE_PASSWORD", default_user="default")
 
 
+def _setting(variable: str) -> str:
+    return os.environ.get(variable, "").strip()  # a .env file that was saved on Windows leaves a carriage return
+
+
 def pull(client: Client, selection: Selection) -> Iterator[list[Record]]:
-    database = os.environ.get("CLICKHOUSE_DATABASE") or os.environ.get("CLICKHOUSE_DB")
-    tables = {signal: os.environ.get(variable) or f"otel_{signal}" for signal, variable in _TABLES.items()}
+    database = _setting("CLICKHOUSE_DATABASE") or _setting("CLICKHOUSE_DB")
+    tables = {signal: _setting(variable) or f"otel_{signal}" for signal, variable in _TABLES.items()}
     chosen, values = _chosen_traces(selection)
     parameters = {f"param_{name}": str(value).translate(_ESCAPES) for name, value in (values | tables).items()}
     parameters |= {"database": database} if database else {}
@@ -38,7 +42,7 @@ def pull(client: Client, selection: Selection) -> Iterator[list[Record]]:
             query = f"SELECT * REPLACE ({_REPLACED[signal]}) FROM ({rows}) FORMAT JSONEachRow"
             for batch in client.stream("/", {"query": query, **parameters}, f"table {tables[signal]}"):
                 yield [record for record in batch if selection.samples(record.trace_id)]
-        elif signal == "traces" or os.environ.get(variable):
+        elif signal == "traces" or _setting(variable):
             raise InputError(f"{client.name} has no table {tables[signal]!r}: set CLICKHOUSE_DATABASE or {variable}.")
 
 
