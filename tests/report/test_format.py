@@ -9,6 +9,8 @@ from jsonschema import Draft202012Validator
 from tests.support.graded import grade, imported, tool
 from tracegrade import Contains, EvalCase, EvalReport, EvalSuite, NotEmpty, compare
 from tracegrade.model.digest import digest
+from tracegrade.otlp import budget
+from tracegrade.otlp.containers import json_scanner
 from tracegrade.report import decode_case, encode_case, is_report, open_report, reading
 from tracegrade.report_schema import report_schema, validate_report
 
@@ -133,6 +135,20 @@ def test_no_changed_byte_of_a_trial_goes_unnoticed():
         changed = line[:at] + bytes([line[at] ^ 1]) + line[at + 1 :]
         with pytest.raises(ValueError):
             decode_case(changed)
+
+
+@pytest.mark.parametrize("layout", [None, {"indent": 1}])
+def test_a_run_with_more_values_than_a_request_may_hold_is_read_back(tmp_path, monkeypatch, layout):
+    for module in (budget, json_scanner):
+        monkeypatch.setattr(module, "SPARSE_BYTES", 4_000)
+    monkeypatch.setattr(budget, "MAX_VALUES", 2_000)
+    monkeypatch.setattr(budget, "_STEP", 500)
+    calls = [tool("page", {"n": n}, result=[n, [], {}]) for n in range(400)]
+    report = grade([imported(1, tool_calls=calls), imported(2)], NotEmpty())
+    text = report.to_json() if layout is None else json.dumps(report.to_dict(), **layout)
+    assert budget.sparse_length(text.encode()) < len(text) * 0.7
+    (tmp_path / "report.json").write_text(text)
+    assert EvalReport.load(tmp_path / "report.json").to_dict() == report.to_dict()
 
 
 def test_a_cut_file_is_never_a_smaller_report(tmp_path):

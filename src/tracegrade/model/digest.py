@@ -9,6 +9,8 @@ from typing import Any
 
 import msgspec
 
+NOT_JSON = "holds a non-finite number or another value that is not JSON"
+
 encode_sorted = msgspec.json.Encoder(order="sorted").encode
 """The canonical form, as long as any floats are already inside `msgspec.Raw` parts."""
 
@@ -49,7 +51,7 @@ def json_copy(value: object) -> Any:
     try:
         return json.loads(json.dumps(value, allow_nan=False, ensure_ascii=False).encode())
     except (TypeError, ValueError, RecursionError):
-        raise ValueError("holds a non-finite number or another value that is not JSON") from None
+        raise ValueError(NOT_JSON) from None
 
 
 def digest(value: object) -> str:

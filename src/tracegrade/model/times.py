@@ -1,4 +1,4 @@
-"""Moments as people type them."""
+"""Moments as records hold them and as people type them."""
 
 import re
 from datetime import datetime, timedelta, timezone
@@ -17,6 +17,11 @@ _MOMENT = re.compile(
     r" ?(?:z|utc|gmt|([-+])(\d\d):?(\d\d)?)?"
 )
 _HELP = "Write a date such as 2027-01-02, a time such as 2027-01-02T13:05+01:00, or an age such as 90m, 12h or 7d."
+
+
+def parse_time(text: str) -> datetime:
+    """ISO 8601, as in a run's `started_at`."""
+    return datetime.fromisoformat(text.replace("Z", "+00:00"))
 
 
 def unix_ns(moment: datetime) -> int:

@@ -5,9 +5,10 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from tracegrade.model.runs import AgentRun, ModelCall
+from tracegrade.model.times import parse_time
 from tracegrade.pricing.catalog import find_rates
 from tracegrade.pricing.library import litellm_version
-from tracegrade.pricing.rates import Rates, Row, parse_time
+from tracegrade.pricing.rates import Rates, Row
 from tracegrade.pricing.user_prices import UserPrices
 
 RatesUsed = dict[str, Row]

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from tracegrade.model.runs import ModelCall
+from tracegrade.model.times import parse_time
 from tracegrade.pricing.library import import_litellm
 
 Row = dict[str, Any]
@@ -165,10 +166,6 @@ class Rates:
                     requested_model_info_override=row,
                 )
         return float(input_usd + output_usd)
-
-
-def parse_time(text: str) -> datetime:
-    return datetime.fromisoformat(text.replace("Z", "+00:00"))
 
 
 def _thresholds(fields: Row) -> set[int]:

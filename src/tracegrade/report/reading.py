@@ -1,25 +1,25 @@
 """Reading a report case by case, whoever wrote it and however it is laid out."""
 
-import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from msgspec import Raw
-from msgspec.json import Decoder, encode
+from msgspec import DecodeError, Raw
+from msgspec.json import Decoder, decode
 
 from tracegrade.files.kinds import FILE_KINDS, START_BYTES
 from tracegrade.files.writing import keep_private
+from tracegrade.model.digest import NOT_JSON
 from tracegrade.model.errors import InputError
 from tracegrade.model.results import CaseResult
 from tracegrade.otlp.containers.json_scanner import Scanner
 from tracegrade.otlp.cursor import Cursor
-from tracegrade.otlp.problems import Damage
-from tracegrade.report.format import Header, check_version, checked_copy, decode_case, read_header
+from tracegrade.otlp.problems import TOO_DEEP, Damage
+from tracegrade.report.format import Header, check_version, decode_case, read_header
 from tracegrade.sources.unpacking import unwrapped
 
 _CHUNK = 1 << 18
@@ -55,6 +55,8 @@ class ReportReader:
                 yield from self._scan(scanner)
             except Damage as damage:
                 raise InputError(f"line {scanner.line}: {scanner.cursor.failure or damage}.") from None
+            except RecursionError:
+                raise InputError(f"line {scanner.line}: {TOO_DEEP}.") from None
 
     @contextmanager
     def _naming_file(self) -> Iterator[None]:
@@ -71,21 +73,20 @@ class ReportReader:
         if (first := scanner.next_byte()) != b"{":
             raise InputError("not a report: it is not a JSON object in UTF-8." if first else "the file is empty.")
         envelope: dict[str, Any] = {}
-        for _ in _members(scanner, b"{", b"}"):
-            key = _value(scanner, "report")
+        for _ in scanner.entries(b"}"):
+            key = _strictly(decode, _take(scanner), "report")
             if not isinstance(key, str) or key in envelope:
                 raise InputError("a key of the report is repeated or is not text.")
-            _expect(scanner, b":")
-            if key == "cases" and scanner.next_byte() == b"[":
+            scanner.expect(b":")
+            if scanner.next_byte() == b"[" and key == "cases":
                 envelope[key] = []
                 count = 0
-                for _ in _members(scanner, b"[", b"]"):
-                    some = scanner.guess_items(_CHUNK) or encode(_value(scanner, f"cases[{count}]"))
-                    cases = _split(b"[%b]" % some)
+                for items in _items(scanner):
+                    cases = _strictly(_split, b"[%b]" % items, f"cases[{count}]")
                     count += len(cases)
                     yield from cases
             else:
-                envelope[key] = _value(scanner, "report")
+                envelope[key] = _strictly(decode, _take(scanner), "report")
             if key == "schema":
                 check_version(envelope[key])
         if "cases" not in envelope:
@@ -101,31 +102,29 @@ def _text_of(file: BinaryIO) -> Cursor:
     return unwrapped(Cursor(iter(partial(file.read, _CHUNK), b"")))
 
 
-def _members(scanner: Scanner, opening: bytes, closing: bytes) -> Iterator[None]:
-    """Step through an object or array. At each step the caller reads one member or more."""
-    _expect(scanner, opening)
-    is_first = True
-    while scanner.next_byte() != closing:
-        if not is_first:
-            _expect(scanner, b",")
-        yield
-        is_first = False
-    scanner.advance(1)
+def _items(scanner: Scanner) -> Iterator[bytes]:
+    """Those of the array that opens here, several at a time where that is quick."""
+    return (scanner.guess_items(_CHUNK) or _take(scanner) for _ in scanner.entries(b"]"))
 
 
-def _expect(scanner: Scanner, byte: bytes) -> None:
-    """Pass it, and the white space around it."""
-    if (found := scanner.next_byte()) != byte:
-        raise Damage("not valid JSON" if found else "the file ends in the middle of the report")
-    scanner.advance(1)
-    scanner.next_byte()
+def _take(scanner: Scanner) -> bytes:
+    """The next value. One that is too crowded for the scanner, as a run of many calls is, is taken part by part."""
+    opening = scanner.next_byte()
+    if value := scanner.take_value(sys.maxsize):
+        return value
+    if opening == b"[":
+        return b"[%b]" % b",".join(_items(scanner))
+    if opening != b"{":
+        raise Damage("not valid JSON")
+    return b"{%b}" % b",".join(_take(scanner) + scanner.expect(b":") + _take(scanner) for _ in scanner.entries(b"}"))
 
 
-def _value(scanner: Scanner, place: str) -> Any:
+def _strictly(decoder: Callable[[bytes], Any], data: bytes, place: str) -> Any:
+    """The scanner lets through what Python's own JSON does, such as NaN."""
     try:
-        return checked_copy(json.loads(scanner.take_value(sys.maxsize).decode()), place)
-    except (json.JSONDecodeError, RecursionError):
-        raise Damage("not valid JSON") from None
+        return decoder(data)
+    except DecodeError:
+        raise InputError(f"{place} {NOT_JSON}.") from None
 
 
 def open_report(path: str | os.PathLike[str]) -> ReportReader:

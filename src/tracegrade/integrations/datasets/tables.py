@@ -10,7 +10,7 @@ from tracegrade.model.cases import EvalCase
 from tracegrade.model.errors import InputError
 from tracegrade.model.results import CaseResult, Trial
 from tracegrade.model.runs import AgentRun, Usage
-from tracegrade.pricing.rates import parse_time
+from tracegrade.model.times import parse_time
 
 _RUNS = pa.schema(
     dict.fromkeys(("case_id", "trace_id", "span_id", "service", "agent", "conversation_id"), TEXT)

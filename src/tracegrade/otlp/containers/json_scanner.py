@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 
 from msgspec import Raw
 from msgspec.json import Decoder
@@ -42,6 +43,27 @@ class Scanner:
         cursor = self.cursor
         self.line += cursor.data.count(b"\n", cursor.position, cursor.position + size)
         cursor.position += size
+
+    def expect(self, allowed: bytes) -> bytes:
+        """Consume the next byte, which must be one of these."""
+        if not (found := self.next_byte()):
+            raise Damage("the JSON is cut short")
+        if found not in allowed:
+            raise Damage(f"not valid JSON (Expecting {allowed[:1].decode()!r} delimiter)")
+        self.advance(1)
+        return found
+
+    def entries(self, closing: bytes) -> Iterator[None]:
+        """Stops at the start of each entry of the array or object that opens here."""
+        self.advance(1)
+        if self.next_byte() == closing:
+            self.advance(1)
+            return
+        while True:
+            self.next_byte()
+            yield
+            if self.expect(b"," + closing) == closing:
+                return
 
     def line_end(self, limit: int) -> int | None:
         """The index in the cursor's data at which this line ends, unless it is longer than `limit`."""

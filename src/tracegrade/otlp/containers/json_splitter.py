@@ -46,7 +46,7 @@ def _split_array(scanner: Scanner, key: bytes, depth: int) -> Iterator[Piece]:
     items: list[bytes] = []
     line, size = scanner.line, 0
     try:
-        for _ in _entries(scanner, b"]"):
+        for _ in scanner.entries(b"]"):
             if not items:
                 line, size = scanner.line, 0
             if item := (b"" if items else scanner.guess_items(BATCH_BYTES)) or _take_small(scanner):
@@ -87,9 +87,9 @@ def _split_object(scanner: Scanner, parent: bytes, depth: int) -> Iterator[Piece
     def wrap(name: bytes, piece: Piece) -> Piece:
         return piece[0], _wrapped(others + name + b":", piece[1], b"}")
 
-    for _ in _entries(scanner, b"}"):
+    for _ in scanner.entries(b"}"):
         name = _take_whole(scanner)
-        _expect(scanner, b":")
+        scanner.expect(b":")
         scanner.next_byte()
         key = name.strip(b'"').replace(b"_", b"").lower()
         if not _is_list(scanner, key, first=not keys):
@@ -133,28 +133,6 @@ def _needed(key: bytes, parent: bytes) -> bytes | None:
     if key == b"spans":
         return {b"scopespans": b"scope", b"instrumentationlibraryspans": None}.get(parent, b"processes")
     return b"resource" if key in _SCOPES else None
-
-
-def _entries(scanner: Scanner, closing: bytes) -> Iterator[None]:
-    """Stops at the start of each entry of the array or object that opens here."""
-    scanner.advance(1)
-    if scanner.next_byte() == closing:
-        scanner.advance(1)
-        return
-    while True:
-        scanner.next_byte()
-        yield
-        if _expect(scanner, b"," + closing) == closing:
-            return
-
-
-def _expect(scanner: Scanner, allowed: bytes) -> bytes:
-    if not (found := scanner.next_byte()):
-        raise Damage("the JSON is cut short")
-    if found not in allowed:
-        raise Damage(f"not valid JSON (Expecting {allowed[:1].decode()!r} delimiter)")
-    scanner.advance(1)
-    return found
 
 
 def _take_small(scanner: Scanner) -> bytes:

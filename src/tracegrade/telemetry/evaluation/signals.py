@@ -2,7 +2,6 @@
 
 from collections import Counter
 from contextlib import suppress
-from datetime import datetime, timedelta, timezone
 from typing import Any
 
 from msgspec import Struct
@@ -10,12 +9,12 @@ from msgspec import Struct
 from tracegrade.acceptance.decision import Decision
 from tracegrade.model.results import CaseResult, EvalResult, Status, Trial
 from tracegrade.model.runs import AgentRun
+from tracegrade.model.times import parse_time, unix_ns
 
 # On every span, not only the root: a batch may be imported without the others.
 _OURS = {"tracegrade.ignore": True}
 _CASE_STATUSES = {"passed": "pass", "failed_quality": "fail"}
 _SUITE_STATUSES = {"accept": "success", "reject": "failure", "indeterminate": "aborted"}
-_EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 
 
 class Disclosure(Struct, frozen=True):
@@ -96,8 +95,7 @@ def _ids(run: AgentRun) -> tuple[bytes, bytes] | None:
 
 
 def _nanoseconds(moment: str) -> int | None:
-    with suppress(ValueError, TypeError):
-        elapsed = datetime.fromisoformat(moment.replace("Z", "+00:00")) - _EPOCH
-        if 0 < (nanoseconds := elapsed // timedelta(microseconds=1) * 1000) < 2**63:
+    with suppress(ValueError):
+        if 0 < (nanoseconds := unix_ns(parse_time(moment))) < 2**63:
             return nanoseconds
     return None

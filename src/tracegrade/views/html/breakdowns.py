@@ -3,13 +3,13 @@
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from datetime import datetime
 from itertools import accumulate
 from typing import Generic, TypeVar
 
 from msgspec import Struct, field
 
 from tracegrade.model.runs import ToolUse
+from tracegrade.model.times import parse_time
 from tracegrade.report.statistics import from_fixed, to_fixed
 from tracegrade.report.summary import Standing
 
@@ -98,7 +98,7 @@ class Periods(Struct):
 
     def add(self, started_at: str, standing: Standing, cost_usd: float | None) -> None:
         try:
-            started = int(datetime.fromisoformat(started_at.replace("Z", "+00:00")).timestamp())
+            started = int(parse_time(started_at).timestamp())
         except (ValueError, OverflowError):
             return
         if started > 0:  # Otherwise the clock was never set.
