@@ -1,6 +1,6 @@
 import pytest
 
-from tracegrade.files.settings import load_settings
+from tracegrade.files.settings import load_settings, path_in
 from tracegrade.files.writing import atomic_write
 from tracegrade.model.errors import InputError
 
@@ -59,6 +59,15 @@ def test_settings_as_people_save_them(tmp_path, name, text, encoding):
     assert load_settings(tmp_path / name) == {"rate": 3e-7, "tags": tags, "on": True, "n": 1000, "none": None}
 
 
+def test_comments_and_quotes_within_text_raise_no_doubt(tmp_path):
+    (tmp_path / "a.yml").write_text("a: max_cost #1\nb: Order # 1\nc: \u201cHi\u201d, I said", "utf-8")
+    assert load_settings(tmp_path / "a.yml") == {"a": "max_cost", "b": "Order", "c": "\u201cHi\u201d, I said"}
+
+
+def test_a_path_typed_on_windows_is_found_anywhere(tmp_path):
+    assert path_in(tmp_path, ".\\data\\cases.csv") == tmp_path / "data" / "cases.csv"
+
+
 def test_a_merged_key_may_be_overridden(tmp_path):
     (tmp_path / "a.yml").write_text("a: &base {x: 1, y: 2}\nb: {<<: *base, y: 3}")
     assert load_settings(tmp_path / "a.yml")["b"] == {"x": 1, "y": 3}
@@ -73,6 +82,13 @@ def test_a_merged_key_may_be_overridden(tmp_path):
         ("a.json", b'{\n"a": }', "a.json: line 2: not valid JSON"),
         ("a.yaml", b"a: \xe9", "a.yaml: line 1: not UTF-8 text"),
         ("a.yaml", b"a: !!python/name:len", "a.yaml: line 1: not valid YAML"),
+        ("a.yaml", "a: 1\nb: [\u201cdelete\u201d]".encode(), "line 2: .* has curly quotes"),
+        ("a.yaml", b"a: Where is order #1041?", "line 1: the # after 'Where is order' would start a comment"),
+        ("a.yaml", b'a: "C:\\Users"', "Write a path with /"),
+        ("a.yaml", b"a: 1\n\x1a", "line 2: remove the control character U.001A"),
+        ("a.json", "{\u201ca\u201d: 1}".encode(), "straight double quotes"),
+        ("a.json", b'{"a": [1,\n]}', "Remove the comma"),
+        ("a.json", b'{"a": TRUE}', "in lower case"),
         ("a.yaml", None, "Cannot read .*a.yaml"),
     ],
 )

@@ -155,6 +155,11 @@ def test_the_results_that_grade_writes_are_no_labels_until_a_column_is_added(tmp
     assert [note[1:] for note in notes(read(tmp_path)[0])] == [("correct", None, "yes", None)]
 
 
+def test_a_name_with_no_score_beside_it_does_not_hide_the_questions(tmp_path):
+    records, problems = read_bytes(tmp_path, f"trace_id,Name,correct\n{A},Refund,no\n".encode())
+    assert (notes(records), problems) == ([(A, "correct", None, "no", None)], [])
+
+
 def test_a_value_column_holds_scores_or_labels(tmp_path):
     records, problems = read_bytes(tmp_path, f"trace_id,name,value\n{A},thumbs,0\n{B},tone,curt\n".encode())
     assert (notes(records), problems) == ([(A, "thumbs", 0.0, None, None), (B, "tone", None, "curt", None)], [])

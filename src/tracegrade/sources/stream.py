@@ -132,7 +132,7 @@ class StreamPart(Part, frozen=True, kw_only=True):
         if container == "json" and not self.container and unread.is_other_json(head):
             findings.lose("byte", 0, Unrecognised())
         elif container == "json":
-            yield from batches(json_text.read(cursor, findings, exports.shapes), cursor, findings)
+            yield from batches(exports.read_json(cursor, findings), cursor, findings)
         elif container in CONTAINERS:
             yield from batches(CONTAINERS[container].read(cursor, findings), cursor, findings)
         else:

@@ -5,7 +5,7 @@ from codecs import BOM_UTF8
 from collections.abc import Iterator
 from functools import partial
 from io import TextIOWrapper
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from pathlib import PurePath
 from typing import Any, BinaryIO
 
@@ -183,10 +183,9 @@ def read_parquet(file: BinaryIO, exports: Exports, findings: Findings, found_as:
         if not (read_row := _reader(table.schema_arrow.names, exports, found_as)):
             findings.lose("row", 1, Unrecognised())
             return
-        schema = arrow.schema([(column.name, _python_type(arrow, column.type)) for column in table.schema_arrow])
         for rows in table.iter_batches(64, use_threads=False):
             batch: list[Record] = []
-            for row in rows.cast(schema).to_pylist(maps_as_pydicts="lossy"):
+            for row in _rows_of(rows.schema.names, [_values(arrow, column) for column in rows.columns]):
                 number += 1
                 batch += findings.read("row", number, partial(_read_row, read_row, row))
             yield batch
@@ -202,16 +201,27 @@ def _read_row(read_row: RowReader, row: Row, report: Report) -> list[Record]:
     return list(read_row(row, report))
 
 
-def _python_type(arrow: Any, kind: Any) -> Any:
-    """The type whose values come out as JSON's would. Python's own times have no nanoseconds."""
-    if arrow.types.is_timestamp(kind):
-        return arrow.int64()
-    if arrow.types.is_binary(kind):
-        return arrow.string()
-    if arrow.types.is_map(kind):
-        return arrow.map_(_python_type(arrow, kind.key_type), _python_type(arrow, kind.item_type))
-    if arrow.types.is_list(kind) or arrow.types.is_large_list(kind):
-        return arrow.large_list(_python_type(arrow, kind.value_type))
-    if arrow.types.is_struct(kind):
-        return arrow.struct([(member.name, _python_type(arrow, member.type)) for member in kind])
-    return kind
+def _rows_of(names: list[str], columns: list[list[Any]]) -> list[Row]:
+    return [dict(zip(names, cells, strict=True)) for cells in zip(*columns, strict=True)]
+
+
+def _values(arrow: Any, column: Any) -> list[Any]:
+    """As JSON would give them. Arrow's own conversion is slow for nested values, and its times have no nanoseconds."""
+    kind, types = column.type, arrow.types
+    values: list[Any]
+    if types.is_map(kind):
+        keys, items = _values(arrow, column.keys), _values(arrow, column.items)
+        values = [dict(zip(keys[a:b], items[a:b], strict=True)) for a, b in pairwise(column.offsets.to_pylist())]
+    elif types.is_list(kind) or types.is_large_list(kind):
+        items = _values(arrow, column.values)
+        values = [items[a:b] for a, b in pairwise(column.offsets.to_pylist())]
+    elif types.is_struct(kind):
+        values = _rows_of([member.name for member in kind], [_values(arrow, member) for member in column.flatten()])
+    else:
+        as_json = arrow.int64() if types.is_timestamp(kind) else arrow.string() if types.is_binary(kind) else kind
+        return list((column if as_json is kind else column.view(as_json)).to_pylist())
+    if column.null_count:
+        return [
+            value if is_valid else None for value, is_valid in zip(values, column.is_valid().to_pylist(), strict=True)
+        ]
+    return values

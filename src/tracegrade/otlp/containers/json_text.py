@@ -57,9 +57,12 @@ def read_document(data: bytes, report: Report) -> list[Record]:
     return records
 
 
-def read(cursor: Cursor, findings: Findings, shapes: Sequence[Shape] = SHAPES) -> Iterator[list[Record]]:
-    scanner = Scanner(cursor)
-    console = None
+def read(cursor: Cursor, findings: Findings) -> Iterator[list[Record]]:
+    return read_from(Scanner(cursor), findings, SHAPES)
+
+
+def read_from(scanner: Scanner, findings: Findings, shapes: Sequence[Shape]) -> Iterator[list[Record]]:
+    cursor, console = scanner.cursor, None
     while scanner.next_byte():
         start, end = cursor.offset, _sparse_line_end(scanner)
         if end and (records := otlp.read_sound(memoryview(cursor.data)[cursor.position : end])):

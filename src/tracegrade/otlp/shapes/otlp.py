@@ -182,7 +182,7 @@ def read_sound(data: Json) -> list[Record]:
 
 
 def _read_by_span(data: Json, report: Report) -> Iterator[Record]:
-    groups = decode(_REQUEST, data).groups() or decode(_REQUEST, mended(data, _camel)).groups()
+    groups = decode(_REQUEST, data).groups() or decode(_REQUEST, mended(data, camel)).groups()
     return chain.from_iterable(each(groups, _GROUP, partial(_read_group, report), report, "a resource's batch"))
 
 
@@ -198,7 +198,7 @@ def _read_group(report: Report, group: _Group[Raw, Raw]) -> list[Record]:
 
 
 @lru_cache(maxsize=256)
-def _camel(key: str) -> str:
+def camel(key: str) -> str:
     first, *rest = key.split("_")
     return first + "".join(map(str.title, rest))
 

@@ -19,7 +19,6 @@ from tracegrade.model.errors import InputError
 from tracegrade.model.spans import Record
 from tracegrade.otlp.budget import gather, refuse_crowding
 from tracegrade.otlp.compression import decompress
-from tracegrade.otlp.containers import json_text
 from tracegrade.otlp.cursor import Cursor, Findings
 from tracegrade.otlp.problems import MAX_RECORD_BYTES, MIB, TOO_LARGE, Damage, ReadProblem, TooLarge
 from tracegrade.otlp.shapes.decoding import decode
@@ -119,7 +118,7 @@ class Client:
 
     def _read(self, chunks: Iterator[bytes], place: str) -> Iterator[list[Record]]:
         cursor, findings = unwrapped(Cursor(chunks)), Findings()
-        yield from batches(json_text.read(cursor, findings, Exports().shapes), cursor, findings)
+        yield from batches(Exports().read_json(cursor, findings), cursor, findings)
         for cause in filter(None, [*(cause for _, _, cause in findings.losses), cursor.failure]):
             self.lose(place, cause)
 

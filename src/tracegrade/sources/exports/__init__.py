@@ -3,13 +3,18 @@
 A row is a JSON object, or a line of a table. Its keys say whose it is, whatever kind of file holds it.
 """
 
-from collections.abc import Callable, Collection, Iterable
-from functools import lru_cache
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import lru_cache, partial
 from typing import Any, TypeAlias
 
 from msgspec.json import Decoder
 
 from tracegrade.model.spans import Record
+from tracegrade.otlp.budget import SPARSE_BYTES
+from tracegrade.otlp.containers import json_text
+from tracegrade.otlp.containers.json_scanner import Scanner
+from tracegrade.otlp.cursor import Cursor, Findings
 from tracegrade.otlp.problems import Damage, Report, Unrecognised
 from tracegrade.otlp.shapes import SHAPES, Shape, read_value
 from tracegrade.otlp.shapes.decoding import Json, decode
@@ -23,7 +28,7 @@ from tracegrade.sources.exports import (
     phoenix,
     transcripts,
 )
-from tracegrade.sources.exports.cells import Row, fold
+from tracegrade.sources.exports.cells import Row, folded
 
 RowReader: TypeAlias = Callable[[Row, Report], Iterable[Record]]
 """Raises Damage for a row that is lost, and Unrecognised for one that proves to be something else."""
@@ -44,13 +49,14 @@ DOUBTFUL = ("cloudwatch event", "transcripts")
 READ_IN_ORDER = ("langsmith", "transcripts")
 """Kinds whose rows depend on earlier rows, so that workers cannot share a file."""
 
+_OPENS_ROW = re.compile(rb'\{\s*"(?!resource_?[sSlLmM]|batches|data")')
+"""Spares a large request or envelope from being decoded in vain."""
 _ROW = Decoder(dict[str, Any])
 
 
 @lru_cache(maxsize=256)
 def _kind_of(keys: tuple[str, ...]) -> str | None:
-    folded = frozenset(map(fold, keys))
-    return next((kind for kind, recognises in _KINDS.items() if recognises(folded)), None)
+    return next((kind for kind, recognises in _KINDS.items() if recognises(folded(keys))), None)
 
 
 def kind_of(keys: Collection[str]) -> str | None:
@@ -81,12 +87,36 @@ class Exports:
     def recognises(self, keys: Collection[str]) -> bool:
         return kind_of(keys) is not None
 
+    def read_json(self, cursor: Cursor, findings: Findings) -> Iterator[list[Record]]:
+        """Lines that are each a sound row are decoded once. From the first that is not, any JSON may follow."""
+        scanner = Scanner(cursor)
+        while (end := scanner.line_end(SPARSE_BYTES)) and _OPENS_ROW.match(cursor.data, cursor.position):
+            try:
+                row = _ROW.decode(memoryview(cursor.data)[cursor.position : end])
+            except (ValueError, RecursionError):
+                break
+            if not (kind := kind_of(row)):
+                break
+            line = scanner.line
+            scanner.pass_line(end)
+            yield findings.read("line", line, partial(self._read_row, kind, row))
+        yield from json_text.read_from(scanner, findings, self.shapes)
+
+    def _read_row(self, kind: str | None, row: Row, report: Report) -> list[Record]:
+        try:
+            return list(self.readers[kind](row, report))
+        except Unrecognised:
+            raise
+        except Damage as damage:
+            report(f"a row was left out: {damage}")
+            return []
+
     def read(self, items: list[Json], report: Report) -> list[Record]:
         records: list[Record] = []
         for item in items:
             try:
                 row = decode(_ROW, item)
-                records += self.readers[kind_of(row)](row, report)
+                records += self._read_row(kind_of(row), row, report)
             except Damage as damage:
                 if isinstance(damage, Unrecognised) and not records:
                     raise

@@ -1,6 +1,7 @@
 """The values in a row, as JSON, CSV and Parquet each hold them."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta, timezone
 from decimal import Decimal
@@ -31,12 +32,18 @@ _DAY_NUMBER = re.compile(r"[3-6]\d{4}([.,]\d*)?")
 _NUMBER = re.compile(r"\d{1,19}(\.\d*)?")
 _HEX = re.compile(r"[0-9a-f]+")
 _ANY = Decoder()
+_ONLY_TEXT = frozenset({str})
 
 
 @lru_cache(maxsize=4096)
 def fold(key: str) -> str:
     """One spelling for traceId, trace_id and Trace ID."""
     return re.sub(r"[\s_-]", "", key).lower()
+
+
+@lru_cache(maxsize=256)
+def folded(keys: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(map(fold, keys))
 
 
 def typed(row: object, kind: type[T]) -> T:
@@ -91,21 +98,23 @@ def nested(cell: Any) -> Any:
     data = cell.encode()
     for spell in (bytes, as_json) if cell.find("'", 0, 4) < 0 else (as_json,):
         refuse_crowding(data := spell(data))
-        with suppress(Malformed):
+        try:
             return decode(_ANY, data)
+        except Malformed:
+            continue
     return cell
 
 
 def as_object(cell: Any) -> Row:
-    return _holding(cell, dict)
+    return cell if type(cell) is dict else _holding(cell, dict)
 
 
 def as_array(cell: Any) -> list[Any]:
-    return _holding(cell, list)
+    return cell if type(cell) is list else _holding(cell, list)
 
 
 def _holding(cell: Any, kind: type[T]) -> T:
-    data = nested(cell)
+    data = cell and nested(cell)
     if data and not isinstance(data, kind):
         raise Damage(f"{str(cell)[:40]!r} is not {'an object' if kind is dict else 'a list'}")
     return data or kind()
@@ -130,19 +139,25 @@ def present(attributes: Row) -> Attributes:
     }
 
 
-def flattened(tree: Row, prefix: str = "", depth: int = 0) -> Attributes:
+def flattened(tree: Row) -> Attributes:
     """Attributes that a backend nested at their dots. A list of objects gives numbered names."""
-    if not prefix and set(map(type, tree.values())) <= {str}:
+    if _ONLY_TEXT.issuperset(map(type, tree.values())):
         return tree
     flat: Attributes = {}
-    for key, value in tree.items():
-        if type(value) is list and any(type(item) is dict for item in value):
-            value = dict(enumerate(value))
-        if type(value) is dict:
-            flat |= flattened(value, f"{prefix}{key}.", deeper(depth))
-        elif value is not None:
-            flat[f"{prefix}{key}"] = value if type(value) is str else plain(value)
+    _flatten(tree.items(), "", 0, flat)
     return flat
+
+
+def _flatten(members: Iterable[tuple[Any, Any]], prefix: str, depth: int, flat: Attributes) -> None:
+    for key, value in members:
+        if (kind := type(value)) is str:
+            flat[f"{prefix}{key}"] = value
+        elif kind is dict:
+            _flatten(value.items(), f"{prefix}{key}.", deeper(depth), flat)
+        elif kind is list and dict in map(type, value):
+            _flatten(enumerate(value), f"{prefix}{key}.", deeper(depth), flat)
+        elif value is not None:
+            flat[f"{prefix}{key}"] = plain(value)
 
 
 def time_ns(cell: Any, *, rough: bool = False) -> int:

@@ -2,11 +2,10 @@
 
 import re
 from datetime import datetime
-from functools import lru_cache
 from itertools import zip_longest
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from tracegrade.model.spans import Attributes, Event, LogRecord, Record, Span
 from tracegrade.otlp.problems import Damage, Report
@@ -55,6 +54,13 @@ class _Row(Struct, rename=fold):
     body: Any = None
     log_attributes: Any = None
     event_name: str = ""
+    events: Any = None
+    event_names: Any = field(default=None, name="events.name")
+    event_times: Any = field(default=None, name="events.timestamp")
+    event_attributes: Any = field(default=None, name="events.attributes")
+    links: Any = None
+    link_trace_ids: Any = field(default=None, name="links.traceid")
+    link_span_ids: Any = field(default=None, name="links.spanid")
 
 
 def recognises(keys: frozenset[str]) -> bool:
@@ -76,7 +82,7 @@ def columns_of(cells: list[str]) -> list[str] | None:
 def read(row: Row, report: Report) -> list[Record]:
     given = typed(row, _Row)
     if given.duration is not None:
-        return [_span(given, given.duration, row)]
+        return [_span(given, given.duration)]
     if given.span_attributes is not None:
         raise Damage("it has no Duration")
     if not (trace_id := hex_id(given.trace_id, TRACE_DIGITS)):
@@ -85,9 +91,10 @@ def read(row: Row, report: Report) -> list[Record]:
     return [LogRecord(trace_id, hex_id(given.span_id, SPAN_DIGITS), event)]
 
 
-def _span(span: _Row, duration: int, row: Row) -> Span:
+def _span(span: _Row, duration: int) -> Span:
     start = time_ns(span.timestamp)
-    events = _group(row, "Events", "Name", "Timestamp", "Attributes")
+    events = _group(span.events, Name=span.event_names, Timestamp=span.event_times, Attributes=span.event_attributes)
+    links = _group(span.links, TraceId=span.link_trace_ids, SpanId=span.link_span_ids)
     return Span(
         *span_ids(span.trace_id, span.span_id, span.parent_span_id),
         span.span_name,
@@ -101,7 +108,7 @@ def _span(span: _Row, duration: int, row: Row) -> Span:
         kind=span_kind(span.span_kind),
         scope=span.scope_name,
         scope_version=span.scope_version,
-        links=span_links((str(trace), str(other)) for trace, other in _group(row, "Links", "TraceId", "SpanId")),
+        links=span_links((str(trace), str(other)) for trace, other in links) if links else (),
     )
 
 
@@ -110,18 +117,11 @@ def _map(cell: Any) -> Attributes:
     return flattened(as_object(cell))
 
 
-def _group(row: Row, name: str, *members: str) -> list[tuple[Any, ...]]:
+def _group(whole: Any, **members: Any) -> list[tuple[Any, ...]]:
     """A Nested column, which is an array for each member unless flatten_nested was off."""
-    whole, *parts = map(row.get, _keys_of(tuple(row), name, members))
     if whole is not None:
         return [tuple(map(as_object(entry).get, members)) for entry in as_array(whole)]
-    return list(zip_longest(*map(as_array, parts)))
-
-
-@lru_cache(maxsize=64)
-def _keys_of(keys: tuple[str, ...], name: str, members: tuple[str, ...]) -> list[str]:
-    spellings = {fold(key): key for key in keys}
-    return [spellings.get(fold(key), key) for key in (name, *(f"{name}.{member}" for member in members))]
+    return list(zip_longest(*map(as_array, members.values())))
 
 
 def _event_time(cell: Any) -> int:

@@ -49,7 +49,8 @@ _CONTEXT = {
         "expected_output",
         "model",
     )
-} | {"", "inputtokens", "outputtokens", "question", "answer", "date", "time", "timestamp", "url", "link"}
+} | {"", "name", "inputtokens", "outputtokens", "question", "answer", "date", "time", "timestamp", "url", "link"}
+_NONZERO_HEX = re.compile("(?!0*$)[0-9a-f]+")
 _JUDGING = re.compile(r"label|feedback|annotat|review|rating|correct|helpful|thumbs|verdict|quality", re.IGNORECASE)
 
 
@@ -70,7 +71,7 @@ def feedback_records(body: object, source: str = "api", received_ns: int = 0) ->
     """The annotations in one decoded body of POST /v1/feedback. Raises InputError, which says what is wrong with it."""
     try:
         given = convert(body, _Body)
-    except ValidationError as error:
+    except (ValidationError, UnicodeError) as error:
         raise Damage(str(error)) from None
     if isinstance(body, dict) and (slip := _slip_in(tuple(body))):
         raise Damage(slip)
@@ -110,8 +111,8 @@ def _slip_in(keys: tuple[str, ...]) -> str | None:
 
 def _whole_id(text: str, field: str, digits: int) -> str:
     """A shortened id, or one that a spreadsheet made a number of, would match nothing and so be lost unnoticed."""
-    bare = re.sub(r"^(0x|tr-)|-", "", text.strip().lower())
-    if not re.fullmatch(f"(?!0*$)[0-9a-f]{{{digits}}}", bare):
+    bare = text.strip().lower().removeprefix("0x").removeprefix("tr-").replace("-", "")
+    if len(bare) != digits or not _NONZERO_HEX.fullmatch(bare):
         cause = why_spoiled(text, is_id=True)
         raise Damage(f"its {field} {text[:40]!r} is not {digits} hex digits" + (f": {cause}" if cause else ""))
     return bare
@@ -193,9 +194,14 @@ def _fields(headings: tuple[str, ...]) -> dict[str, str]:
         if is_correction(Annotation(name)) and (name != "expected_output" or "reasons" not in headings)
     ]
     fields = {name: _HEADINGS[fold(name)] for name in headings if fold(name) in _HEADINGS}
+    fields |= dict.fromkeys(corrections, "correction")
     if "name" in fields.values() and {"score", "label"}.isdisjoint(fields.values()):
-        fields |= {name: "value" for name in headings if fold(name) == "value"}
-    return fields | dict.fromkeys(corrections, "correction")
+        others = [name for name in headings if name not in fields and fold(name) not in _CONTEXT]
+        if values := [name for name in others if fold(name) == "value"]:
+            return fields | dict.fromkeys(values, "value")
+        if others:  # These are questions, and the name is a run's or a person's.
+            return {name: field for name, field in fields.items() if field != "name"}
+    return fields
 
 
 @lru_cache(maxsize=8)

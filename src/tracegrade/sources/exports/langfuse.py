@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -17,6 +18,7 @@ from tracegrade.sources.exports.cells import (
     cell_text,
     flattened,
     fold,
+    folded,
     foreign_id,
     judgement,
     nested,
@@ -108,7 +110,7 @@ def _is_download(keys: frozenset[str]) -> bool:
 
 
 def read(row: Row, report: Report) -> list[Record]:
-    keys = frozenset(map(fold, row))
+    keys = folded(tuple(row))
     if _is_score(keys):
         return _score(typed(row, _Score))
     if _is_observation(keys):
@@ -120,7 +122,7 @@ def read(row: Row, report: Report) -> list[Record]:
     )
     if (
         _is_download(keys)
-        and not any(_is_observation(frozenset(map(fold, entry))) for entry in observations)
+        and not any(_is_observation(folded(tuple(entry))) for entry in observations)
         and "timestamp" not in trace
     ):
         raise Unrecognised
@@ -264,10 +266,13 @@ def _score(score: _Score) -> list[Record]:
 
 def _score_columns(row: Row, trace_id: str, span_id: str) -> Iterator[Record]:
     """A table's export has a column for each score, with a list of its values."""
-    for name, cell in row.items():
-        if (type(cell) is list or (type(cell) is str and cell.startswith("["))) and not _NOT_SCORES.fullmatch(
-            fold(name)
-        ):
-            for value in values if type(values := nested(cell)) is list else ():
-                if isinstance(value, int | float | str):
-                    yield annotation_record(judgement(name, value, None, "langfuse"), trace_id, span_id)
+    for name in _may_be_scores(tuple(row)):
+        for value in values if type(values := nested(row[name])) is list else ():
+            if isinstance(value, int | float | str):
+                yield annotation_record(judgement(name, value, None, "langfuse"), trace_id, span_id)
+
+
+@lru_cache(maxsize=64)
+def _may_be_scores(names: tuple[str, ...]) -> list[str]:
+    others = _Entry.__struct_encode_fields__
+    return [name for name in names if fold(name) not in others and not _NOT_SCORES.fullmatch(fold(name))]

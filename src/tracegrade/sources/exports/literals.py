@@ -5,13 +5,14 @@ Cells hold whole prompts, for which Python's own parser takes far too much time 
 
 import re
 
-from tracegrade.otlp.budget import MAX_VALUES, refuse_crowding
+from tracegrade.otlp.budget import MAX_VALUES, cached_when_small, refuse_crowding
 from tracegrade.otlp.problems import Crowded
 
 # Bytes that UTF-8 never has stand for the escapes that could be taken for the end of a text, and for a whole text.
 _BACKSLASH, _APOSTROPHE, _QUOTE, _TEXT = b"\xff", b"\xfe", b"\xfd", b"\xfc"
 _QUOTED = re.compile(rb"""('[^']*'|"[^"]*")""")
 _OTHER_CHARACTER = re.compile(rb"\\(?:x([0-9a-f]{2})|U(00(?:0[0-9a-f]|10)[0-9a-f]{4})|0)|([\x00-\x1f])")
+_OTHER_ESCAPE, _NOT_CONTROLS = re.compile(rb"\\[xU0]"), bytes(range(32, 256))
 _WORDS = {b"None": b"null", b"NULL": b"null", b"nan": b"null", b"True": b"true", b"False": b"false", b"tz=": b""}
 _WORD = re.compile(b"|".join(_WORDS) + rb"|array\(|,\s*dtype=\w+\)|, tzinfo=[\w.]+|datetime\.datetime|Timestamp")
 _MISSING_COMMA = re.compile(rb"(?<=[}\xfc])\s+(?=[{\xfc])")
@@ -21,18 +22,25 @@ _BRACKETS = bytes.maketrans(b"()", b"[]")
 def as_json(literal: bytes) -> bytes:
     """What is no such literal comes out as invalid JSON."""
     masked = literal.replace(b"\\\\", _BACKSLASH).replace(b"\\'", _APOSTROPHE).replace(b'\\"', _QUOTE)
-    parts = _QUOTED.split(masked, MAX_VALUES)
+    # Most have no text in double quotes, and a split at one byte is far quicker than one by pattern.
+    parts = masked.split(b"'", 2 * MAX_VALUES)
+    if len(parts) % 2 == 0 or b'"' in b"".join(parts[::2]):
+        del parts
+        parts = _QUOTED.split(masked, MAX_VALUES)
+        parts[1::2] = [quoted[1:-1] for quoted in parts[1::2]]
     del masked
     if len(parts) > 2 * MAX_VALUES:
         raise Crowded
     parts[::2] = _structure(_TEXT.join(parts[::2])).split(_TEXT)
     if len(parts) > 1:
-        parts[1::2] = _escaped(_TEXT.join([quoted[1:-1] for quoted in parts[1::2]])).split(_TEXT)
+        parts[1::2] = _escaped(_TEXT.join(parts[1::2])).split(_TEXT)
     return b'"'.join(parts)
 
 
 def _escaped(texts: bytes) -> bytes:
-    texts = _OTHER_CHARACTER.sub(_character, texts).replace(b'"', b'\\"')
+    if _OTHER_ESCAPE.search(texts) or texts.translate(None, _NOT_CONTROLS):
+        texts = _OTHER_CHARACTER.sub(_character, texts)
+    texts = texts.replace(b'"', b'\\"')
     return texts.replace(_BACKSLASH, b"\\\\").replace(_APOSTROPHE, b"'").replace(_QUOTE, b'\\"')
 
 
@@ -41,10 +49,12 @@ def _character(found: re.Match[bytes]) -> bytes:
     return chr(code).encode() if code > 0xFFFF else b"\\u%04x" % code
 
 
+@cached_when_small
 def _structure(outside: bytes) -> bytes:
-    """A datetime becomes the list of its numbers, and a Timestamp the list of its texts."""
+    """A datetime becomes the list of its numbers, and a Timestamp the list of its texts.
+
+    Without their texts, the cells of a column are much alike, so the cache serves most.
+    """
     refuse_crowding(outside)
-    if not outside.translate(None, b"{}[]:," + _TEXT):
-        return outside
     outside = _WORD.sub(lambda word: _WORDS.get(word[0], b""), outside)
     return _MISSING_COMMA.sub(b",", outside).translate(_BRACKETS)

@@ -1,5 +1,6 @@
 """Phoenix: rows of the span dataframe, the answers of both REST span endpoints, and annotations."""
 
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -9,7 +10,8 @@ from tracegrade.model.annotations import Annotation, annotation_record
 from tracegrade.model.spans import Attributes, Event, Record, Span
 from tracegrade.otlp.problems import Damage, Report
 from tracegrade.otlp.shapes import read_value
-from tracegrade.otlp.values import SPAN_DIGITS, TRACE_DIGITS, hex_id, span_ids, status_code
+from tracegrade.otlp.shapes.otlp import camel
+from tracegrade.otlp.values import SPAN_DIGITS, TRACE_DIGITS, deeper, hex_id, span_ids, status_code
 from tracegrade.sources.exports.cells import (
     Row,
     as_array,
@@ -74,7 +76,7 @@ def recognises(keys: frozenset[str]) -> bool:
 
 def read(row: Row, report: Report) -> list[Record]:
     if "start_time_unix_nano" in row or "startTimeUnixNano" in row:
-        spans = read_value(encode({"resource_spans": [{"scope_spans": [{"spans": [row]}]}]}), report)
+        spans = read_value(_as_request(row), report)
         return [_as_sent(span) for span in spans if isinstance(span, Span)]
     context = as_object(row.get("context"))
     trace_id, span_id = (
@@ -85,13 +87,28 @@ def read(row: Row, report: Report) -> list[Record]:
     return [_as_sent(_span(row, trace_id, span_id)), *records] if "start_time" in row else records
 
 
+def _as_request(span: Row) -> bytes:
+    """Respelled here, since mending its snake_case and nulls would take most of the time."""
+    data = encode({"resourceSpans": [{"scopeSpans": [{"spans": [_in_camel_case(span)]}]}]})
+    for kind in (b"string", b"int", b"double", b"bool", b"bytes", b"array", b"kvlist"):
+        data = data.replace(b'"%b_value":' % kind, b'"%bValue":' % kind)
+    return data
+
+
+def _in_camel_case(value: Any, depth: int = 0) -> Any:
+    if type(value) is list:
+        return [_in_camel_case(item, deeper(depth)) for item in value]
+    if type(value) is not dict or "key" in value:  # An attribute may keep its nulls.
+        return value
+    return {camel(key): _in_camel_case(item, deeper(depth)) for key, item in value.items() if item is not None}
+
+
 def _span(row: Row, trace_id: str, span_id: str) -> Span:
     span = typed(row, _Span)
-    columns = {
-        key[len(_PREFIX) :]: cell for key, cell in row.items() if cell not in (None, "") and key.startswith(_PREFIX)
-    }
     attributes = as_object(span.attributes) | {
-        key: cell if key in _TEXTS else _cell(cell) for key, cell in columns.items()
+        name: cell if name in _TEXTS else _cell(cell)
+        for key, name in _attribute_columns(tuple(row))
+        if (cell := row[key]) is not None and cell != ""
     }
     if span.span_kind != "UNKNOWN":
         attributes.setdefault(_KIND, span.span_kind)
@@ -107,6 +124,11 @@ def _span(row: Row, trace_id: str, span_id: str) -> Span:
         status_code(span.status_code),
         span.status_message,
     )
+
+
+@lru_cache(maxsize=64)
+def _attribute_columns(keys: tuple[str, ...]) -> list[tuple[str, str]]:
+    return [(key, key.removeprefix(_PREFIX)) for key in keys if key.startswith(_PREFIX)]
 
 
 def _cell(cell: Any) -> Any:

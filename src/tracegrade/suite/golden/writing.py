@@ -94,6 +94,10 @@ def _encode_yaml(entries: list[dict[str, Any]]) -> bytes:
     class Dumper(yaml.SafeDumper):
         """Quotes text such as 1e3, which PyYAML leaves bare although it is a number in YAML 1.2, and curly quotes."""
 
+        def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+            """Unless it is escaped, U+0085 reads back as a space."""
+            return super().represent_scalar(tag, value, '"' if "\x85" in value else style)
+
     Dumper.add_implicit_resolver(
         "tag:yaml.org,2002:float", re.compile(r"[-+]?\.?\d[\d._eE+-]*$"), list("-+.0123456789")
     )
