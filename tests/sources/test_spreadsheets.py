@@ -1,5 +1,6 @@
 """Exports and labels that a spreadsheet or an editor has saved again."""
 
+import json
 import zipfile
 
 import pytest
@@ -55,9 +56,16 @@ def test_what_a_spreadsheet_spoiled_is_named(tool, change, cause, tmp_path):
     assert (problem.place, cause in problem.cause) == ("line 2", True)
 
 
-def test_an_export_in_a_windows_code_page_is_a_loss(tmp_path):
-    _, [problem] = read_bytes(tmp_path, pandas_table([generated.phoenix(MADE[0])]).decode().encode("cp1252"))
-    assert "CSV UTF-8" in problem.cause
+@pytest.mark.parametrize(
+    "text",
+    [
+        pandas_table([generated.phoenix(MADE[0])]).decode(),
+        json.dumps(generated.feedback(MADE[0]), ensure_ascii=False),
+    ],
+)
+def test_a_file_in_a_windows_code_page_is_read_and_is_a_loss(text, tmp_path):
+    [record], [problem] = read_bytes(tmp_path, text.encode("cp1252"))
+    assert (call_in(record).text, "not UTF-8" in problem.cause) == ("Z\ufffdrich", True)
 
 
 @pytest.mark.parametrize(("cell", "score"), [("0,25", 0.25), ("25%", 0.25), ("WAHR", 1), ("\uff10.\uff15", 0.5)])

@@ -55,12 +55,15 @@ class StorePart(Part, frozen=True, kw_only=True):
 
         with open_for_reading(Path(self.location)) as db:
             rows = db.execute(_CHUNKS, (self.first, self.last, self.since_ns))
-            wanted = (data for trace, data in rows if self.only is None or trace in self.only)
+            wanted = (row for row in rows if self.only is None or row[0] in self.only)
             while chunks := list(islice(wanted, BATCH_BYTES // 8192)):
-                try:
-                    yield [record for chunk in chunks for record in unpack_records(chunk)]
-                except (ZstdError, ValueError) as error:
-                    problems.append(ReadProblem(self.name, f"traces {self.first} to {self.last}", f"damaged: {error}"))
+                batch: list[Record] = []
+                for trace, chunk in chunks:
+                    try:
+                        batch += unpack_records(chunk)
+                    except (ZstdError, ValueError) as error:
+                        problems.append(ReadProblem(self.name, f"stored trace {trace}", f"damaged: {error}"))
+                yield batch
 
 
 def find(source: str, selection: Selection) -> list[Part]:

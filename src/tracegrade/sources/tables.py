@@ -53,8 +53,8 @@ def csv_layout(head: bytes, exports: Exports, found_as: str | None) -> CSVLayout
     rows = possible_headings(head.decode("utf-8-sig", "replace"))
     for headings in (row for row in rows if row.names and not row.names[0].startswith(("{", "["))):
         if read_row := _reader(columns := headings.names, exports, found_as):
-            if kind_of(columns) in _SNAKE_CASE_KINDS and not any(map(str.islower, columns)):
-                columns = [column.lower().replace(" ", "_") for column in columns]
+            if kind_of(columns) in _SNAKE_CASE_KINDS and "messages" not in columns:
+                columns = [it.lower().replace(" ", "_") if it[:1].isupper() or " " in it else it for it in columns]
             is_escaped = (read_row, headings.delimiter) == (clickhouse.read, "\t")
             return CSVLayout(headings, columns, _refuse_tabs if is_escaped else read_row)
     if rows and (columns := clickhouse.columns_of(rows[0].names) or []):

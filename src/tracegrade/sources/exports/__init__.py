@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 from msgspec.json import Decoder
 
+from tracegrade.files.cells import NOT_UTF8
 from tracegrade.model.spans import Record
 from tracegrade.otlp.budget import SPARSE_BYTES
 from tracegrade.otlp.containers import json_text
@@ -18,6 +19,7 @@ from tracegrade.otlp.cursor import Cursor, Findings
 from tracegrade.otlp.problems import Damage, Report, Unrecognised
 from tracegrade.otlp.shapes import SHAPES, Shape, read_value
 from tracegrade.otlp.shapes.decoding import Json, decode
+from tracegrade.otlp.values import whole_utf8
 from tracegrade.sources.exports import (
     clickhouse,
     cloudwatch,
@@ -49,6 +51,8 @@ DOUBTFUL = ("cloudwatch event", "transcripts")
 READ_IN_ORDER = ("langsmith", "transcripts")
 """Kinds whose rows depend on earlier rows, so that workers cannot share a file."""
 
+_SAVED_BY_HAND = ("feedback", "transcripts")
+"""A broken character in these shows a file in a Windows code page, and in telemetry only a cut text."""
 _OPENS_ROW = re.compile(rb'\{\s*"(?!resource_?[sSlLmM]|batches|data")')
 """Spares a large request or envelope from being decoded in vain."""
 _ROW = Decoder(dict[str, Any])
@@ -116,7 +120,9 @@ class Exports:
         for item in items:
             try:
                 row = decode(_ROW, item)
-                records += self._read_row(kind_of(row), row, report)
+                records += self._read_row(kind := kind_of(row), row, report)
+                if kind in _SAVED_BY_HAND and whole_utf8(memoryview(item)) != memoryview(item):
+                    report(f"characters were lost, as it is {NOT_UTF8}")
             except Damage as damage:
                 if isinstance(damage, Unrecognised) and not records:
                     raise

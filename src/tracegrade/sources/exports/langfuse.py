@@ -165,7 +165,7 @@ def _observation(row: Row) -> list[Record]:
     ids = foreign_id(given.trace_id, TRACE_DIGITS), foreign_id(given.id, SPAN_DIGITS)
     span = _span(given, _metadata(given), *ids, (start, end))
     own = {
-        "type": given.type.lower(),
+        "type": given.type.strip().lower(),
         "input": _content(given.input),
         "output": _content(given.output),
         "model.name": given.model or given.provided_model_name,

@@ -112,6 +112,7 @@ def _id_of(row: Row) -> str:
 
 def _records(row: Row, trace_id: str = "", depth: int = 0) -> Iterator[Record]:
     run, run_id = typed(row, _Run), _id_of(row)
+    run.run_type = run.run_type.strip().lower()
     if not run.run_type:
         raise Damage("it has a patch, and no post in this file")
     root_id = run.dotted_order.partition(".")[0].partition("Z")[2] or (trace_id if run.parent_run_id else run_id)

@@ -84,7 +84,8 @@ def read(row: Row, report: Report) -> list[Record]:
     )
     # The two dataframes may have been joined.
     records = _annotation(row, trace_id, span_id) if row.get("annotator_kind") else []
-    return [_as_sent(_span(row, trace_id, span_id)), *records] if "start_time" in row else records
+    is_span = "start_time" in row or "annotator_kind" not in row
+    return [_as_sent(_span(row, trace_id, span_id)), *records] if is_span else records
 
 
 def _as_request(span: Row) -> bytes:

@@ -81,7 +81,7 @@ def _reply_beside(row: Row) -> list[Row]:
 def _tidied(message: Row) -> Row:
     given = {key: value for key, value in message.items() if value is not None}
     if type(role := given.get("role")) is str:
-        given["role"] = _ROLES.get(role.lower(), role.lower())
+        given["role"] = _ROLES.get(role := role.strip().lower(), role)
     return given
 
 
