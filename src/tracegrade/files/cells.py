@@ -1,12 +1,13 @@
 """Tables as spreadsheets save them: where the headings are, what a cell says, and text that stays text."""
 
+import codecs
 import csv
 import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple
+from typing import IO, Any, NamedTuple
 from unicodedata import normalize
 
 from tracegrade.model.errors import InputError
@@ -75,6 +76,11 @@ def why_spoiled(cell: str, *, is_id: bool = False) -> str | None:
     if is_id and _ROUNDED.fullmatch(cell):
         return f"{cell!r} is an id that a spreadsheet has rounded: import that column as text"
     return None
+
+
+def sheet_writer(file: IO[bytes], delimiter: str = ",") -> Any:
+    """A CSV writer. Without the byte order mark, Excel would take UTF-8 for the local code page."""
+    return csv.writer(codecs.getwriter("utf-8-sig")(file), delimiter=delimiter)
 
 
 def quote_formula(text: str) -> str:

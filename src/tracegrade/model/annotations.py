@@ -1,6 +1,7 @@
 """Feedback, labels and other tools' scores. They travel beside spans, as the conventions' evaluation events."""
 
 import math
+import re
 from datetime import datetime, timedelta
 from functools import lru_cache
 
@@ -17,6 +18,7 @@ _TEXTS = {
     "source": "tracegrade.annotation.source",
     "author": "tracegrade.annotation.author",
 }
+_NONZERO_HEX = re.compile("(?!0*$)[0-9a-f]+")
 _EPOCH = datetime(1970, 1, 1)
 
 
@@ -30,6 +32,12 @@ class Annotation(Struct, frozen=True, gc=False):
     author: str | None = None
     created_at: str | None = None
     """UTC, as in 2027-01-02T13:05:09.123Z."""
+
+
+def whole_id(text: str, digits: int) -> str | None:
+    """The trace or span that feedback is about. A shortened id would match nothing, and so be lost unnoticed."""
+    bare = text.strip().lower().removeprefix("0x").removeprefix("tr-").replace("-", "")
+    return bare if len(bare) == digits and _NONZERO_HEX.fullmatch(bare) else None
 
 
 def annotation_record(annotation: Annotation, trace_id: str, span_id: str = "", time_ns: int = 0) -> LogRecord:

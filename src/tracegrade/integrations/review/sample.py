@@ -1,7 +1,5 @@
 """A sample for people to label. Nothing in it, not even its order, tells what the judge said."""
 
-import codecs
-import csv
 import heapq
 import json
 import os
@@ -9,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from tracegrade.evaluators.evidence import tool_history
+from tracegrade.files.cells import sheet_writer
 from tracegrade.files.writing import atomic_write
 from tracegrade.media import media_of
 from tracegrade.model.digest import digest
@@ -30,7 +29,7 @@ def export_sample(
     chosen = heapq.nsmallest(size, _one_per_case(report, evaluator), key=lambda trial: digest([seed, item_id(trial)]))
     rows = {item_id(trial): trial for trial in chosen}
     with atomic_write(path) as file:
-        writer = csv.writer(codecs.getwriter("utf-8-sig")(file))
+        writer = sheet_writer(file)
         writer.writerow(_COLUMNS)
         writer.writerows([item, "", "", *map(inert, _evidence(trial))] for item, trial in rows.items())
     return len(rows)

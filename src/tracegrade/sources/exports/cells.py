@@ -17,11 +17,11 @@ from tracegrade.model.annotations import Annotation
 from tracegrade.model.errors import InputError
 from tracegrade.model.spans import Attributes
 from tracegrade.model.times import parse_moment
-from tracegrade.otlp.budget import refuse_crowding
+from tracegrade.otlp.budget import SPARSE_BYTES, refuse_crowding
 from tracegrade.otlp.problems import Damage
 from tracegrade.otlp.shapes.decoding import Malformed, decode
 from tracegrade.otlp.values import checked_time, deeper, plain
-from tracegrade.sources.exports.literals import as_json
+from tracegrade.sources.exports.literals import as_json, requoted
 
 T = TypeVar("T")
 Row: TypeAlias = dict[str, Any]
@@ -96,7 +96,13 @@ def nested(cell: Any) -> Any:
     if cell == "[]":
         return []
     data = cell.encode()
-    for spell in (bytes, as_json) if cell.find("'", 0, 4) < 0 else (as_json,):
+    is_literal = cell.find("'", 0, 4) >= 0
+    if is_literal and len(data) < SPARSE_BYTES // 2:
+        try:
+            return _ANY.decode(requoted(data))
+        except (ValueError, RecursionError):
+            pass
+    for spell in (as_json,) if is_literal else (bytes, as_json):
         refuse_crowding(data := spell(data))
         try:
             return decode(_ANY, data)

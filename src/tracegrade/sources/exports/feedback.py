@@ -9,7 +9,7 @@ from unicodedata import normalize
 from msgspec import Struct, ValidationError, convert
 
 from tracegrade.files.cells import NOT_UTF8, unquote_formula, why_spoiled
-from tracegrade.model.annotations import Annotation, annotation_record
+from tracegrade.model.annotations import Annotation, annotation_record, whole_id
 from tracegrade.model.feedback import LABEL_WORDS, is_correction, label_word, may_be_verdict
 from tracegrade.model.runs import AgentRun
 from tracegrade.model.spans import Record
@@ -50,7 +50,6 @@ _CONTEXT = {
         "model",
     )
 } | {"", "name", "inputtokens", "outputtokens", "question", "answer", "date", "time", "timestamp", "url", "link"}
-_NONZERO_HEX = re.compile("(?!0*$)[0-9a-f]+")
 _JUDGING = re.compile(r"label|feedback|annotat|review|rating|correct|helpful|thumbs|verdict|quality", re.IGNORECASE)
 
 
@@ -91,8 +90,8 @@ def feedback_records(body: object, source: str = "api", received_ns: int = 0) ->
         annotations.append(Annotation("correction", None, None, correction, *origin))
     if not annotations:
         raise Damage("it has no score, label, comment or correction")
-    trace_id = _whole_id(given.trace_id, "trace_id", TRACE_DIGITS)
-    span_id = _whole_id(given.span_id, "span_id", SPAN_DIGITS) if given.span_id else ""
+    trace_id = _checked_id(given.trace_id, "trace_id", TRACE_DIGITS)
+    span_id = _checked_id(given.span_id, "span_id", SPAN_DIGITS) if given.span_id else ""
     created_ns = time_ns(given.created_at, rough=True) or received_ns
     return [annotation_record(one, trace_id, span_id, created_ns) for one in annotations]
 
@@ -109,10 +108,8 @@ def _slip_in(keys: tuple[str, ...]) -> str | None:
     return None
 
 
-def _whole_id(text: str, field: str, digits: int) -> str:
-    """A shortened id, or one that a spreadsheet made a number of, would match nothing and so be lost unnoticed."""
-    bare = text.strip().lower().removeprefix("0x").removeprefix("tr-").replace("-", "")
-    if len(bare) != digits or not _NONZERO_HEX.fullmatch(bare):
+def _checked_id(text: str, field: str, digits: int) -> str:
+    if not (bare := whole_id(text, digits)):
         cause = why_spoiled(text, is_id=True)
         raise Damage(f"its {field} {text[:40]!r} is not {digits} hex digits" + (f": {cause}" if cause else ""))
     return bare

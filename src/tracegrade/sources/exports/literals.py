@@ -16,24 +16,29 @@ _OTHER_ESCAPE, _NOT_CONTROLS = re.compile(rb"\\[xU0]"), bytes(range(32, 256))
 _WORDS = {b"None": b"null", b"NULL": b"null", b"nan": b"null", b"True": b"true", b"False": b"false", b"tz=": b""}
 _WORD = re.compile(b"|".join(_WORDS) + rb"|array\(|,\s*dtype=\w+\)|, tzinfo=[\w.]+|datetime\.datetime|Timestamp")
 _MISSING_COMMA = re.compile(rb"(?<=[}\xfc])\s+(?=[{\xfc])")
+_REQUOTED = bytes.maketrans(b"'" + _APOSTROPHE, b"\"'")
 _BRACKETS = bytes.maketrans(b"()", b"[]")
+
+
+def requoted(literal: bytes) -> bytes:
+    """Far quicker than `as_json`, and enough for most: lists and maps of texts in single quotes, and of numbers.
+
+    Any other comes out as invalid JSON.
+    """
+    masked = literal.replace(b"\\\\", _BACKSLASH).replace(b"\\'", _APOSTROPHE)
+    return masked.replace(b'"', b'\\"').translate(_REQUOTED).replace(_BACKSLASH, b"\\\\")
 
 
 def as_json(literal: bytes) -> bytes:
     """What is no such literal comes out as invalid JSON."""
     masked = literal.replace(b"\\\\", _BACKSLASH).replace(b"\\'", _APOSTROPHE).replace(b'\\"', _QUOTE)
-    # Most have no text in double quotes, and a split at one byte is far quicker than one by pattern.
-    parts = masked.split(b"'", 2 * MAX_VALUES)
-    if len(parts) % 2 == 0 or b'"' in b"".join(parts[::2]):
-        del parts
-        parts = _QUOTED.split(masked, MAX_VALUES)
-        parts[1::2] = [quoted[1:-1] for quoted in parts[1::2]]
+    parts = _QUOTED.split(masked, MAX_VALUES)
     del masked
     if len(parts) > 2 * MAX_VALUES:
         raise Crowded
     parts[::2] = _structure(_TEXT.join(parts[::2])).split(_TEXT)
     if len(parts) > 1:
-        parts[1::2] = _escaped(_TEXT.join(parts[1::2])).split(_TEXT)
+        parts[1::2] = _escaped(_TEXT.join([quoted[1:-1] for quoted in parts[1::2]])).split(_TEXT)
     return b'"'.join(parts)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, zip_longest
 from typing import Any
 
-from tracegrade.files.cells import possible_headings, quote_formula, unquote_formula, why_spoiled
+from tracegrade.files.cells import possible_headings, quote_formula, sheet_writer, unquote_formula, why_spoiled
 from tracegrade.files.text import json_fault, parse_json
 from tracegrade.model.errors import InputError
 from tracegrade.suite.golden.fields import ARGUMENTS_KEY, field_name
@@ -62,11 +62,10 @@ def _value(name: str | None, cell: str, place: str) -> Any:
 
 
 def write_table(entries: Iterable[dict[str, Any]], columns: list[str], delimiter: str) -> bytes:
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter=delimiter)
+    writer = sheet_writer(file := io.BytesIO(), delimiter)
     writer.writerow(columns)
     writer.writerows([_cell(entry.get(column, "")) for column in columns] for entry in entries)
-    return text.getvalue().encode("utf-8-sig")
+    return file.getvalue()
 
 
 def _cell(value: object) -> str:

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from time import time_ns
@@ -11,7 +10,7 @@ from typing import Any
 from opentelemetry import trace
 
 from tracegrade import __version__
-from tracegrade.model.annotations import Annotation, annotation_record
+from tracegrade.model.annotations import Annotation, annotation_record, whole_id
 from tracegrade.model.errors import InputError
 from tracegrade.model.spans import LogRecord
 from tracegrade.telemetry import logs
@@ -86,6 +85,6 @@ def checked_score(score: float | None) -> float | None:
 
 
 def _checked_id(field: str, given: str, digits: int) -> str:
-    if not (isinstance(given, str) and re.fullmatch(rf"(?!0+$)[0-9a-fA-F]{{{digits}}}", given)):
+    if not (isinstance(given, str) and (bare := whole_id(given, digits))):
         raise InputError(f"{field} must be {digits} hex digits, not {given!r}.")
-    return given.lower()
+    return bare
