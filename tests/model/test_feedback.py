@@ -21,7 +21,7 @@ from tracegrade.model.feedback import correction, is_good, ratings
     ],
 )
 def test_what_an_annotation_says(name, score, label, good):
-    assert is_good(Annotation(name, score, label)) is good
+    assert is_good(Annotation(name, score, label), None) is good
 
 
 @pytest.mark.parametrize(
@@ -43,8 +43,8 @@ def test_the_answer_that_was_due_is_compared_with_the_one_given(name, due, answe
 
 def test_a_change_of_mind_replaces_a_rating_and_another_persons_does_not():
     down, up = (Annotation("thumbs", score, author="u1", created_at=f"2027-01-0{score + 1}") for score in (0, 1))
-    assert ratings([up, down]) == {"thumbs": True}
-    assert ratings([up, down, Annotation("thumbs", 0, author="u2"), Annotation("note", comment="Hm")]) == {
+    assert ratings([up, down], None) == {"thumbs": True}
+    assert ratings([up, down, Annotation("thumbs", 0, author="u2"), Annotation("note", comment="Hm")], None) == {
         "thumbs": False
     }
 
@@ -58,8 +58,10 @@ def test_only_a_correction_is_an_expected_answer():
 
 
 def test_a_rating_of_one_may_be_the_best_or_the_worst():
-    assert [is_good(Annotation("user_rating", score)) for score in (0, 1)] == [False, None]
+    assert [is_good(Annotation("user_rating", score), None) for score in (0, 1)] == [False, None]
 
 
 def test_a_comment_that_follows_a_thumbs_down_leaves_it_standing():
-    assert ratings([Annotation("thumbs", label="👎🏽"), Annotation("thumbs", comment="No money.")]) == {"thumbs": False}
+    assert ratings([Annotation("thumbs", label="👎🏽"), Annotation("thumbs", comment="No money.")], None) == {
+        "thumbs": False
+    }

@@ -125,7 +125,7 @@ def test_in_a_folder_a_table_holds_labels_only_if_a_heading_or_its_name_says_so(
 )
 def test_a_one_is_not_good_where_the_same_file_has_a_five(data, tmp_path):
     found = [annotation_in(record.event) for record in read_bytes(tmp_path, data)[0]]
-    assert [(note.score, is_good(note)) for note in found] == [(1, None), (1, True), (5, None)]
+    assert [(note.score, is_good(note, None)) for note in found] == [(1, None), (1, True), (5, None)]
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ def label_word(text: str) -> str:
     return re.sub(r"(?<=^[01])([.,]0+)?(e\+0+)?$", "", re.sub(r"(?<=\w)[ -](?=\w)", "_", word))
 
 
-def is_good(annotation: Annotation, answer: str | None = None) -> bool | None:
+def is_good(annotation: Annotation, answer: str | None) -> bool | None:
     """Of the run that gave `answer`. None when it does not say, or when its scale or direction would be a guess."""
     word, score = label_word(annotation.label or ""), annotation.score
     if _COUNTS_A_FAULT.search(annotation.name):  # "yes" and 1 may well be bad
@@ -63,7 +63,7 @@ def _agrees(answer: str | None, due: str, *, is_reference: bool) -> bool | None:
     return None if is_reference and re.search(rf"(?<!\w){re.escape(wanted)}(?!\w)", said) else False
 
 
-def ratings(annotations: Iterable[Annotation], answer: str | None = None) -> dict[str, bool]:
+def ratings(annotations: Iterable[Annotation], answer: str | None) -> dict[str, bool]:
     """By name, whether the run is good. Each author's latest word counts, and one bad outweighs any good."""
     latest: dict[tuple[str, str | None], bool | None] = {}
     for annotation in _oldest_first(annotations):

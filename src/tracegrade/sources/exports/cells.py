@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import datetime, timedelta, timezone
+from datetime import datetime, timezone
 from decimal import Decimal
 from functools import lru_cache
 from hashlib import blake2b
@@ -16,7 +16,7 @@ from tracegrade.files.cells import number_in, why_spoiled
 from tracegrade.model.annotations import Annotation
 from tracegrade.model.errors import InputError
 from tracegrade.model.spans import Attributes
-from tracegrade.model.times import parse_moment
+from tracegrade.model.times import parse_moment, unix_ns
 from tracegrade.otlp.budget import SPARSE_BYTES, refuse_crowding
 from tracegrade.otlp.problems import Damage
 from tracegrade.otlp.shapes.decoding import Malformed, decode
@@ -26,7 +26,6 @@ from tracegrade.sources.exports.literals import as_json, requoted
 T = TypeVar("T")
 Row: TypeAlias = dict[str, Any]
 
-_EPOCH = datetime.fromtimestamp(0, timezone.utc)
 _TIME = re.compile(r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d)(?:\.(\d+))? ?(?:Z|UTC|([+-]\d\d):?(\d\d)?)?")
 _DAY_NUMBER = re.compile(r"[3-6]\d{4}([.,]\d*)?")
 _NUMBER = re.compile(r"\d{1,19}(\.\d*)?")
@@ -203,7 +202,7 @@ def _retyped_time(text: str, rough: bool) -> int:
         cause = "it has lost its seconds"
         if rough or re.search(r"[T ]\d\d?:\d\d:\d\d", text):
             try:
-                return _since_epoch(parse_moment(text, _EPOCH))
+                return _since_epoch(parse_moment(text, datetime.now(timezone.utc)))
             except ValueError:
                 cause = "its form is unknown"
     advice = "In a spreadsheet, import that column as text"
@@ -220,8 +219,7 @@ def _whole_seconds(seconds: str, hours: str, minutes: str) -> int:
 
 
 def _since_epoch(moment: datetime) -> int:
-    aware = moment if moment.tzinfo else moment.replace(tzinfo=timezone.utc)
-    return checked_time((aware - _EPOCH) // timedelta(microseconds=1) * 1000)
+    return checked_time(unix_ns(moment))
 
 
 def foreign_id(text: str, digits: int) -> str:
