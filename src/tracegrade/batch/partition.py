@@ -1,6 +1,7 @@
 """Sorting records into buckets by trace id, so that a trace comes together wherever in the input its spans lie."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeAlias
@@ -31,7 +32,7 @@ Bundle: TypeAlias = tuple[bytes, list[Record]]
 Chunks: TypeAlias = dict[int, Row]
 """By bucket: some of its entries, under a key that sorts in the order of the input."""
 
-_encode, _encode_into = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Encoder().encode_into
+_encode = msgspec.msgpack.Encoder().encode
 _decode_entries = msgspec.msgpack.Decoder(list[tuple[str, Raw]]).decode
 _decode_bundle = msgspec.msgpack.Decoder(Bundle).decode
 _decode_resource = cached_when_small(msgspec.msgpack.Decoder(Attributes).decode)
@@ -118,26 +119,24 @@ def records_in(bundles: list[Raw]) -> list[Record]:
 
 def partition(entries: Iterable[Entry], buckets: int, order: bytes, stride: int = 1) -> Iterator[Chunks]:
     """`stride` is how many buckets these entries were divided among before, so that they now divide afresh."""
-    buffers, counts = [bytearray(5) for _ in range(buckets)], [0] * buckets
+    encoded: dict[int, list[bytes]] = defaultdict(list)
     held = flushes = 0
     for entry in entries:
-        bucket = crc32(entry[0].encode()) // stride % buckets
-        buffer = buffers[bucket]
-        held -= len(buffer)
-        _encode_into(entry, buffer, -1)
-        held += len(buffer)
-        counts[bucket] += 1
+        encoded[crc32(entry[0].encode()) // stride % buckets].append(data := _encode(entry))
+        held += len(data)
         if held > BUFFER_BYTES:
-            yield _chunks(buffers, counts, order + flushes.to_bytes(4, "big"))
-            buffers, counts = [bytearray(5) for _ in range(buckets)], [0] * buckets
+            yield _chunks(encoded, order + flushes.to_bytes(4, "big"))
             held, flushes = 0, flushes + 1
-    yield _chunks(buffers, counts, order + flushes.to_bytes(4, "big"))
+    yield _chunks(encoded, order + flushes.to_bytes(4, "big"))
 
 
-def _chunks(buffers: list[bytearray], counts: list[int], key: bytes) -> Chunks:
-    for buffer, count in zip(buffers, counts, strict=True):
-        buffer[:5] = b"\xdd" + count.to_bytes(4, "big")  # makes the entries one MessagePack array
-    return {bucket: (key, bytes(buffer)) for bucket, buffer in enumerate(buffers) if counts[bucket]}
+def _chunks(encoded: dict[int, list[bytes]], key: bytes) -> Chunks:
+    """Empties `encoded`. A bucket's entries become one MessagePack array."""
+    chunks = {}
+    while encoded:
+        bucket, entries = encoded.popitem()
+        chunks[bucket] = key, b"".join([b"\xdd" + len(entries).to_bytes(4, "big"), *entries])
+    return chunks
 
 
 def store(chunks: Iterable[Chunks], folder: Path) -> None:

@@ -120,9 +120,11 @@ def host_of(scopes: list[Scope], stray_tools: Collection[str]) -> tuple[Fragment
     end_ns = 0
     for scope in scopes:
         for call in scope.calls:
-            keys.append(_response_key(call.op))
-            needs |= bool(call.op.response_id) and call.op.tokens is None and not call.op.error
-            end_ns = max(end_ns, call.op.span.end_ns)
+            op = call.op
+            keys.append(_response_key(op))
+            if op.tokens is None and op.response_id and not op.error:
+                needs = True
+            end_ns = max(end_ns, op.span.end_ns)
         if stray_tools:
             asked = [request for call in scope.calls for request in requests_in(call.op.reply())]
             tool_keys = _keys([request for request in asked if bare_name(request.name) in stray_tools])

@@ -137,11 +137,12 @@ def _grow(tree: Tree, root: Span, children: dict[str, list[Span]], settings: Imp
                 tree.roots += [] if detached else [node]
         else:
             above = parent.op.kind
-            op.kind = above if above == "ignored" else op.kind
+            if above == "ignored":
+                op.kind = above
             tool = parent if above == "tool" else parent.tool
             host = parent if above in ("model", "tool") else None if above == "agent" else parent.host
-            node = Node(op, parent, parent.top, tool, host, op.agent_name or parent.agent, detached)
-            node.side = op.side or parent.side or above == "guardrail"
+            side = op.side or parent.side or above == "guardrail"
+            node = Node(op, parent, parent.top, tool, host, op.agent_name or parent.agent, detached, side)
             if above == "tool" and op.kind != "ignored":
                 parent.last_child = node
         if run_span and fnmatchcase(span.name, run_span) and (not tree.named or node.top is not tree.named[-1]):
