@@ -38,6 +38,18 @@ def test_its_owner_migrates_it_and_records_that(tmp_path):
     assert select(data, schema) == select(tmp_path / "new", schema)
 
 
+def test_a_store_from_before_hosted_tools_gains_their_column(tmp_path):
+    with owning(data := released_store(tmp_path / "data")) as db:
+        calls = db.execute("SELECT * FROM llm_calls").fetchall()
+        db.executescript("""
+            DROP VIEW llm_calls; ALTER TABLE run_llm_calls DROP COLUMN hosted_tools;
+            CREATE VIEW llm_calls AS SELECT * FROM run_llm_calls;
+            DELETE FROM migrations WHERE name = 'hosted tools'; PRAGMA user_version = 2;
+        """)
+    with owning(data) as db:
+        assert db.execute("SELECT * FROM llm_calls").fetchall() == calls != []
+
+
 def test_totals_are_stored_by_position_so_a_new_field_goes_last():
     assert Totals.__struct_fields__[:10] == (
         *("runs", "failed", "runs_without_usage", "unpriced_runs", "recorded_input_tokens", "recorded_output_tokens"),

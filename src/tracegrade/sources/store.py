@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from zstandard import ZstdCompressor, ZstdDecompressor
 
 STORE_FILE = "tracegrade.sqlite"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 """Raise it with each migration. The traces and their chunks are read alike in every version so far."""
 BUSY_TIMEOUT_S = 30
 

@@ -61,9 +61,12 @@ def _stored_run(trial: Trial, awaits_judges: bool, is_counted: bool) -> StoredRu
 MIGRATIONS: dict[str, Callable[[Connection], bool]] = {
     "spans": _script(schema.SPANS),
     "runs": _script(schema.RUNS),
+    "hosted tools": _script(schema.HOSTED_TOOLS),
     "results as runs": _convert_results,
 }
-"""In order. Each is a step that says whether it has finished, and is otherwise called again."""
+"""In order. Each is a step that says whether it has finished, and is otherwise called again.
+
+The last uses today's writer, so changes to the tables go before it."""
 
 
 def pending(db: Connection) -> list[str]:

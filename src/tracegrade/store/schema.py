@@ -192,3 +192,15 @@ SELECT date(nullif(start_ms, 0) / 1000, 'unixepoch') AS day, key, value, runs,
     json_extract(figures, '$[3]') AS unpriced_runs
 FROM (SELECT *, CAST(totals AS TEXT) AS figures FROM rollups WHERE period_ms = 86400000);
 """
+
+HOSTED_TOOLS = """
+ALTER TABLE run_llm_calls ADD COLUMN hosted_tools INTEGER;
+
+DROP VIEW llm_calls;
+CREATE VIEW llm_calls AS
+SELECT run AS run_id, position, provider, model, request_model, input_tokens, output_tokens, cache_read_tokens,
+    cache_write_tokens, cache_write_1h_tokens, reasoning_tokens, audio_input_tokens, audio_output_tokens, web_searches,
+    hosted_tools, cost_usd, service_tier, speed, finish_reason, embedding, side, error, agent, span_id, start_ms,
+    latency_ms
+FROM run_llm_calls;
+"""

@@ -15,7 +15,7 @@ from tracegrade.model.cases import EvalCase
 from tracegrade.model.results import CaseResult, EvalResult, Status
 from tracegrade.model.runs import AgentRun, OfferedTool
 from tracegrade.report.summary import Standing
-from tracegrade.sources.store import compress, decompress
+from tracegrade.sources.store import FORMAT_VERSION, compress, decompress
 
 
 class Counted(Struct, gc=False):
@@ -97,5 +97,6 @@ def runs_of_traces(db: Connection, traces: Iterable[int]) -> list[StoredRun]:
 
 def import_digest(settings: ImportSettings) -> int:
     """Of all that decides which runs the same spans give, the selection and the prices aside."""
-    decisive = __version__, [dialect.name for dialect in settings.dialects], settings.run_span, settings.tags
+    dialects = [dialect.name for dialect in settings.dialects]
+    decisive = __version__, FORMAT_VERSION, dialects, settings.run_span, settings.tags
     return int.from_bytes(blake2b(msgspec.json.encode(decisive), digest_size=6).digest(), "big")

@@ -29,7 +29,7 @@ _llm_call = attrgetter(
     *("provider", "model", "request_model", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"),
     *("cache_write_1h_tokens", "reasoning_tokens", "audio_input_tokens", "audio_output_tokens", "web_searches"),
     *("cost_usd", "service_tier", "speed", "finish_reason", "embedding", "side", "error", "agent", "span_id"),
-    *("start_ms", "latency_ms"),
+    *("start_ms", "latency_ms", "hosted_tools"),
 )
 _tool_call = attrgetter(
     "name", "succeeded", "call_id", "step", "agent", "span_id", "start_ms", "latency_ms", "error", "thought"

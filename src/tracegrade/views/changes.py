@@ -11,7 +11,6 @@ from tracegrade.views import markdown
 from tracegrade.views.overview import TraceLinks
 from tracegrade.views.screen import Screen
 
-_NOTHING = "No change shows beyond chance."
 _CAVEAT = "These changed together. Their order is of what can cause what, and is no proof that it did."
 
 _CHANGES_SHOWN = 30
@@ -35,7 +34,7 @@ def print_changes(found: Explanation, *, listed: bool = True) -> None:
     if listed:
         screen.more(len(found.changes), _CHANGES_SHOWN, "change")
         if not found.changes:
-            screen.line(_NOTHING)
+            screen.line(found.conclusion)
     for note in found.notes:
         screen.wrap(note)
 
@@ -55,7 +54,7 @@ def write_markdown(file: IO[bytes], found: Explanation, trace_url: str | None) -
 
 
 def _blocks(found: Explanation, links: TraceLinks) -> Iterator[str]:
-    yield f"## {count(len(found.changes), 'change') if found.changes else _NOTHING[:-1]}"
+    yield f"## {count(len(found.changes), 'change') if found.changes else found.conclusion[:-1]}"
     yield markdown.text(found.chosen, _LONGEST)
     for number, change in enumerate(found.changes, 1):
         examples = ", ".join(markdown.linked(trace_id[:8], trace_id, links) for trace_id in change.examples)

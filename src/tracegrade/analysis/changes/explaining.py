@@ -64,9 +64,10 @@ def explain_changes(
             split, sides = episode, its_sides
     before, after = map(Period, split.labels, map(len, sides.runs), sides.conversations)
     notes = list(_notes(sides, told=("model", "release") if split.basis == "releases" else ("model",)))
+    has_no_sides = split.basis == "largest_change" and min(sides.conversations) < FEWEST_CONVERSATIONS
     return Explanation(
         basis=split.basis,
-        chosen=split.sentence,
+        chosen=f"Found {count(len(traffic), 'run')}." if has_no_sides else split.sentence,
         before=before,
         after=after,
         changes=changes,
