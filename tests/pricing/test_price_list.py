@@ -87,7 +87,8 @@ def test_a_rate_that_yaml_left_as_text_is_a_number():
     ("prices", "message"),
     [
         ({"m": {"input_cost_per_tokens": 1}}, "Did you mean 'input_cost_per_token'"),
-        ({"m": {"output_cost_per_token": 1}}, "input_cost_per_token is missing"),
+        ({"m": {"output_cost_per_token": 1e-6}}, "input_cost_per_token is missing"),
+        ({"m": {"input_cost_per_token": 0.15}}, "0.15 a million, write 1.5e-07"),
         *(({"m": {"input_cost_per_token": bad}}, "must be a number") for bad in (-1, "$3", None, True, "nan", [1])),
         ({"m": 3}, "expected rates"),
         ({"m": OURS, "M": OURS}, "given twice"),

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from tracegrade.batch.partition import MIB
 from tracegrade.files.writing import withheld
 from tracegrade.model.errors import InputError
 
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Future, ProcessPoolExecutor
     from multiprocessing.context import BaseContext
 
-BYTES_PER_WORKER = 2 * MIB
+BYTES_PER_WORKER = 2 << 20
 
 State = TypeVar("State")
 Item = TypeVar("Item")

@@ -11,6 +11,8 @@ from tracegrade.pricing.rates import BASE_FIELDS, INPUT, MULTIPLIERS, OUTPUT, PE
 
 # People copy these along with the rates from LiteLLM's catalog.
 _DESCRIPTIVE_FIELDS = ("litellm_provider", "mode", "max_tokens", "max_input_tokens", "max_output_tokens")
+_DEAREST_TOKEN = 0.01
+"""Over ten times any model's rate, so more is a price list's figure for a million."""
 _EXAMPLE = f"{{{INPUT}: 3.0e-7, {OUTPUT}: 1.2e-6}}"
 
 
@@ -60,7 +62,10 @@ def _field(place: str, field: str, value: Any) -> float | dict[str, float]:
     if not RATE_FIELD.fullmatch(field):
         known = (*BASE_FIELDS, PER_REQUEST, PER_SEARCH, MULTIPLIERS)
         raise InputError(f"{place}: unknown field {field!r}. {suggest(field, known)}")
-    return _number(place, field, value, "a number of dollars per token")
+    rate = _number(place, field, value, "a number of dollars per token")
+    if rate > _DEAREST_TOKEN:
+        raise InputError(f"{place}: {field} is for one token. For ${rate:g} a million, write {rate / 1e6:g}.")
+    return rate
 
 
 def _number(place: str, field: str, value: Any, expected: str) -> float:
