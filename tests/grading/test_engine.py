@@ -1,6 +1,7 @@
 """What the engine promises in every worker: the same results, shared limits, and no check that holds up the rest."""
 
 import json
+import signal
 import threading
 import time
 
@@ -12,12 +13,13 @@ from tests.support.load import write_load
 from tests.support.model_server import ModelServer
 from tests.support.optional import ROOT
 from tests.support.spans import agent, order_run, write_traces
-from tracegrade import EvalReport, NoToolErrors
+from tracegrade import EvalCase, EvalReport, NotEmpty, NoToolErrors, RegexMatch
 from tracegrade.acceptance import AcceptancePolicy, Gate
 from tracegrade.batch.grading import Grading
 from tracegrade.batch.pipeline import Machines, run_batch
 from tracegrade.evaluators import default_evaluators
 from tracegrade.grading import Execution, Grader
+from tracegrade.grading.timing import TimeLimits
 from tracegrade.model import cases
 from tracegrade.report import Summary
 from tracegrade.sources import find_parts
@@ -132,6 +134,15 @@ def test_a_stuck_check_is_an_error_and_the_rest_go_on(project, tmp_path, check):
     assert (stuck.status, other.status) == ("evaluator_error", "passed")
     assert "stopped after 1 s" in stuck.evaluator_error
     assert stuck.results[1].outcome == "pass"
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="There is no alarm signal.")
+def test_checks_that_share_the_alarm_each_have_their_time_and_leave_none_set():
+    grader = Grader([NotEmpty(), RegexMatch(r"^(\w+\s?)+$")], TimeLimits(0.5))
+    stuck = "a" * 60 + "!"
+    trials = grader.grade_all(Execution.of(EvalCase("?"), output) for output in ("Yes", stuck, "No", stuck))
+    assert [trial.status for trial in trials] == ["passed", "evaluator_error"] * 2
+    assert signal.getitimer(signal.ITIMER_REAL) == (0, 0)
 
 
 def test_a_conversation_is_graded_once_and_covers_each_of_its_runs(project, tmp_path):

@@ -21,9 +21,12 @@ from tracegrade.model.errors import InputError
 from tracegrade.model.results import CaseResult, EvalResult, Trial
 
 _RUN_FAILED = "The run failed."
+_EXECUTIONS_AT_ONCE = 32
+"""A check that goes through several in a row stays in the processor's cache. Users' checks get one at a time."""
 
 _Started: TypeAlias = EvalResult | Callable[[], EvalResult]
 """A result, or the way to wait for it."""
+_Begun: TypeAlias = tuple[Execution, list[_Started]]
 
 
 class Grader:
@@ -52,7 +55,8 @@ class Grader:
 
     def grade(self, execution: Execution, settled: Mapping[int, EvalResult] | None = None) -> Trial:
         """In this thread. `settled` holds, by evaluator's position, results that need not be asked for again."""
-        return _finish(execution, self._begin(execution, self._evaluate, settled))
+        [begun] = self._begin([execution], self._evaluate, settled)
+        return _finish(*begun)
 
     async def grade_async(self, execution: Execution, settled: Mapping[int, EvalResult]) -> Trial:
         results = []
@@ -70,10 +74,11 @@ class Grader:
         self.prepare()
         threads = sum(getattr(evaluator, "max_concurrency", 8) for evaluator in self.evaluators if evaluator.remote)
         start = partial(self._start, Semaphore(threads)) if threads else self._evaluate
-        waiting: deque[tuple[Execution, list[_Started]]] = deque()
-        for execution in executions:
-            waiting.append((execution, self._begin(execution, start)))
-            if len(waiting) > 8 * threads:
+        are_quick = all(evaluator.built_in and not evaluator.remote for evaluator in self.evaluators)
+        coming, waiting = iter(executions), deque[_Begun]()
+        while some := list(islice(coming, _EXECUTIONS_AT_ONCE if are_quick else 1)):
+            waiting += self._begin(some, start)
+            while len(waiting) > 8 * threads:
                 yield _finish(*waiting.popleft())
         while waiting:
             yield _finish(*waiting.popleft())
@@ -108,26 +113,28 @@ class Grader:
 
     def _begin(
         self,
-        execution: Execution,
+        executions: list[Execution],
         start: Callable[[Evaluator, Execution], _Started],
         settled: Mapping[int, EvalResult] | None = None,
-    ) -> list[_Started]:
-        started: list[_Started] = []
-        ending = execution.ending or execution
+    ) -> list[_Begun]:
+        begun: list[_Begun] = [(execution, []) for execution in executions]
         try:
             for position, evaluator in enumerate(self.evaluators):
-                if settled and position in settled:
-                    started.append(settled[position])
-                elif evaluator.whole_conversation and ending.verdicts is not None:
-                    if position not in ending.verdicts:
-                        ending.verdicts[position] = start(evaluator, ending)
-                    verdict = ending.verdicts[position]
-                    started.append(verdict if ending is execution else partial(_shared, verdict))
-                else:
-                    started.append(start(evaluator, execution))
+                for execution, started in begun:
+                    if settled and position in settled:
+                        started.append(settled[position])
+                    elif (
+                        evaluator.whole_conversation and (ending := execution.ending or execution).verdicts is not None
+                    ):
+                        if position not in ending.verdicts:
+                            ending.verdicts[position] = start(evaluator, ending)
+                        verdict = ending.verdicts[position]
+                        started.append(verdict if ending is execution else partial(_shared, verdict))
+                    else:
+                        started.append(start(evaluator, execution))
         finally:
             TimeLimits.rest()
-        return started
+        return begun
 
     def _start(self, slots: Semaphore, evaluator: Evaluator, execution: Execution) -> _Started:
         if not evaluator.remote:

@@ -52,7 +52,7 @@ class TimeLimits:
         return seconds / 10 if self._overruns.get(evaluator.name, 0) >= _TRIES_AT_FULL_LIMIT else seconds
 
     def evaluate(self, evaluator: Evaluator, case: EvalCase, output: str) -> EvalResult:
-        """Call `rest` after the last check of an execution."""
+        """Call `rest` after the last of several checks."""
         seconds = self.seconds_for(evaluator)
         if not (seconds and _HAS_ALARM and current_thread() is main_thread()):
             return evaluator.evaluate(case, output)

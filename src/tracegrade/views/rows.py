@@ -1,7 +1,5 @@
 """The rows of a query as a table for people, JSON Lines, CSV or Parquet."""
 
-import codecs
-import csv
 import pickle
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -10,7 +8,7 @@ from typing import IO, Any
 
 import msgspec
 
-from tracegrade.files.cells import quote_formula
+from tracegrade.files.cells import quote_formula, sheet_writer
 from tracegrade.model.errors import import_extra
 from tracegrade.model.words import one_line
 from tracegrade.views.screen import Screen
@@ -65,7 +63,7 @@ def write_json_rows(file: IO[bytes], columns: list[str], rows: Iterable[Row]) ->
 
 def write_csv_rows(file: IO[bytes], columns: list[str], rows: Iterable[Row]) -> None:
     """Text is whole, and stays text in a spreadsheet. NULL is an empty cell."""
-    writer = csv.writer(codecs.getwriter("utf-8-sig")(file))
+    writer = sheet_writer(file)
     writer.writerow(map(quote_formula, columns))
     writer.writerows([quote_formula(cell) if isinstance(cell, str) else _plain(cell) for cell in row] for row in rows)
 

@@ -1,14 +1,12 @@
 """CSV: a row per run, with an outcome and a score for each check. An empty cell is unknown."""
 
-import codecs
-import csv
 from collections.abc import Iterator
 from itertools import chain
 from typing import IO, TypeAlias
 
 import msgspec
 
-from tracegrade.files.cells import quote_formula
+from tracegrade.files.cells import quote_formula, sheet_writer
 from tracegrade.model.results import CaseResult, Trial
 from tracegrade.model.words import clip, visible
 from tracegrade.report.summary import executions, standing
@@ -41,7 +39,7 @@ class CSVView:
 
     def finish(self, file: IO[bytes], rows: Iterator[bytes], overview: Overview) -> None:
         # The byte order mark is what makes Excel read UTF-8.
-        writer = csv.writer(codecs.getwriter("utf-8-sig")(file))
+        writer = sheet_writer(file)
         names = sorted(self._checks)
         writer.writerow(map(inert, [*_COLUMNS, *(title for name in names for title in (name, f"{name} score"))]))
         for cells, checks in chain.from_iterable(map(msgspec.json.decode, rows)):
