@@ -1,16 +1,16 @@
 """Supplying the engine with the runs of a store's claims. It only reads, so it can be killed at any moment."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from sqlite3 import Connection, OperationalError
 from time import monotonic
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from msgspec import structs
+from msgspec import Struct, structs
 
+from tracegrade.batch.assembling import AT_ONCE
 from tracegrade.evaluators import Evaluator, with_detectors
 from tracegrade.grading import Execution, Grader, describe
 from tracegrade.grading.conversations import completed_history
@@ -21,7 +21,7 @@ from tracegrade.importing.failures import Routes
 from tracegrade.model.results import EvalResult, Trial
 from tracegrade.model.runs import AgentRun
 from tracegrade.model.selection import Selection
-from tracegrade.model.spans import KIND_CONSUMER, KIND_SERVER
+from tracegrade.model.spans import KIND_CONSUMER, KIND_SERVER, Record
 from tracegrade.pricing import PriceList
 from tracegrade.report.summary import standing
 from tracegrade.sources.store import STORE_FILE, open_for_reading, transaction
@@ -52,12 +52,18 @@ class Rules:
     time_limits: TimeLimits = field(default_factory=TimeLimits)
 
 
-class _Imported(NamedTuple):
-    """A claim on its way to being settled: each of its runs, with what was stored of that run before."""
+class _Settling(Struct):
+    """A claim on its way to being settled."""
 
     claim: Claim
     settlement: Settlement
-    runs: list[tuple[AgentRun, StoredRun | None]]
+    records: list[list[Record]] = []
+    """Of each of its traces."""
+    trace: Trace | None = None
+    """None once it is known to wait for others."""
+    runs: list[tuple[AgentRun, StoredRun | None]] = []
+    """Each with what was stored of it before."""
+    graded: list[StoredRun] = []
 
 
 @dataclass
@@ -79,22 +85,17 @@ class ClaimGrading:
                 return self._judge(db, claims)
             self.prepare(remote=False)
             with transaction(db, "DEFERRED"):
-                routes = known_routes(db)
-                imported = [self._import(db, claim, routes) for claim in claims]
-            replaced = {trace for each in imported if each.runs for trace in each.claim.traces}
-            turns = EarlierTurns(db, (run for each in imported for run, _ in each.runs), replaced)
-            settled, end = [], monotonic() + _TURN_S
-            for each in imported:
-                if each.settlement.runs is not None:
-                    with _failing(each.settlement):
-                        graded = (
-                            self.check(run, earlier, each.settlement.may_change, turns) for run, earlier in each.runs
-                        )
-                        each.settlement.runs = [rows_of(stored) for stored in graded if stored]
-                settled.append((each.claim, each.settlement))
+                batch = self._import(db, claims)
+            replaced = {trace for each in batch if each.runs for trace in each.claim.traces}
+            turns = EarlierTurns(db, (run for each in batch for run, _ in each.runs), replaced)
+            end = monotonic() + _TURN_S
+            for done, each in enumerate(batch, 1):
+                _step(partial(self._check_runs, turns), [each])
                 if monotonic() > end:
+                    del batch[done:]
                     break
-            return settled
+            _step(_make_rows, batch)
+            return [(each.claim, each.settlement) for each in batch]
 
     def prepare(self, remote: bool) -> None:
         """Raises InputError for a wrong setting of the judges, or else of the checks."""
@@ -108,27 +109,37 @@ class ClaimGrading:
         for evaluator in self.rules.evaluators:
             evaluator.share_among(processes)
 
-    def _import(self, db: Connection, claim: Claim, routes: Routes) -> _Imported:
-        settlement, settings = Settlement(), self.rules.importing
-        if self.selecting and min(claim.traces) > self.selecting[1]:
+    def _import(self, db: Connection, claims: list[Claim]) -> list[_Settling]:
+        """Step by step for several claims, which keeps each step's code in the processor's cache."""
+        batch, routes = [_Settling(claim, Settlement()) for claim in claims], known_routes(db)
+        steps = partial(_load, db), self._read, partial(_place, db, routes), self._make_runs, partial(_pair, db)
+        for start in range(0, len(batch), AT_ONCE):
+            for step in steps:
+                _step(step, batch[start : start + AT_ONCE])
+        return batch
+
+    def _read(self, each: _Settling) -> None:
+        settings = self.rules.importing
+        if self.selecting and min(each.claim.traces) > self.selecting[1]:
             settings = replace(settings, selection=self.selecting[0])
-        with _failing(settlement):
-            trace = Trace.join((stored_records(db, member) for member in claim.traces), settings)
-            if claim.kind == "trace":
-                trace = _alone(trace, routes, settlement)
-                if (fragment := settlement.fragment) and (fragment.until_ns is None or has_strays(db, *claim.traces)):
-                    return _Imported(claim, settlement, [])
-            runs = trace.runs()
-            for run in runs:
-                self.rules.prices.price_run(run)
-            earlier = runs_of_traces(db, claim.traces)
-            has_ended = all(run.all_calls_seen for run in runs) and (claim.kind == "group" or _has_top(trace))
-            settlement.runs = []
-            settlement.may_change = bool(runs) and (claim.is_growing or (claim.may_go_on and not has_ended))
-            if len(runs) == len(trace.scopes) and (self.rules.golden or _NO_CASES).keep_unmatched:
-                settlement.imported_with = self._import_digest
-            return _Imported(claim, settlement, list(_paired(runs, earlier)))
-        return _Imported(claim, settlement, [])
+        each.trace, each.records = Trace.join(each.records, settings), []
+
+    def _make_runs(self, each: _Settling) -> None:
+        claim, settlement, trace, each.trace = each.claim, each.settlement, each.trace, None
+        if trace is None:
+            return
+        runs = trace.runs()
+        for run in runs:
+            self.rules.prices.price_run(run)
+        has_ended = all(run.all_calls_seen for run in runs) and (claim.kind == "group" or _has_top(trace))
+        settlement.runs, each.runs = [], [(run, None) for run in runs]
+        settlement.may_change = bool(runs) and (claim.is_growing or (claim.may_go_on and not has_ended))
+        if len(runs) == len(trace.scopes) and (self.rules.golden or _NO_CASES).keep_unmatched:
+            settlement.imported_with = self._import_digest
+
+    def _check_runs(self, turns: EarlierTurns, each: _Settling) -> None:
+        graded = (self.check(run, earlier, each.settlement.may_change, turns) for run, earlier in each.runs)
+        each.graded = list(filter(None, graded))
 
     def check(
         self, run: AgentRun, earlier: StoredRun | None, may_change: bool, turns: EarlierTurns
@@ -227,15 +238,43 @@ class ClaimGrading:
         return import_digest(self.rules.importing)
 
 
-@contextmanager
-def _failing(settlement: Settlement) -> Iterator[None]:
+def _step(step: Callable[[_Settling], None], batch: list[_Settling]) -> None:
     """However odd a trace is, it costs only itself."""
-    try:
-        yield
-    except (OperationalError, OSError):
-        raise
-    except Exception as error:
-        settlement.runs, settlement.imported_with, settlement.failure = None, None, describe(error)
+    for each in batch:
+        settlement = each.settlement
+        try:
+            if not settlement.failure:
+                step(each)
+        except (OperationalError, OSError):
+            raise
+        except Exception as error:
+            settlement.runs, settlement.imported_with, settlement.failure = None, None, describe(error)
+            each.runs = []
+
+
+def _load(db: Connection, each: _Settling) -> None:
+    each.records = [list(stored_records(db, trace)) for trace in each.claim.traces]
+
+
+def _place(db: Connection, routes: Routes, each: _Settling) -> None:
+    if each.trace and each.claim.kind == "trace":
+        each.trace = _alone(each.trace, routes, each.settlement)
+        if (fragment := each.settlement.fragment) and (fragment.until_ns is None or has_strays(db, *each.claim.traces)):
+            each.trace = None
+
+
+def _pair(db: Connection, each: _Settling) -> None:
+    """A late root changes a run's span, so those that are left pair up in order."""
+    if each.runs and (earlier := runs_of_traces(db, each.claim.traces)):
+        by_span = {(stored.run.trace_id, stored.run.span_id): stored for stored in earlier}
+        same = [(run, by_span.pop((run.trace_id, run.span_id), None)) for run, _ in each.runs]
+        others = iter(by_span.values())
+        each.runs = [(run, match or next(others, None)) for run, match in same]
+
+
+def _make_rows(each: _Settling) -> None:
+    if each.settlement.runs is not None:
+        each.settlement.runs = list(map(rows_of, each.graded))
 
 
 def _alone(trace: Trace, routes: Routes, settlement: Settlement) -> Trace:
@@ -272,11 +311,3 @@ def _has_top(trace: Trace) -> bool:
 
 def _with_history(run: AgentRun, before: list[AgentRun]) -> AgentRun:
     return structs.replace(run, history=completed_history(run, before)) if before else run
-
-
-def _paired(runs: list[AgentRun], earlier: list[StoredRun]) -> Iterator[tuple[AgentRun, StoredRun | None]]:
-    """A late root changes a run's span, so those that are left pair up in order."""
-    by_span = {(stored.run.trace_id, stored.run.span_id): stored for stored in earlier}
-    same = [by_span.pop((run.trace_id, run.span_id), None) for run in runs]
-    others = iter(by_span.values())
-    return ((run, match or next(others, None)) for run, match in zip(runs, same, strict=True))

@@ -27,12 +27,12 @@ from tracegrade.sources.store import STORE_FILE, transaction
 from tracegrade.store import Store, StoredRun
 from tracegrade.store.backlog import Backlog, Claim, Settlement
 from tracegrade.store.database import owning, up_to_date
-from tracegrade.store.inbox import MAX_TRACE_BYTES, MAX_TRACE_RECORDS, Delivery, Inbox, delivery_of
+from tracegrade.store.inbox import MAX_TRACE_BYTES, MAX_TRACE_RECORDS, Consignment, Inbox, consignment_of
 from tracegrade.store.turns import EarlierTurns
 from tracegrade.store.upkeep import delete_trace
 from tracegrade.store.writer import RunWriter
 
-_BATCHES_PER_DELIVERY = 8
+_BATCHES_PER_CONSIGNMENT = 8
 _LARGEST_PART = 4 * TASK_BYTES
 _ID_MARGIN = 10**9
 _START_COST = 4
@@ -125,22 +125,22 @@ class Storing:
         """Workers unpack the parts, unless one is too large to come back whole."""
         if not all(part.portable and part.size is not None and part.size <= _LARGEST_PART for part in parts):
             for done, part in enumerate(parts, 1):
-                for delivery in _deliveries([part], self.losses):
-                    self._deliver(db, [delivery])
+                for consignment in _consignments([part], self.losses):
+                    self._deliver(db, [consignment])
                 self.progress("Reading", done, len(parts))
             return
         tasks, size = [some for _, some in tasks_of(parts, TASK_BYTES)], sum(part.size or 0 for part in parts)
         rounds = (tasks[start : start + self._tasks_at_once] for start in range(0, len(tasks), self._tasks_at_once))
         answers = chain.from_iterable(pool.map(_read_whole, some, size // _START_COST) for some in rounds)
-        for done, (deliveries, lost) in enumerate(answers, 1):
-            self._deliver(db, deliveries)
+        for done, (consignments, lost) in enumerate(answers, 1):
+            self._deliver(db, consignments)
             self.losses.add(lost.problems, lost.count)
             self.progress("Reading", done, len(tasks))
 
-    def _deliver(self, db: Connection, deliveries: list[tuple[str, Delivery]]) -> None:
+    def _deliver(self, db: Connection, consignments: list[tuple[str, Consignment]]) -> None:
         with transaction(db):
-            for source, delivery in deliveries:
-                if over_limit := Inbox().deliver(db, delivery, time()).over_limit:
+            for source, consignment in consignments:
+                if over_limit := Inbox().deliver(db, consignment, time()).over_limit:
                     cause = f"their trace has more than {MAX_TRACE_RECORDS:,} records or {MAX_TRACE_BYTES >> 20} MiB"
                     self.losses.add([ReadProblem(source, f"{over_limit:,} records", cause)], 1)
 
@@ -164,18 +164,18 @@ class Storing:
         self.runs += db.execute("SELECT count(*) FROM stored_runs").fetchone()[0] - before
 
 
-def _deliveries(parts: list[Part], losses: Losses) -> Iterator[tuple[str, Delivery]]:
+def _consignments(parts: list[Part], losses: Losses) -> Iterator[tuple[str, Consignment]]:
     """Each with the name of its source."""
     for part in parts:
         problems: list[ReadProblem] = []
         batches = read_part(part, problems)
-        while some := list(islice(batches, _BATCHES_PER_DELIVERY)):
-            yield part.name, delivery_of(chain.from_iterable(some))
+        while some := list(islice(batches, _BATCHES_PER_CONSIGNMENT)):
+            yield part.name, consignment_of(chain.from_iterable(some))
         losses.add(problems, len(problems))
 
 
-def _read_whole(_: ClaimGrading, parts: list[Part]) -> tuple[list[tuple[str, Delivery]], Losses]:
-    return list(_deliveries(parts, losses := Losses())), losses
+def _read_whole(_: ClaimGrading, parts: list[Part]) -> tuple[list[tuple[str, Consignment]], Losses]:
+    return list(_consignments(parts, losses := Losses())), losses
 
 
 def _claim(db: Connection, backlog: Backlog, count: int) -> list[list[Claim]]:

@@ -84,7 +84,7 @@ class _Parcel(Struct, gc=False):
         return _Parcel.of({key: record for key, record in pairs if key not in known})
 
 
-class Delivery(Struct):
+class Consignment(Struct):
     """Records that are ready to store. Any process can make one."""
 
     parcels: list[_Parcel]
@@ -92,7 +92,7 @@ class Delivery(Struct):
     """With those that it had twice."""
 
 
-def delivery_of(records: Iterable[Record]) -> Delivery:
+def consignment_of(records: Iterable[Record]) -> Consignment:
     by_trace: dict[str, dict[bytes, Record]] = defaultdict(dict)
     count = 0
     for record in records:
@@ -105,7 +105,7 @@ def delivery_of(records: Iterable[Record]) -> Delivery:
         else:  # our own result, which must not reopen the graded trace if a Collector sends it back
             continue
         count += 1
-    return Delivery(list(map(_Parcel.of, by_trace.values())), count)
+    return Consignment(list(map(_Parcel.of, by_trace.values())), count)
 
 
 class Inbox:
@@ -113,18 +113,18 @@ class Inbox:
         self._quiet_s, self._deadline_s = quiet_s, deadline_s
 
     def add(self, db: Connection, records: Iterable[Record], now: float) -> Added:
-        return self.deliver(db, delivery_of(records), now)
+        return self.deliver(db, consignment_of(records), now)
 
-    def deliver(self, db: Connection, delivery: Delivery, now: float) -> Added:
+    def deliver(self, db: Connection, consignment: Consignment, now: float) -> Added:
         added = Added()
-        for parcel in delivery.parcels:
+        for parcel in consignment.parcels:
             trace = _load(db, parcel.trace_id, now)
             if news := parcel.without(_known(db, trace.id, parcel)) if trace.id else parcel:
                 if self._extend(db, trace, news, now):
                     added.new += len(news.keys)
                 else:
                     added.over_limit += len(news.keys)
-        added.resent = delivery.records - added.new - added.over_limit
+        added.resent = consignment.records - added.new - added.over_limit
         return added
 
     def _extend(self, db: Connection, trace: _Trace, parcel: _Parcel, now: float) -> bool:

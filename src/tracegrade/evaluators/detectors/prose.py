@@ -70,7 +70,7 @@ def leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
             unfinished.pop()
 
 
-@lru_cache(16)  # each detector asks for the same request and answer, and the next turn for them again
+@lru_cache(128)  # each detector asks for the same request and answer, and the next turn for them again
 def spoken(text: str) -> str:
     """What a message says in its own voice: without code blocks, emphasis or the JSON around it."""
     if len(text := _unwrapped(text)) > 2 * _EDGE:
@@ -93,7 +93,7 @@ def _unwrapped(text: str) -> str:
     return "\n".join(text.split("```")[::2]) if "```" in text else text
 
 
-@lru_cache(2)
+@lru_cache(32)
 def sentences(text: str) -> list[str]:
     return list(filter(None, map(str.strip, _SENTENCE.findall(text))))
 
