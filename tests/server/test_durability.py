@@ -173,8 +173,9 @@ def test_a_version_1_store_is_served_with_its_results_and_what_was_due(tmp_path)
     released_store(tmp_path / "data")
     with Server(tmp_path, "--retention", "36500d") as server:
         server.wait_for("runs_total", 10)
-        found = results_in(server.data)
-        assert (len(found), [each for each in RESULTS if each not in found]) == (38, [])
+        # A conversation that gains a run is graded again with its history, so the time of grading may change.
+        found, before = ([[*each[:3], *each[4:]] for each in results] for results in (results_in(server.data), RESULTS))
+        assert (len(found), [each for each in before if each not in found]) == (38, [])
 
 
 def test_a_store_of_another_format_is_left_alone(tmp_path):
