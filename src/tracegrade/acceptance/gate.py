@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
+from operator import attrgetter
 from typing import Any
 
 from tracegrade.acceptance.decision import AcceptanceResult, Finding
@@ -12,6 +13,7 @@ from tracegrade.model.results import CaseResult, Trial, check_outcome
 
 ALL = "all"
 _HASH_BYTES = 12
+_error_kind = attrgetter("error_kind")
 
 _FLAWS = {
     "missing_identity": "{} no id or digest. For an old report, set require_identity to false.",
@@ -59,9 +61,11 @@ class Gate:
     def add(self, result: CaseResult) -> None:
         self._add_evidence(result)
         trials = self._selected(result)
-        if any(trial.error_kind for trial in trials):
+        if any(map(_error_kind, trials)):
             self._flaws["errored"] += 1
-        scopes = [ALL] + [_scope(part) for part in self.policy.slices if part.tag in result.tags]
+        scopes = [ALL]
+        if result.tags:
+            scopes += [_scope(part) for part in self.policy.slices if part.tag in result.tags]
         for scope in scopes:
             self._cases[scope] += 1
         for check in self.policy.checks:

@@ -74,8 +74,9 @@ def assemble(
     stray_tools: Collection[str] = (),
 ) -> Iterator[AgentRun]:
     """Traces that need others are set aside in `waiting`. Without that list, each group is already joined."""
-    items = iter(groups.items())
-    while some := list(islice(items, AT_ONCE)):
+
+    def runs_in(some: list[tuple[str, list[Raw]]]) -> list[AgentRun]:
+        """On return the spans are freed, while they are still in the cache."""
         decoded = [records_in(group) for _, group in some]
         if waiting is None:
             traces = [_join(key, records, settings) for (key, _), records in zip(some, decoded, strict=True)]
@@ -89,6 +90,11 @@ def assemble(
         runs = Trace.runs_of_all(traces)
         counts.runs += len(runs)
         counts.unselected_runs += sum(len(trace.scopes) for trace in traces) - len(runs)
+        return runs
+
+    items = iter(groups.items())
+    while some := list(islice(items, AT_ONCE)):
+        runs = runs_in(some)
         for run in runs:
             prices.price_run(run)
         if settings.tags:

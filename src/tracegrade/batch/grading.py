@@ -79,7 +79,7 @@ class Grading(RunHandler):
             if (runs := list(filter(self.wanted, runs))) or self.wanted is None:
                 yield b"~%012d" % index, self.golden.executions(index, runs)
             return
-        matched = [self.groups_twice and self._case_key(run) is not None for run in runs]
+        matched = [self._case_key(run) is not None for run in runs] if self.groups_twice else [False] * len(runs)
         if self.golden:
             counts["unmatched_runs"] += matched.count(False)
             if not self.golden.keep_unmatched:

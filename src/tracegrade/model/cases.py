@@ -1,11 +1,11 @@
 """What gets graded. Only this module knows the keys under which a stored case holds its execution."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import KW_ONLY, asdict, dataclass, field, fields, replace
-from functools import cached_property
 from hashlib import sha256
 from operator import attrgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import msgspec
 from msgspec import structs
@@ -128,8 +128,9 @@ class TracedCase(EvalCase):
         return self.recorded
 
     def stored_fields(self) -> dict[str, Any]:
-        metadata = self.metadata | {"_output": self.recorded.output or "", "_run": _storable(self.recorded)}
-        return EvalCase.stored_fields(self) | {"metadata": metadata}
+        stored = EvalCase.stored_fields(self)
+        stored["metadata"] = self.metadata | {"_output": self.recorded.output or "", "_run": _storable(self.recorded)}
+        return stored
 
 
 STORED_FIELDS = [each.name for each in fields(EvalCase) if each.name != "reference_output"]
@@ -162,6 +163,24 @@ def _completed(run: AgentRun, case: EvalCase) -> AgentRun:
     return structs.replace(run, history=run.history or said, documents=documents or run.documents)
 
 
+T = TypeVar("T")
+
+
+class _Once(Generic[T]):
+    """A `cached_property` without the lock that it takes before Python 3.12, which costs more than these values."""
+
+    def __init__(self, make: Callable[[Any], T]) -> None:
+        self._make = make
+
+    def __get__(self, owner: object, _: object = None) -> T:
+        value = owner.__dict__[self._make.__name__] = self._make(owner)
+        return value
+
+    if TYPE_CHECKING:
+
+        def __set__(self, owner: object, value: T) -> None: ...
+
+
 class Snapshot:
     """A case that nobody else can change. Its stored form and its digest are made on first use."""
 
@@ -172,22 +191,24 @@ class Snapshot:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Snapshot) and self.stored == other.stored
 
-    @cached_property
+    @_Once
     def run(self) -> AgentRun | None:
         try:
             return self.case.run
         except msgspec.ValidationError:
             return None
 
-    @cached_property
+    @_Once
     def stored(self) -> bytes:
-        return canonical(self.case.stored_fields() | {"agent_trace": msgspec.Raw(self.stored_trace)})
+        stored = self.case.stored_fields()
+        stored["agent_trace"] = msgspec.Raw(self.stored_trace)
+        return canonical(stored)
 
-    @cached_property
+    @_Once
     def stored_trace(self) -> bytes:
         return canonical(self.case.agent_trace)
 
-    @cached_property
+    @_Once
     def digest(self) -> str:
         # It leaves out the second of the sorted keys. Cutting that is quicker than encoding again.
         start = len(b'{"agent_trace":') + len(self.stored_trace)
@@ -201,7 +222,7 @@ class Snapshot:
     def case_id(self) -> str:
         return self.case.case_id or f"sha256:{self.digest}"
 
-    @cached_property
+    @_Once
     def public(self) -> EvalCase:
         """As the public API shows it."""
         return self.copy() if isinstance(self.case, TracedCase) else self.case

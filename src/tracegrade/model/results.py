@@ -19,6 +19,7 @@ Status: TypeAlias = Literal[
 Score: TypeAlias = Annotated[float, Meta(ge=0, le=1)]
 Milliseconds: TypeAlias = Annotated[float, Meta(ge=0)]
 Ordinal: TypeAlias = Annotated[int, Meta(ge=1)]
+_ONLY_RUN = {1: [1]}
 
 
 class _Word(str, Enum):
@@ -219,7 +220,9 @@ class CaseResult(Errors, kw_only=True, rename={"case_input": "input", "actual_ou
         return not indexes or (
             self.actual_output == self.trials[-1].output
             and len(indexes) == max(indexes) == self.retry_attempts + 1
-            and all(sorted(runs) == list(range(1, len(runs) + 1)) for runs in indexes.values())
+            and (
+                indexes == _ONLY_RUN or all(sorted(runs) == list(range(1, len(runs) + 1)) for runs in indexes.values())
+            )
             and len(indexes[max(indexes)]) == self.runs
         )
 
@@ -251,7 +254,7 @@ def check_outcome(name: str, trials: Sequence[Trial | CaseResult]) -> Outcome:
 def _verdict(results: Sequence[EvalResult]) -> Status:
     status: Status = "skipped" if results else "failed_quality"
     for result in results:
-        if (outcome := result.outcome) == "pass":
+        if (result.passed and not result.metadata) or (outcome := result.outcome) == "pass":
             status = "passed"
         elif outcome != "skipped":
             return "failed_quality"

@@ -109,8 +109,7 @@ def seal(result: CaseResult) -> None:
     for trial in result.trials:
         if trial.record:
             continue
-        stored: dict[str, Any] = {key: Raw(canonical(value)) for key, value in trial.extra.items()}
-        stored |= {
+        stored: dict[str, Any] = {
             "agent_trace": _LARGE,
             "attempt": trial.attempt,
             "case": _LARGE,
@@ -130,6 +129,8 @@ def seal(result: CaseResult) -> None:
             "schema": TRIAL_SCHEMA,
             "status": trial.status,
         }
+        for key, value in trial.extra.items():
+            stored.setdefault(key, Raw(canonical(value)))
         first, second, third, last = encode_sorted(stored).split(_GAP)
         body = (first, trial.seen.stored_trace, second, trial.defined.stored, third, trial.seen.stored, last)
         digest = sha256()

@@ -33,8 +33,9 @@ class NoToolErrors(Detector):
                 first = tries[call.name] == 1 or not changes_something(call)
                 minor = recovered or (told and first and _BY_RULE.search(failure[:300].lower()) is not None)
                 yield Fault(call.name, f"{call.name} failed.", failure, call.span_id, minor)
-        if any(call.succeeded is None and call.error is None for call in calls):
-            raise Unrecorded("Whether the tool calls succeeded was not recorded.")
+        for call in calls:
+            if call.succeeded is None and call.error is None:
+                raise Unrecorded("Whether the tool calls succeeded was not recorded.")
         transcript.require_all_calls()
 
 
