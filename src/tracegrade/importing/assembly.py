@@ -8,14 +8,15 @@ from tracegrade.dialects.values import decode
 from tracegrade.importing.answer_tools import answer_in, answer_request
 from tracegrade.importing.content import Ending, read_ending, read_question, wrappers_of
 from tracegrade.importing.cuts import withhold_cut_text
+from tracegrade.importing.draft import Draft
 from tracegrade.importing.failures import failure_of
 from tracegrade.importing.history import history
 from tracegrade.importing.media import SMALLEST_INLINE, MediaList
 from tracegrade.importing.model_calls import start_of
 from tracegrade.importing.replies import is_guardrails_verdict, is_verdict
-from tracegrade.importing.scope import Draft, Scope
+from tracegrade.importing.scope import Scope
 from tracegrade.importing.setup import add_setup
-from tracegrade.importing.tool_list import add_tools
+from tracegrade.importing.tool_list import add_tools, find_calls, find_steps
 from tracegrade.importing.tree import WRAPPERS, Node
 from tracegrade.importing.turns import awaits_tools, ends_a_sentence, turn_start, user_text
 from tracegrade.importing.usage import add_usage
@@ -26,16 +27,7 @@ _EXPLAINED = frozenset(("truncated_attribute", "ambiguous_answer", "answer_block
 
 def fill_runs(drafts: list[Draft]) -> None:
     """Step by step for all of them, which keeps each step's code in the processor's cache."""
-    for step in (
-        _add_question,
-        add_setup,
-        _add_ending,
-        add_tools,
-        add_usage,
-        _add_documents,
-        _add_media,
-        _add_content_gaps,
-    ):
+    for step in _STEPS:
         for draft in drafts:
             try:
                 step(draft)
@@ -197,3 +189,9 @@ def _add_content_gaps(draft: Draft) -> None:
         run.gaps.append("content_not_recorded")
         hints = (node.op.capture_hint for node in scope.calls + scope.nodes if node.op.kind)
         run.capture_hint = next(filter(None, hints), STANDARD_CAPTURE_HINT)
+
+
+_STEPS = (
+    *(_add_question, add_setup, _add_ending, find_steps, find_calls, add_tools, add_usage),
+    *(_add_documents, _add_media, _add_content_gaps),
+)

@@ -1,13 +1,9 @@
-"""The operations of one run, and its record while that is filled in."""
+"""The operations of one run."""
 
-from msgspec import Struct, field
+from msgspec import Struct
 
-from tracegrade.dialects.shapes.model import Message
-from tracegrade.importing.content import Ending
-from tracegrade.importing.settings import ImportSettings
 from tracegrade.importing.tree import Node
 from tracegrade.model.annotations import Annotation
-from tracegrade.model.runs import AgentRun
 
 
 class Scope(Struct, eq=False):
@@ -46,15 +42,3 @@ class Scope(Struct, eq=False):
             return True
         # A workflow that failed may have done so at its first request, which then left no span.
         return any(node.op.kind == "workflow" and node.op.error and node.op.inputs for node in self.nodes)
-
-
-class Draft(Struct, eq=False):
-    run: AgentRun
-    scope: Scope
-    main: list[Node]
-    """The scope's main calls."""
-    origin_ns: int
-    settings: ImportSettings
-    found: Message
-    """Gathers the attachments of the question and of tool results."""
-    ending: Ending = field(default_factory=Ending)

@@ -3,7 +3,7 @@
 from itertools import islice
 
 from tracegrade.dialects.instructions import system_prompt_of, tools_recorded_on, tools_requested_by
-from tracegrade.importing.scope import Draft
+from tracegrade.importing.draft import Draft
 from tracegrade.importing.tree import WRAPPERS, Node
 from tracegrade.model.runs import OfferedTool
 

@@ -1,5 +1,7 @@
 """Which runs a trace holds."""
 
+from contextlib import suppress
+
 from tracegrade.dialects.shapes.messages import texts_in
 from tracegrade.importing.content import wants_tools
 from tracegrade.importing.dividing import named_scopes, scopes_of
@@ -17,19 +19,35 @@ _DEEPEST_NESTING = 4
 """Batches of sessions of turns, and one more."""
 
 
-def split(tree: Tree) -> list[Scope]:
-    of_kind: dict[str | None, list[Node]] = {"model": [], "tool": [], "agent": []}
+def whole_of(tree: Tree) -> Scope:
+    """All of a trace, with each of its calls once."""
+    models, tools = [], []
     for node in tree.nodes:
-        if node.op.kind in of_kind:
-            of_kind[node.op.kind].append(node)
-    whole = Scope(
-        tree.roots, tree.nodes, distinct_calls(of_kind["model"]), distinct_tools(of_kind["tool"]), tree.broken
-    )
+        if node.op.kind == "model":
+            models.append(node)
+        elif node.op.kind == "tool":
+            tools.append(node)
+    return Scope(tree.roots, tree.nodes, distinct_calls(models), distinct_tools(tools), tree.broken)
+
+
+def read_ahead(wholes: list[Scope]) -> None:
+    """Parse the messages that every run needs, which is quicker for many in a row."""
+    with suppress(Exception):  # it is raised again where the messages are used, and costs only that run's detail
+        for whole in wholes:
+            for call in whole.calls:
+                call.op.reply()
+        for calls in filter(None, map(_own_calls, wholes)):
+            calls[0].op.prompt()
+            calls[-1].op.prompt()
+
+
+def split(tree: Tree, whole: Scope) -> list[Scope]:
     if tree.named:
         return [find_side_calls(scope) for scope in named_scopes(whole, tree.named)]
     if not whole.is_run():
         return []
-    tops = {node.top: None for node in whole.calls + whole.tools + of_kind["agent"] if not node.detached}
+    agents = [node for node in tree.nodes if node.op.kind == "agent"]
+    tops = {node.top: None for node in whole.calls + whole.tools + agents if not node.detached}
     if len(tops) > 1 or not is_one_loop(_own_calls(whole), whole.tools):
         threads = _threads(whole)
         groups = _requests(threads, whole.roots, _DEEPEST_NESTING)

@@ -7,8 +7,9 @@ from tracegrade.dialects import Operation
 from tracegrade.dialects.shapes.model import Message, ToolReply
 from tracegrade.importing.answer_tools import is_answer_tool
 from tracegrade.importing.content import wants_tools
+from tracegrade.importing.draft import Draft
 from tracegrade.importing.model_calls import start_of
-from tracegrade.importing.scope import Draft, Scope
+from tracegrade.importing.scope import Scope
 from tracegrade.importing.tool_calls import sightings, tool_use
 from tracegrade.importing.tool_requests import ModelTurn, remembered_steps, requested_steps
 from tracegrade.importing.tree import WRAPPERS, Node
@@ -19,10 +20,9 @@ from tracegrade.model.spans import TRACE_SUMMARY_ID
 
 
 def add_tools(draft: Draft) -> None:
-    """The run's output must be set already."""
-    run, scope, main = draft.run, draft.scope, draft.main
-    steps, turn = _steps(run, scope, main)
-    uses = _uses(draft, steps, turn) if steps or scope.tools else []
+    """After `find_steps` and `find_calls`, and once the run's output is set."""
+    run, scope, main, turn = draft.run, draft.scope, draft.main, draft.turn
+    uses = _uses(draft) if draft.sightings else []
     if scope.tools or _messages_tell(run, scope, main, turn):
         run.tool_calls = uses
         if scope.tools and not requests_in(turn) and _a_request_left_no_span(scope, main):
@@ -39,8 +39,8 @@ def add_tools(draft: Draft) -> None:
             run.gaps.append("invalid_tool_arguments")
 
 
-def _steps(run: AgentRun, scope: Scope, main: list[Node]) -> tuple[list[ModelTurn], list[Message]]:
-    """Every step that the messages show, and this turn's messages as the last call saw them."""
+def find_steps(draft: Draft) -> None:
+    run, scope, main = draft.run, draft.scope, draft.main
     steps = requested_steps(scope.calls)
     if main:
         holder = main[-1] if main[-1].op.inputs else next((c for c in reversed(main) if c.op.inputs), main[-1])
@@ -53,18 +53,23 @@ def _steps(run: AgentRun, scope: Scope, main: list[Node]) -> tuple[list[ModelTur
         unread = sum(not (call.op.error or requests_in(call.op.reply())) for call in main[:-1])
         if main and len(remembered) > unread:
             run.gaps.append("missing_spans")
-    return steps, turn
+    draft.steps, draft.turn = steps, turn
 
 
-def _uses(draft: Draft, steps: list[ModelTurn], turn: list[Message]) -> list[ToolUse]:
+def find_calls(draft: Draft) -> None:
+    if draft.steps or draft.scope.tools:
+        draft.sightings = sightings(draft.steps, _tool_spans(draft.scope, draft.steps))
+
+
+def _uses(draft: Draft) -> list[ToolUse]:
     run, scope = draft.run, draft.scope
     told: dict[str | None, ToolReply] = {
-        reply.call_id: reply for message in turn for reply in message.replies if reply.call_id
+        reply.call_id: reply for message in draft.turn for reply in message.replies if reply.call_id
     }
     uses: list[ToolUse] = []
     previous, number = None, -1
     last = draft.main[-1] if draft.main else None
-    for seen in sightings(steps, _tool_spans(scope, steps)):
+    for seen in draft.sightings:
         use = tool_use(seen, scope.calls, told, draft.found)
         never_ran = seen.node is None and use.result is None and use.succeeded is None
         if use.name == scope.answer_tool or is_answer_tool(use.name):

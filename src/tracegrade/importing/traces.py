@@ -9,13 +9,14 @@ from tracegrade.dialects.http import request_served
 from tracegrade.dialects.shapes.model import Message
 from tracegrade.importing.annotations import add_annotations
 from tracegrade.importing.assembly import fill_runs
+from tracegrade.importing.draft import Draft
 from tracegrade.importing.failures import Route, Routes, failure_of, routes_of, service_of
 from tracegrade.importing.fragments import Fragment, fragment_of, host_of
 from tracegrade.importing.labels import add_attributes, add_labels, has_label, is_selected, operations_of
 from tracegrade.importing.model_calls import merge_twins, start_of
-from tracegrade.importing.scope import Draft, Scope
+from tracegrade.importing.scope import Scope
 from tracegrade.importing.settings import ImportSettings
-from tracegrade.importing.splitting import find_side_calls, split
+from tracegrade.importing.splitting import find_side_calls, read_ahead, split, whole_of
 from tracegrade.importing.tool_calls import without_twins
 from tracegrade.importing.tree import Tree, build_tree
 from tracegrade.model.annotations import timestamp
@@ -35,20 +36,18 @@ class Trace(Struct):
 
     @classmethod
     def read(cls, records: Iterable[Record], settings: ImportSettings = _DEFAULTS) -> "Trace":
-        return cls.of_tree(build_tree(records, settings), settings)
+        return cls.read_all([records], settings)[0]
 
     @classmethod
     def read_all(cls, traces: Iterable[Iterable[Record]], settings: ImportSettings) -> list["Trace"]:
         """Stage by stage, which keeps each stage's code in the processor's cache."""
         trees = [build_tree(records, settings) for records in traces]
-        return [cls.of_tree(tree, settings) for tree in trees]
-
-    @classmethod
-    def of_tree(cls, tree: Tree, settings: ImportSettings) -> "Trace":
-        scopes = split(tree)
-        if tree.feedback:
-            add_annotations(scopes, tree.feedback)
-        return cls(scopes, settings, tree)
+        read_ahead(wholes := list(map(whole_of, trees)))
+        read = [cls(split(tree, whole), settings, tree) for tree, whole in zip(trees, wholes, strict=True)]
+        for trace in read:
+            if trace.tree.feedback:
+                add_annotations(trace.scopes, trace.tree.feedback)
+        return read
 
     @classmethod
     def join(cls, members: Iterable[Iterable[Record]], settings: ImportSettings = _DEFAULTS) -> "Trace":

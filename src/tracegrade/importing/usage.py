@@ -8,8 +8,9 @@ from operator import attrgetter
 from tracegrade.dialects import Operation
 from tracegrade.dialects.shapes.responses import standard_finish_reason
 from tracegrade.dialects.tokens import COUNT_FIELDS, Tokens, add_hosted_tools, is_hosted_embedder
+from tracegrade.importing.draft import Draft
 from tracegrade.importing.model_calls import start_of
-from tracegrade.importing.scope import Draft, Scope
+from tracegrade.importing.scope import Scope
 from tracegrade.importing.tree import WRAPPERS, Node
 from tracegrade.importing.turns import awaits_tools, requests_in
 from tracegrade.model.runs import AgentRun, ModelCall, Usage
