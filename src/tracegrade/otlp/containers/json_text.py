@@ -25,8 +25,8 @@ _DOCUMENT = re.compile(rb"\[|\{.{0,200}\n[ \t\"]")
 _CONSOLE_RECORD = re.compile(_CONSOLE)
 _CONSOLE_ARRAY = re.compile(rb"\[\s*" + _CONSOLE)
 _RECORD_OR_REMNANT = re.compile(rb'\{\s*($|"(name|body|resource))|"[^"]+": |\}')
-# Valid JSON has these bytes only between two top-level values.
-_BETWEEN_VALUES = re.compile(rb"\}[\r\n]*\n(?=\{)")
+# Valid JSON has these bytes only between two top-level values. Starting from the rarest makes the search quick.
+_BETWEEN_VALUES = re.compile(rb"\n(?=\{)(?:(?<=\}\n)|(?<=\}[\r\n]\n)|(?<=\}\r\n\r\n))")
 
 
 def recognises(head: bytes) -> bool:
