@@ -7,10 +7,11 @@ import pytest
 from msgspec.structs import replace
 
 from tests.store.filling import HOUR_NS, MONDAY_NS, fill, select
+from tests.support.spans import order_run
 from tests.support.traffic import agent_run, turn
 from tracegrade.model.errors import InputError
 from tracegrade.model.spans import STATUS_ERROR
-from tracegrade.sources.store import transaction
+from tracegrade.sources.store import STORE_FILE, transaction
 from tracegrade.store import RunFilter, Store, queries, rollups
 from tracegrade.store.database import owning
 from tracegrade.store.search import labels_of, started_ms
@@ -206,3 +207,15 @@ def test_a_run_is_found_by_its_id_its_trace_or_its_span(store):
     for name in ("9999", "f" * 32, f"{trace_id}-{'f' * 16}"):
         with pytest.raises(queries.RunNotFound):
             store.find(name)
+
+
+def test_the_words_of_an_expired_run_leave_the_file(tmp_path):
+    data = fill(tmp_path, order_run(question="Is zyxwvuts in stock?"))
+    with owning(data) as db:
+        db.execute("UPDATE traces SET last_seen = 0")
+    fill(tmp_path, order_run("b" * 32))
+    assert b"zyxwvuts" in (data / STORE_FILE).read_bytes()
+    trimmer = Trimmer(3600, 10**9)
+    with owning(data) as db, transaction(db):
+        assert [trimmer.step(db, set()) for _ in range(3)] == [1, 0, 0]
+    assert not any(b"zyxwvuts" in path.read_bytes() for path in data.iterdir())

@@ -12,6 +12,8 @@ _CROWDED, _TRIM_TO = 0.9, 0.85
 """Shares of the size limit: above the first, the oldest traces go. The rest is room for what arrives meanwhile."""
 _MERGED_PAGES = 2000
 _STEP = 500
+_PURGE_EVERY_S = 86_400
+"""The words of a deleted run stay in the search index until that is compacted, which writes it all again."""
 _OLDEST = """
 SELECT id, last_seen, size FROM traces t WHERE last_seen < ? AND NOT is_kept AND due IS NULL AND NOT EXISTS (
     SELECT 1 FROM fragments own JOIN fragments member USING (head) JOIN traces ON traces.id = member.trace
@@ -59,6 +61,7 @@ class Trimmer:
         self._owed_bytes = 0.0
         """Of stored spans, which are still to go to make room."""
         self._is_compact = False
+        self._next_purge = 0.0
         self.is_compacting = False
 
     def step(self, db: Connection, claimed: Set[int]) -> int:
@@ -83,6 +86,9 @@ class Trimmer:
             self._is_compact = False
         else:
             self._owed_bytes = 0
+            if not self._is_compact and now >= self._next_purge:
+                self._next_purge = now + _PURGE_EVERY_S
+                self._compact_some(db)
         return deleted
 
     def _compact_some(self, db: Connection) -> bool:
