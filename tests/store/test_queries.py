@@ -216,6 +216,8 @@ def test_the_words_of_an_expired_run_leave_the_file(tmp_path):
     fill(tmp_path, order_run("b" * 32))
     assert b"zyxwvuts" in (data / STORE_FILE).read_bytes()
     trimmer = Trimmer(3600, 10**9)
-    with owning(data) as db, transaction(db):
-        assert [trimmer.step(db, set()) for _ in range(3)] == [1, 0, 0]
+    with owning(data) as db:
+        for deleted in (1, 0, 0):
+            with transaction(db):
+                assert trimmer.step(db, set()) == deleted
     assert not any(b"zyxwvuts" in path.read_bytes() for path in data.iterdir())
