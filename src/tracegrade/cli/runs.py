@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tracegrade.cli.config import Config
 
 _SORT = re.compile(r"(?P<sign>[-+]?)(?P<field>.+?)(?:[: ](?P<direction>asc|desc)(?:ending)?)?", re.IGNORECASE)
+_ROWS_IN_A_WRITE = 32
 _SHORT_NAMES = {
     "cost": ("cost_usd",),
     "cost_per_run": ("cost_per_run_usd",),
@@ -128,7 +129,9 @@ def _show_runs(
     if as_json:
         with sources.read(listing, [records]) as batch:
             _require_trace(trace, found=not trace or any(batch.rows(records)))
-            sys.stdout.buffer.writelines(row + b"\n" for row in islice(batch.rows(records), limit))
+            rows = islice(batch.rows(records), limit)
+            while some := list(islice(rows, _ROWS_IN_A_WRITE)):
+                sys.stdout.buffer.write(b"\n".join([*some, b""]))
             _mention_ignored(batch)
         return
     from tracegrade.views.run_list import Footer, print_in_full, print_runs

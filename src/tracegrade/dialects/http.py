@@ -35,6 +35,8 @@ def request_served(span: Span) -> ServedRequest | None:
     if not (serves or span.kind == KIND_UNSET or not span.parent_id):
         return None
     attributes, named = span.attributes, _NAMED.fullmatch(span.name)
+    if not (serves or named):
+        return None
     route = as_text(attributes.get("http.route")) or (named and named[2])
     if not (serves or (named and route and not attributes.keys() & {"url.full", "gen_ai.operation.name"})):
         return None

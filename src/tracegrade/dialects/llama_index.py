@@ -1,6 +1,5 @@
 """LlamaIndex's own OpenTelemetry export: a span for each method, and everything else in span events."""
 
-import re
 from functools import partial
 from typing import Any
 
@@ -8,11 +7,12 @@ from tracegrade.dialects.dialect import Dialect
 from tracegrade.dialects.operation import Operation
 from tracegrade.dialects.reprs import read_repr
 from tracegrade.dialects.values import as_dict, as_list, as_text, unflatten
+from tracegrade.model.patterns import pattern
 from tracegrade.model.spans import Attributes, Span
 
 _QUOTED = r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 # Summaries of workflow events are cut short, so only a text that still has its closing quote is whole.
-_ANSWER = re.compile(
+_ANSWER = pattern(
     r"(?:StopEvent\(result=)?AgentOutput\(response=ChatMessage\(role=<[^>]*>, additional_kwargs=\{\}, "
     rf"blocks=\[TextBlock\(block_type='text', text={_QUOTED}(?:\)\]|\)?\.\.\.$)"
 )
@@ -21,7 +21,7 @@ _CONTENT_EVENTS = (
     *("RetrievalStart", "RetrievalEnd", "Synthesize", "GetResponse", "EmbeddingEnd", "SpanDropEvent"),
 )
 """Listed among its prefixes, because the tracer screens spans with such events as it does spans with such keys."""
-_TOOL_NAME = re.compile(r"ToolCall\(tool_name='([^']*)'")
+_TOOL_NAME = pattern(r"ToolCall\(tool_name='([^']*)'")
 
 
 def _messages(value: Any) -> list[dict[str, Any]]:

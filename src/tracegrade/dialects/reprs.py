@@ -5,13 +5,15 @@ import re
 import warnings
 from typing import Any
 
+from tracegrade.model.patterns import pattern
+
 MAX_CHARS = 500_000  # Python's parser needs about 100 bytes and a microsecond per character
 
-_REPR = re.compile(
+_REPR = pattern(
     r"[A-Z]\w+\(\s*(\w+=.*|)\)?|<.* object at 0x\w+>|\w+=(['\"\[]|None|[A-Z]\w+\().* \w+=.*",
     re.DOTALL,
 )
-_OPAQUE = re.compile(r"(?<==)<[^<>]*>")
+_OPAQUE = pattern(r"(?<==)<[^<>]*>")
 
 
 def is_repr(text: str) -> bool:

@@ -5,14 +5,16 @@ from typing import Any
 
 from msgspec import Struct
 
+from tracegrade.model.patterns import pattern
+
 COUNT_FIELDS = (
     *("input", "output", "cache_read", "cache_write", "reasoning", "cache_write_1h", "total"),
     *("audio_input", "audio_output"),
 )
 MAX_COUNT = 10**12
-_THINKS_APART = re.compile("gemini|grok", re.IGNORECASE)
+_THINKS_APART = pattern("gemini|grok", re.IGNORECASE)
 _BILLED_APART = ("file_search", "code_interpreter", "image_generation", "bash_code_execution", "text_editor_code_exec")
-_HOSTED_EMBEDDER = re.compile(
+_HOSTED_EMBEDDER = pattern(
     r"(^|[/.:])((text|gemini)-(multilingual-)?embedding|(titan-|mistral-|codestral-)?embed\b|voyage)"
 )
 

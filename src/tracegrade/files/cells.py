@@ -11,16 +11,17 @@ from typing import IO, Any, NamedTuple
 from unicodedata import normalize
 
 from tracegrade.model.errors import InputError
+from tracegrade.model.patterns import pattern
 
 NOT_UTF8 = "not UTF-8 text. Save it as UTF-8 (in a spreadsheet: CSV UTF-8)"
 
 _MOST_TITLE_ROWS = 20
-_ROW_NUMBERS = re.compile(r"Unnamed: \d+")
-_FORMULA = re.compile(r"'*(\t|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])")
-_FAILED_FORMULA = re.compile(r"#(NAME\?|(VALUE|REF|DIV/0|NUM|NULL|SPILL|ERROR)!|N/A)")
-_ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d\d+")
-_NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?) ?(%?)", re.IGNORECASE)
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_ROW_NUMBERS = pattern(r"Unnamed: \d+")
+_FORMULA = pattern(r"'*(\t|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])")
+_FAILED_FORMULA = pattern(r"#(NAME\?|(VALUE|REF|DIV/0|NUM|NULL|SPILL|ERROR)!|N/A)")
+_ROUNDED = pattern(r"\d([.,]\d+)?E\+\d\d+")
+_NUMBER = pattern(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?) ?(%?)", re.IGNORECASE)
+_THOUSANDS = pattern(r"[+-]?[1-9]\d{0,2},\d{3}")
 # A spreadsheet saves TRUE and FALSE in its own language.
 _TRUE = "true wahr vrai verdadero verdadeiro vero waar sant prawda истина"
 _FALSE = "false falsch faux falso onwaar falskt fałsz ложь"

@@ -1,6 +1,5 @@
 """The tools through which a model hands over its answer. They are the answer, not calls."""
 
-import re
 from functools import lru_cache
 
 from tracegrade.dialects.instructions import tools_recorded_on, tools_requested_by
@@ -10,21 +9,22 @@ from tracegrade.dialects.values import to_json
 from tracegrade.importing.scope import Scope
 from tracegrade.importing.tree import WRAPPERS, Node
 from tracegrade.importing.turns import is_frameworks_message, requests_in, this_turn
+from tracegrade.model.patterns import pattern
 
-_NAMES = re.compile(
+_NAMES = pattern(
     r"final_(answer|result|output|response)(_\w+)?|FinalAnswer|submit_final_\w+|set_model_response|attempt_completion"
     r"|(generate|format)_(structured_)?response|structured_?output|StructuredOutput|json_tool_call|json|__mirascope_\w+__"
 )
-_SPEAKS = re.compile(
+_SPEAKS = pattern(
     r"((submit|send|give|provide|return|deliver)_)?(answer|response)|(respond|reply|answer)(_to)?(_(user|customer))?"
     r"|finish|done|task_complete"
 )
 """These may also be tools like any other, so they count only as the last word."""
-_CLASS_NAME = re.compile(
+_CLASS_NAME = pattern(
     r"(?!(Add|Ask|Book|Cancel|Create|Delete|Get|Make|Request|Run|Search|Send|Set|To|Transfer|Update|Write)[A-Z])"
     r"([A-Z][a-z0-9]+)+"
 )
-_ACKNOWLEDGED = re.compile("Returning structured response|Final result processed|Successfully validated")
+_ACKNOWLEDGED = pattern("Returning structured response|Final result processed|Successfully validated")
 _TEXT_KEYS = {"answer", "response", "result", "final_answer", "output", "message", "text"}
 
 

@@ -30,8 +30,11 @@ def is_http_request(node: Node) -> bool:
 
 
 def routes_of(nodes: Iterable[Node]) -> list[Route]:
-    requests = ((node, request_served(node.op.span)) for node in nodes if node.op.kind in (None, "workflow"))
-    return [(service_of(node), r.method or "", _ID_IN_PATH.sub("*", r.route)) for node, r in requests if r]
+    routes = []
+    for node in nodes:
+        if node.op.kind in (None, "workflow") and (request := request_served(node.op.span)):
+            routes.append((service_of(node), request.method or "", _ID_IN_PATH.sub("*", request.route)))
+    return routes
 
 
 def service_of(node: Node) -> str:

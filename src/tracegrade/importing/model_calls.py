@@ -1,6 +1,5 @@
 """Each request to a model once, however many spans describe it."""
 
-import re
 from collections.abc import Callable
 from operator import attrgetter
 
@@ -10,11 +9,12 @@ from tracegrade.dialects import Operation
 from tracegrade.dialects.tokens import combine
 from tracegrade.importing.tree import Node
 from tracegrade.importing.turns import final_text, user_text
+from tracegrade.model.patterns import pattern
 
 CONCURRENT_CALLS = 64
 """How many earlier calls are searched for a twin that has no response id."""
-_ID_PREFIX = re.compile(r"^[a-z_]+[-_]")
-_MODEL_DECORATION = re.compile(r"^.*/|[-@](\d{4}-?\d\d-?\d\d|latest)$")
+_ID_PREFIX = pattern(r"^[a-z_]+[-_]")
+_MODEL_DECORATION = pattern(r"^.*/|[-@](\d{4}-?\d\d-?\d\d|latest)$")
 
 
 start_of: Callable[[Node], int] = attrgetter("op.span.start_ns")

@@ -5,18 +5,19 @@ from typing import Any
 
 from tracegrade.dialects.values import decode
 from tracegrade.importing.turns import ends_a_sentence
+from tracegrade.model.patterns import pattern
 
-_VERDICT_KEY = re.compile(
+_VERDICT_KEY = pattern(
     r"^is[_A-Z]|safe|flag|allow|block|pass|verdict|score|violat|approv|categor|label|intent|route|title|suggest|follow"
     r"|questions|next|team"
 )
-_SAFETY = re.compile("safe|flagged|allowed|block|violat|jailbreak|injection|toxic|abus|harm|topic", re.IGNORECASE)
-_YES_OR_NO = re.compile(
+_SAFETY = pattern("safe|flagged|allowed|block|violat|jailbreak|injection|toxic|abus|harm|topic", re.IGNORECASE)
+_YES_OR_NO = pattern(
     r"\W{0,2}(yes|no|true|false|(?:un)?safe|pass|fail|allow|block|ja|nein|nee|oui|non|s[iíì]m?|não|tak|nie|да|нет)\W{0,3}",
     re.IGNORECASE,
 )
-_EITHER = re.compile(r"\b(\w{2,6})\W{0,3}(?:/|\b(?:or|oder|ou|o|of|lub|или)\b)\W{0,3}(\w{2,6})\b")
-_COMMENTARY = re.compile(
+_EITHER = pattern(r"\b(\w{2,6})\W{0,3}(?:/|\b(?:or|oder|ou|o|of|lub|или)\b)\W{0,3}(\w{2,6})\b")
+_COMMENTARY = pattern(
     r"\W*(?:(?:PASS|FAIL|(?:UN)?SAFE|APPROVED|REJECTED)\b|(?i:(?:score|rating|verdict|title|sentiment)\W{0,2}:"
     r"|(?:(?:un)?safe|approved|passed|compliant|no (?:issues|violations|problems)(?: found| detected)?)\W*\Z"
     r"|(?:the )?user (?:is|has|was|\w+(?:ed|s))\b|(?:the )?(?:customer|caller) (?:ask|want|inquir|enquir)"
@@ -24,8 +25,8 @@ _COMMENTARY = re.compile(
     r"|(?:the|this) (?:assistant|reply|response|conversation)\b(?! time| rate)"
     r"|(?:the|this) answer (?:is (?:not )?(?:grounded|supported|accurate|relevant|faithful)|does|addresses)))"
 )
-_FENCED = re.compile(r"\s*```(?:json)?\s(.*)```\s*", re.DOTALL)
-_WORD = re.compile(r"\d+|[^\W\d_]{4,5}")
+_FENCED = pattern(r"\s*```(?:json)?\s(.*)```\s*", re.DOTALL)
+_WORD = pattern(r"\d+|[^\W\d_]{4,5}")
 """Five letters stand for a word's stem, and for a phrase where words have no spaces between them."""
 
 

@@ -9,22 +9,23 @@ from tracegrade.importing.replies import is_commentary, is_data, is_label, is_pr
 from tracegrade.importing.scope import Scope
 from tracegrade.importing.threads import Thread
 from tracegrade.importing.turns import ends_a_sentence, final_text, requests_in
+from tracegrade.model.patterns import pattern
 
 _MOST_THREADS = 200
 """In a larger run, only this many at each end are judged."""
-_REWRITES = re.compile(
+_REWRITES = pattern(
     r"\b(polish|rewrit|rephras|translat|format|edit|improv|refin|shorten|final|tradu|übersetz|перевед)|翻[译訳]",
     re.IGNORECASE,
 )
-_ANSWERS = re.compile(r"\b(write|compose|draft|answer|respond|reply to|explain|tell)", re.IGNORECASE)
-_KEEPS_A_RECORD = re.compile(
+_ANSWERS = pattern(r"\b(write|compose|draft|answer|respond|reply to|explain|tell)", re.IGNORECASE)
+_KEEPS_A_RECORD = pattern(
     r"\b(summar|recap|restate|log\b|notes?\b|audit|ticket|crm\b|zusammen|r[eé]sum|riassum)|总结|要約", re.IGNORECASE
 )
-_SPEAKER = re.compile(r"\b(ass?ist[ae]nte?|ai|bot)\W{0,2}[:>]\W{0,3}\Z", re.IGNORECASE)
-_TO_CONDENSE = re.compile(r"^Follow.?up (?:input|question): (.+)\s+Standalone question:", re.IGNORECASE | re.MULTILINE)
-_ENDS_A_LOOP = re.compile("(exit|end|stop|break)_loop")
-_SMALL_MODEL = re.compile(r"\b(mini|nano|micro|small|lite|flash|haiku|[1-9]b)\b", re.IGNORECASE)
-_HANDOFF = re.compile("hand_?(off|over)|transfer_to|delegate")
+_SPEAKER = pattern(r"\b(ass?ist[ae]nte?|ai|bot)\W{0,2}[:>]\W{0,3}\Z", re.IGNORECASE)
+_TO_CONDENSE = pattern(r"^Follow.?up (?:input|question): (.+)\s+Standalone question:", re.IGNORECASE | re.MULTILINE)
+_ENDS_A_LOOP = pattern("(exit|end|stop|break)_loop")
+_SMALL_MODEL = pattern(r"\b(mini|nano|micro|small|lite|flash|haiku|[1-9]b)\b", re.IGNORECASE)
+_HANDOFF = pattern("hand_?(off|over)|transfer_to|delegate")
 
 
 def mark_side_calls(scope: Scope, threads: list[Thread]) -> None:

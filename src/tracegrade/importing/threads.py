@@ -20,17 +20,18 @@ from tracegrade.importing.turns import (
     turn_start,
     user_text,
 )
+from tracegrade.model.patterns import pattern
 
 SHORTEST_QUOTE = 12
 """A shorter text may turn up in another by chance."""
 _PERSONS_PAUSE_NS = 10**9
 
-_SIDE_NAME = re.compile(
+_SIDE_NAME = pattern(
     r"guard|moderat|safety|jailbreak|rout(e|er|ing)(?![a-z_ -]*plan)|classif|intent|title|suggest|follow.?up|judge"
     r"|critic(?!al)|grader|evaluator|sentiment|memor(y|ies)|compact",
     re.IGNORECASE,
 )
-_SIDE_TASK = re.compile(
+_SIDE_TASK = pattern(
     r"\b(classif(y|ier|ication)|categori[sz]e|guardrail|moderat(e|or|ion)|unsafe|jailbreak|prompt injection|router"
     r"|route (the|this|each|a)|which (team|agent|department|category|specialist)|(on|off).topic|sentiment"
     r"|(write|generate|create|give|make|produce|suggest|with|return)\b[^.\n]{0,40}\b(title|subject line)"
@@ -42,8 +43,8 @@ _SIDE_TASK = re.compile(
     r"|summari[sz]e (the|this) (conversation|chat))\b",
     re.IGNORECASE,
 )
-_FORMAT = re.compile(r"\b(json|schema|pars(e|ed|ing)|validation|format)\b", re.IGNORECASE)
-_COMPLAINT = re.compile(r"v[aá]lid|gültig|fail|error|not match|not conform|malformed|could not", re.IGNORECASE)
+_FORMAT = pattern(r"\b(json|schema|pars(e|ed|ing)|validation|format)\b", re.IGNORECASE)
+_COMPLAINT = pattern(r"v[aá]lid|gültig|fail|error|not match|not conform|malformed|could not", re.IGNORECASE)
 _OPENING = 240
 """A prompt states its task in this many characters. Further on, any long one mentions most things."""
 

@@ -3,8 +3,9 @@
 import re
 
 from tracegrade.importing.tree import Tree
+from tracegrade.model.patterns import pattern
 
-_AGENT_WORD = re.compile(
+_AGENT_WORD = pattern(
     r"gen_?ai|(^|[._:])(llm|prompts?|completions?|(input|output|prompt|completion|total)[._]?tokens|tokens[._](in|out)"
     r"|tool[._]?(name|call)|agent[._](name|id)|model([._]?(name|id))?$)",
     re.IGNORECASE,

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 
 from tracegrade.model.annotations import Annotation
+from tracegrade.model.patterns import pattern
 
 _WORDS = {
     True: "pass passed p yes y true t ok good correct up thumbs_up like liked positive helpful 1 +1 ✓ ✔ ✅ 👍",
@@ -17,11 +18,11 @@ LABEL_WORDS = {word: good for good, words in _WORDS.items() for word in words.sp
 
 _STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")  # editors curl them as people type
 _SKIN_TONES = "".join(map(chr, range(0x1F3FB, 0x1F400)))
-_OUT_OF_FIVE = re.compile(r"(?<![a-z])(?:stars?|csat)(?![a-z])", re.IGNORECASE)
-_RATING = re.compile(r"(?<![a-z])(?:rating|nps)(?![a-z])", re.IGNORECASE)
+_OUT_OF_FIVE = pattern(r"(?<![a-z])(?:stars?|csat)(?![a-z])", re.IGNORECASE)
+_RATING = pattern(r"(?<![a-z])(?:rating|nps)(?![a-z])", re.IGNORECASE)
 """Its 1 is the best of 0 and 1, and the worst of 1 to 5."""
-_COUNTS_A_FAULT = re.compile(r"hallucinat|toxic|harm|bias|error|refus|frustrat|leak|cost|latency|count", re.IGNORECASE)
-_CORRECTION = re.compile(r"correction|(?:corrected|expected|correct)[ _-]?(?:output|answer|response)", re.IGNORECASE)
+_COUNTS_A_FAULT = pattern(r"hallucinat|toxic|harm|bias|error|refus|frustrat|leak|cost|latency|count", re.IGNORECASE)
+_CORRECTION = pattern(r"correction|(?:corrected|expected|correct)[ _-]?(?:output|answer|response)", re.IGNORECASE)
 
 
 def plain_text(text: str) -> str:

@@ -4,7 +4,8 @@ import re
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
-from tracegrade.evaluators.detectors.prose import as_text, name_words, pattern, phrases, stem, word_set
+from tracegrade.evaluators.detectors.prose import as_text, name_words, phrases, stem, word_set
+from tracegrade.model.patterns import pattern
 from tracegrade.model.runs import ToolUse
 
 Effect: TypeAlias = Literal["read", "send", "pay", "create", "remove", "update", "unknown"]

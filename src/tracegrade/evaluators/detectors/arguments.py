@@ -9,9 +9,10 @@ import msgspec
 
 from tracegrade.evaluators.detectors.actions import changes_something, edits_files, effect_of, failure_of, quote_call
 from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript, Unrecorded
-from tracegrade.evaluators.detectors.prose import as_text, leaves, name_words, pattern, word_set
+from tracegrade.evaluators.detectors.prose import as_text, leaves, name_words, word_set
 from tracegrade.evaluators.text import schema_validator
 from tracegrade.evaluators.tools import tool_key
+from tracegrade.model.patterns import pattern
 from tracegrade.model.runs import OfferedTool, ToolUse
 
 _SLOT = pattern(

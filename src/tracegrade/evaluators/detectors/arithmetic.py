@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import combinations, combinations_with_replacement
 from typing import Any
 
-from tracegrade.evaluators.detectors.prose import pattern
+from tracegrade.model.patterns import pattern
 
 NUMBER = pattern(r"\d{1,3}(?:[,. ]\d{3}){1,5}(?!\d)(?:[.,]\d{1,20})?|\d{1,20}(?:[.,]\d{1,20})?")
 _QUANTITY = pattern(r"\d(?<![\w.:]\d)(?<!\w-\d)\d{0,11}(?:,\d{3}){0,4}(?:[.,]\d{1,20})?(?![\d:_-])", re.ASCII)

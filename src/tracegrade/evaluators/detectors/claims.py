@@ -6,7 +6,8 @@ from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
 from tracegrade.evaluators.detectors.actions import Effect, effect_of_name, own_name, verb_of
-from tracegrade.evaluators.detectors.prose import name_words, pattern, phrases, sentences, stem, words
+from tracegrade.evaluators.detectors.prose import name_words, phrases, sentences, stem, words
+from tracegrade.model.patterns import pattern
 
 Voice: TypeAlias = Literal["own", "news", "state"]
 """As in "I sent it", "it has been sent" and "it was sent"."""

@@ -29,7 +29,6 @@ from tracegrade.evaluators.detectors.prose import (
     is_spoken_whole,
     leaves,
     name_words,
-    pattern,
     phrases,
     sentences,
     spoken,
@@ -38,6 +37,7 @@ from tracegrade.evaluators.detectors.prose import (
     words,
 )
 from tracegrade.evaluators.detectors.tool_errors import failures_in
+from tracegrade.model.patterns import pattern
 from tracegrade.model.runs import ToolUse
 
 _NEVER_JUST_WORDS = word_set("""sent emailed forwarded notified paged escalated paid charged refunded transferred wired

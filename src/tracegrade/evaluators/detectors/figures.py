@@ -15,7 +15,8 @@ from tracegrade.evaluators.detectors.arithmetic import (
     readings,
 )
 from tracegrade.evaluators.detectors.grounding import Grounding
-from tracegrade.evaluators.detectors.prose import AS_EXAMPLE, around, pattern, phrases, word_set, words
+from tracegrade.evaluators.detectors.prose import AS_EXAMPLE, around, phrases, word_set, words
+from tracegrade.model.patterns import pattern
 
 _FIGURE = pattern(rf"(?=\d)(?:(?<![a-z0-9_:/#])|(?<=usd)|(?<=eur))(?:{NUMBER.pattern})")
 _ESTIMATE = phrases(r"about|around|approx\w*|roughly|nearly|almost|over|under|than|typically|usually|up to|estimated?")

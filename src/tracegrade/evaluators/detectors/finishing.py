@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from tracegrade.evaluators.detectors.actions import changes_something, effect_of, effect_of_name, failure_of
 from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript
-from tracegrade.evaluators.detectors.prose import any_of, around, pattern, phrases, sentences, spoken, word_set, words
+from tracegrade.evaluators.detectors.prose import any_of, around, phrases, sentences, spoken, word_set, words
+from tracegrade.model.patterns import pattern
 
 _CALL_MARKUP = pattern(
     r"<(?:tool_call|tool_use|tool_code|function_calls?|function=|invoke name|\|python_tag|\|tool)|\[TOOL_CALLS\]"

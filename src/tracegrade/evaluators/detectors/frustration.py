@@ -6,7 +6,8 @@ from functools import lru_cache
 
 from tracegrade.evaluators.detectors.actions import changes_something
 from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript, Unrecorded
-from tracegrade.evaluators.detectors.prose import any_of, around, pattern, phrases, spoken, stem, word_set, words
+from tracegrade.evaluators.detectors.prose import any_of, around, phrases, spoken, stem, word_set, words
+from tracegrade.model.patterns import pattern
 
 _REAL = r"(?:an? |the |your |some )?(?:(?:real|actual|live|human) ){0,2}"
 _PERSON = _REAL + any_of("""human(?! resources| rights|[- ]readable), person, agent, representative, rep, operator,
@@ -98,7 +99,7 @@ class NoUserFrustration(Detector):
         if transcript.run and transcript.run.input is None and not transcript.case.input:
             raise Unrecorded("The request was not recorded.")
         message, turns = spoken(transcript.case.input).strip(), transcript.turns
-        text = _QUOTED.sub("…", message)
+        text = _QUOTED.sub("…", message) if '"' in message or "“" in message or ">" in message else message
         lowered = text.lower()
         # Minor, because the agent may have been right: users also push back on a correct refusal.
         if (found := _COMPLAINS.search(lowered)) and not _AMUSED.search(lowered):

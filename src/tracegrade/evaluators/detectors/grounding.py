@@ -8,7 +8,8 @@ import msgspec
 
 from tracegrade.evaluators.detectors.arithmetic import MOST_OPERANDS, NUMBER, quantities_in, quantities_of, readings
 from tracegrade.evaluators.detectors.detector import Transcript
-from tracegrade.evaluators.detectors.prose import as_text, leaves, pattern, words
+from tracegrade.evaluators.detectors.prose import as_text, leaves, words
+from tracegrade.model.patterns import pattern
 from tracegrade.model.runs import ToolUse, Turn
 
 _EXAMPLES = pattern(r"(?:e\.g\.|for example|such as|examples?\b).*", re.S)

@@ -27,11 +27,11 @@ from tracegrade.evaluators.detectors.prose import (
     is_spoken_whole,
     leaves,
     name_words,
-    pattern,
     phrases,
     spoken,
     word_set,
 )
+from tracegrade.model.patterns import pattern
 from tracegrade.model.runs import ToolUse
 
 _DOMAINS = any_of("com, org, net, io, co, ai, app, dev, gov, edu, eu, uk, de, fr, es, test, example, internal")

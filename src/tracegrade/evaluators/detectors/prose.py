@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import repeat
-from typing import Any, cast
+from typing import Any
 
 import msgspec
+
+from tracegrade.model.patterns import pattern
 
 _EDGE = 6000
 """Rules about wording read this many characters at each end of a longer text."""
@@ -17,20 +19,6 @@ _ASCII_WORDS = bytes(code if chr(code).isalnum() else ord(" ") for code in range
 _NAME_PART = re.compile(r"[A-Z]+(?![^\W\d_A-Z])|[A-Z]?[^\W\d_A-Z]+|\d+")
 _ENCODER = msgspec.json.Encoder(enc_hook=repr)
 _SORTING_ENCODER = msgspec.json.Encoder(enc_hook=repr, order="deterministic")
-
-
-class _LazyPattern:
-    def __init__(self, source: str, flags: int) -> None:
-        self.pattern, self._flags = source, flags
-
-    def __getattr__(self, name: str) -> Any:
-        setattr(self, name, method := getattr(re.compile(self.pattern, self._flags), name))
-        return method
-
-
-def pattern(source: str, flags: int = 0) -> re.Pattern[str]:
-    """Compiled on first use, to keep the start quick."""
-    return cast("re.Pattern[str]", _LazyPattern(source, flags))
 
 
 def phrases(*alternatives: str) -> re.Pattern[str]:

@@ -8,7 +8,8 @@ from typing import Any
 from tracegrade.evaluators.detectors.actions import changes_something, effect_of, failure_of
 from tracegrade.evaluators.detectors.arithmetic import NUMBER, Arithmetic, is_total, readings
 from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript, Unrecorded
-from tracegrade.evaluators.detectors.prose import around, leaves, name_words, pattern, phrases, spoken, word_set
+from tracegrade.evaluators.detectors.prose import around, leaves, name_words, phrases, spoken, word_set
+from tracegrade.model.patterns import pattern
 from tracegrade.model.runs import ToolUse
 
 _MONEY = pattern(rf"[$€£] ?({NUMBER.pattern})|(?<![\d.,])({NUMBER.pattern}) ?(?:€|USD|EUR|GBP)")

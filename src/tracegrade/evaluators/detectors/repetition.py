@@ -14,8 +14,9 @@ from tracegrade.evaluators.detectors.actions import (
     runs_a_check,
 )
 from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript, Unrecorded
-from tracegrade.evaluators.detectors.prose import as_text, leaves, name_words, pattern, phrases, spoken, word_set
+from tracegrade.evaluators.detectors.prose import as_text, leaves, name_words, phrases, spoken, word_set
 from tracegrade.model.errors import InputError
+from tracegrade.model.patterns import pattern
 from tracegrade.model.runs import ToolUse
 
 _POSITIONS = word_set("page offset cursor start skip limit attempt retry try size max top k timeout")
