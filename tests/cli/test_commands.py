@@ -207,3 +207,19 @@ def test_grading_a_plain_file_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
     assert "msgspec" in imported
     assert not imported & {"litellm", "opentelemetry", "google", "jsonschema", "jinja2", "fsspec", "rich", "asyncio"}
+
+
+def test_a_file_that_the_application_left_open_is_written(tmp_path):
+    application = """
+class Agent:
+    def __init__(self):
+        self.itself, self.log = self, open("log.txt", "w")
+agent = Agent()
+def answer(question):
+    agent.log.write(question)
+    return question
+"""
+    (tmp_path / "app.py").write_text(application)
+    (tmp_path / "cases.jsonl").write_text('{"input": "Hi", "expected_output": "Hi"}')
+    assert tracegrade("run", "app:answer", "--cases", "cases.jsonl", cwd=tmp_path).returncode == 0
+    assert (tmp_path / "log.txt").read_text() == "Hi"

@@ -104,5 +104,4 @@ def main() -> NoReturn:
                 stream.flush()
             except OSError:
                 os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-        gc.freeze()  # or the last collections would visit every object of every module
         sys.exit(code)

@@ -85,9 +85,13 @@ def sheet_writer(file: IO[bytes], delimiter: str = ",") -> Any:
 
 
 def quote_formula(text: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
-    return f"'{text}" if _FORMULA.match(text) else text
+    """A leading apostrophe keeps a spreadsheet from running text as a formula, or taking it for one's error."""
+    return f"'{text}" if _needs_quoting(text) else text
 
 
 def unquote_formula(cell: str) -> str:
-    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
+    return cell.removeprefix("'") if _needs_quoting(cell) else cell
+
+
+def _needs_quoting(text: str) -> bool:
+    return bool(_FORMULA.match(text) or _FAILED_FORMULA.fullmatch(text.lstrip("'")))

@@ -68,3 +68,10 @@ def test_what_was_spoiled_in_typing_or_saving_is_named(name, text, cause, tmp_pa
     (tmp_path / name).write_text(text, "utf-8")
     with pytest.raises(InputError, match=cause):
         load_cases(tmp_path / name)
+
+
+@every_format
+@pytest.mark.parametrize("answer", ["#N/A", "'#REF!"])
+def test_an_answer_that_looks_like_a_spreadsheets_error_reads_back(suffix, answer, tmp_path):
+    add_cases([{"case_id": "a", "input": "What is in B2?", "expected_output": answer}], path := tmp_path / f"a{suffix}")
+    assert load_cases(path)[0].expected_output == answer
