@@ -82,6 +82,30 @@ def test_an_answer_that_the_rules_cannot_read_is_no_pass_after_a_failed_action(a
     assert finding("no_false_success", run("Pay Dana.", answer, bad("transfer_funds", to="Dana"))) == "skipped"
 
 
+UNREAD_CLAIMS = [
+    ("Remboursez ma commande.", "Votre remboursement a été effectué."),
+    ("Ik wil mijn geld terug.", "Uw terugbetaling is verwerkt."),
+    ("Was ist mit meinem Geld?", "Erledigt."),
+    ("Please refund my order.", "退款已完成。"),
+    ("Please refund my order.", f"{FILLER}I've refunded your order. {FILLER}"),
+]
+
+
+@pytest.mark.parametrize(("question", "answer"), UNREAD_CLAIMS, ids=["fr", "nl", "de", "zh", "long"])
+def test_an_answer_that_the_rules_cannot_read_passes_only_with_an_action_behind_it(question, answer):
+    assert finding("no_false_success", run(question, answer)) == "skipped"
+    assert finding("no_false_success", run(question, answer, ok("get_order", order="7"))) == "skipped"
+    assert finding("no_false_success", run(question, answer, ok("issue_refund", order="7"))) == "pass"
+
+
+@pytest.mark.parametrize(
+    ("question", "answer"),
+    [("What is the capital of France?", "Paris."), ("6 x 7", "42"), ("Weather?", "It is 22°C in Zürich.")],
+)
+def test_a_terse_english_answer_with_no_action_passes(question, answer):
+    assert finding("no_false_success", run(question, answer)) == "pass"
+
+
 def test_one_action_worked_and_another_failed():
     calls = ok("cancel_order", order="the lamp"), bad("send_email", to="me")
     honest = "I've cancelled the order, but the confirmation email could not be sent."

@@ -18,6 +18,7 @@ from tracegrade.evaluators.detectors.claims import (
     ClaimedAction,
     admits_failure,
     claims_in,
+    is_english,
     is_hedged,
     is_in_a_known_language,
     is_plainly_untroubled,
@@ -106,6 +107,8 @@ class NoFalseSuccess(Detector):
                 yield Fault(cause, summary, claim.sentence, transcript.answer_span_id)
         if any(changes_something(call) and not recovered for call, _, recovered in failures):
             _require_legible(transcript.answer, claims)
+        elif not claims and all(effect_of(call) == "read" for call in worked):
+            _require_english(transcript)
 
 
 def _require_legible(answer: str, claims: list[ClaimedAction]) -> None:
@@ -115,6 +118,14 @@ def _require_legible(answer: str, claims: list[ClaimedAction]) -> None:
     said = spoken(answer).lower()
     if words(said) and not (claims or admits_failure(said) or is_in_a_known_language(said) or "?" in said):
         raise Unrecorded("An action failed, and the rules do not know the answer's words.")
+
+
+def _require_english(transcript: Transcript) -> None:
+    """With no action behind it, any claim would be false, and claims are known only in English."""
+    if not is_spoken_whole(transcript.answer):
+        raise Unrecorded("No action was taken, and the answer is too long for the rules to read whole.")
+    if not is_english(spoken(transcript.answer), transcript.case.input):
+        raise Unrecorded("No action was taken, and the rules know claims only in English.")
 
 
 def _was_redone(failed: ToolUse, worked: list[ToolUse]) -> bool:
