@@ -45,6 +45,18 @@ def test_it_may_come_before_or_after_its_trace_and_counts_once(tmp_path):
         server.wait_for("feedback_total", 1, name="verdict")
 
 
+def test_a_1_is_not_good_once_its_name_has_had_a_greater_score(tmp_path):
+    with Server(tmp_path, config="evaluators: [no_bad_feedback]") as server:
+        tell(server, thumbs(1, name="helpfulness", score=4))
+        tell(server, thumbs(2, name="helpfulness", score=1))
+        tell(server, thumbs(3, score=1))
+        server.send(*agent_runs([1, 2, 3]))
+        server.wait_for("runs_total", 3)
+        outcomes = "SELECT outcome FROM results JOIN runs USING (run_id) WHERE decides ORDER BY trace_id"
+        assert select(server.data, outcomes) == [("skipped",), ("skipped",), ("pass",)]
+        assert select(server.data, "SELECT count(*) FROM annotations") == [(3,)]
+
+
 def test_bad_feedback_is_refused_whole_with_its_cause(tmp_path):
     with Server(tmp_path, env={"TRACEGRADE_SERVER_TOKEN": "secret"}) as server:
         for body, cause in [

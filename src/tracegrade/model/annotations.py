@@ -51,16 +51,15 @@ def annotation_record(annotation: Annotation, trace_id: str, span_id: str = "", 
 def mark_unknown_scales(records: list[Record], wide_scales: set[str]) -> None:
     """A score of 1 is the best from 0 to 1, and the worst from 1 to 5. A greater one of that name shows the doubt.
 
-    `wide_scales` gathers such names over the batches of one file.
+    `wide_scales` has the names that showed it before, and gains those that do here.
     """
-    events = (record.event for record in records if type(record) is LogRecord)
-    scored = [
-        it.attributes for it in events if it.name == EVALUATION_EVENT and type(it.attributes.get(_SCORE)) is float
-    ]
-    wide_scales.update(str(given.get(_NAME)) for given in scored if given[_SCORE] > 1)
-    for given in scored if wide_scales else ():
-        if 0.5 <= given[_SCORE] <= 1 and str(given.get(_NAME)) in wide_scales:
-            given.setdefault(_TEXTS["label"], "unknown scale")
+    logs = [record for record in records if type(record) is LogRecord and record.event.name == EVALUATION_EVENT]
+    given = [(log.event.attributes, annotation_in(log.event)) for log in logs]
+    scored = [(attributes, said.name, said.score) for attributes, said in given if said and said.score]
+    wide_scales.update(name for _, name, score in scored if score > 1)
+    for attributes, name, score in scored:
+        if 0.5 <= score <= 1 and name in wide_scales:
+            attributes.setdefault(_TEXTS["label"], "unknown scale")
 
 
 def annotation_in(event: Event) -> Annotation | None:

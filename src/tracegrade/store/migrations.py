@@ -62,6 +62,7 @@ MIGRATIONS: dict[str, Callable[[Connection], bool]] = {
     "spans": _script(schema.SPANS),
     "runs": _script(schema.RUNS),
     "hosted tools": _script(schema.HOSTED_TOOLS),
+    "wide scales": _script(schema.WIDE_SCALES),
     "results as runs": _convert_results,
 }
 """In order. Each is a step that says whether it has finished, and is otherwise called again.

@@ -204,3 +204,7 @@ SELECT run AS run_id, position, provider, model, request_model, input_tokens, ou
     latency_ms
 FROM run_llm_calls;
 """
+
+WIDE_SCALES = """
+CREATE INDEX feedback_above_one ON feedback (name) WHERE score > 1;
+"""
