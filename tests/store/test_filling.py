@@ -118,6 +118,17 @@ def test_regrading_applies_a_new_config_and_keeps_ids_and_labels(tmp_path):
     assert "not a data folder" in refused("regrade", tmp_path)
 
 
+def test_a_trace_that_cannot_be_graded_costs_only_itself(tmp_path):
+    data = fill(tmp_path, agent_runs(range(1, 41)), config="{}")
+    with writing(data) as db:
+        db.execute("UPDATE chunks SET data = x'00' WHERE trace = 7")
+    (regrading := storing(PRICES)).regrade(data)
+    [problem] = regrading.losses.sentences()
+    assert f"trace {7:032x}" in problem
+    assert select(data, "SELECT trace_id FROM runs WHERE cost_usd IS NULL") == [(f"{7:032x}",)]
+    assert select(data, "SELECT count(*) FROM runs") == [(40,)]
+
+
 def test_a_label_shows_at_once_counts_once_and_keeps_its_run(tmp_path):
     data = fill(tmp_path, agent_runs([1, 2]))
     for label in ("good", "good", "bad", "good"):

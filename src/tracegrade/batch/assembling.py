@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import msgspec
@@ -87,7 +87,7 @@ def assemble(
                 for (trace_id, group), trace in zip(some, read, strict=True)
                 if _goes_on(trace, trace_id, group, counts, waiting, stray_tools)
             ]
-        runs = Trace.runs_of_all(traces)
+        runs = list(chain.from_iterable(Trace.runs_of_each(traces)))
         counts.runs += len(runs)
         counts.unselected_runs += sum(len(trace.scopes) for trace in traces) - len(runs)
         return runs
@@ -150,7 +150,7 @@ def _held_in(files: list[Path]) -> Iterator[_Held]:
 
 
 def _join(key: str, records: list[Record], settings: ImportSettings) -> Trace:
-    trace = Trace.join(_by_trace(records), settings)
+    trace = Trace.join(Trace.read_all(_by_trace(records), settings))
     return trace.as_failed_request(guessed=key.startswith(_GUESSED)) if key.startswith((_FAILED, _GUESSED)) else trace
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
 from sqlite3 import Connection, OperationalError
 from time import monotonic
@@ -21,7 +22,7 @@ from tracegrade.importing.failures import Routes
 from tracegrade.model.results import EvalResult, Trial
 from tracegrade.model.runs import AgentRun
 from tracegrade.model.selection import Selection
-from tracegrade.model.spans import KIND_CONSUMER, KIND_SERVER, Record
+from tracegrade.model.spans import KIND_CONSUMER, KIND_SERVER
 from tracegrade.pricing import PriceList
 from tracegrade.report.summary import standing
 from tracegrade.sources.store import STORE_FILE, open_for_reading, transaction
@@ -52,18 +53,25 @@ class Rules:
     time_limits: TimeLimits = field(default_factory=TimeLimits)
 
 
+class Checking(Struct):
+    """A run on its way through the detectors and the checks."""
+
+    stored: StoredRun
+    earlier: StoredRun | None
+    for_checks: Execution
+    for_detectors: Execution
+
+
 class _Settling(Struct):
     """A claim on its way to being settled."""
 
     claim: Claim
     settlement: Settlement
-    records: list[list[Record]] = []
-    """Of each of its traces."""
-    trace: Trace | None = None
-    """None once it is known to wait for others."""
     runs: list[tuple[AgentRun, StoredRun | None]] = []
     """Each with what was stored of it before."""
     graded: list[StoredRun] = []
+    checking: list[Checking] = []
+    """Those of `graded` whose results are still to be filled in."""
 
 
 @dataclass
@@ -84,13 +92,15 @@ class ClaimGrading:
             if claims and claims[0].kind == "judging":
                 return self._judge(db, claims)
             self.prepare(remote=False)
+            batch = [_Settling(claim, Settlement()) for claim in claims]
             with transaction(db, "DEFERRED"):
-                batch = self._import(db, claims)
+                _step(partial(self._import, db, known_routes(db)), batch)
             replaced = {trace for each in batch if each.runs for trace in each.claim.traces}
             turns = EarlierTurns(db, (run for each in batch for run, _ in each.runs), replaced)
+            _step(partial(self._detect, turns), batch)
             end = monotonic() + _TURN_S
             for done, each in enumerate(batch, 1):
-                _step(partial(self._check_runs, turns), [each])
+                _step(self._check_runs, [each])
                 if monotonic() > end:
                     del batch[done:]
                     break
@@ -109,41 +119,50 @@ class ClaimGrading:
         for evaluator in self.rules.evaluators:
             evaluator.share_among(processes)
 
-    def _import(self, db: Connection, claims: list[Claim]) -> list[_Settling]:
-        """Step by step for several claims, which keeps each step's code in the processor's cache."""
-        batch, routes = [_Settling(claim, Settlement()) for claim in claims], known_routes(db)
-        steps = partial(_load, db), self._read, partial(_place, db, routes), self._make_runs, partial(_pair, db)
-        for start in range(0, len(batch), AT_ONCE):
-            for step in steps:
-                _step(step, batch[start : start + AT_ONCE])
-        return batch
+    def _import(self, db: Connection, routes: Routes, some: list[_Settling]) -> None:
+        records = [list(stored_records(db, trace)) for each in some for trace in each.claim.traces]
+        read, placed = iter(Trace.read_all(records, self.rules.importing)), []
+        for each in some:
+            trace = Trace.join(islice(read, len(each.claim.traces)))
+            if self.selecting and min(each.claim.traces) > self.selecting[1]:
+                trace.settings = replace(trace.settings, selection=self.selecting[0])
+            if alone := _placed(db, routes, trace, each):
+                placed.append((each, alone))
+        for (each, trace), runs in zip(placed, Trace.runs_of_each([trace for _, trace in placed]), strict=True):
+            self._note_runs(each, trace, runs)
+            each.runs = _paired(db, each.claim, runs)
 
-    def _read(self, each: _Settling) -> None:
-        settings = self.rules.importing
-        if self.selecting and min(each.claim.traces) > self.selecting[1]:
-            settings = replace(settings, selection=self.selecting[0])
-        each.trace, each.records = Trace.join(each.records, settings), []
-
-    def _make_runs(self, each: _Settling) -> None:
-        claim, settlement, trace, each.trace = each.claim, each.settlement, each.trace, None
-        if trace is None:
-            return
-        runs = trace.runs()
+    def _note_runs(self, each: _Settling, trace: Trace, runs: list[AgentRun]) -> None:
+        claim, settlement = each.claim, each.settlement
         for run in runs:
             self.rules.prices.price_run(run)
         has_ended = all(run.all_calls_seen for run in runs) and (claim.kind == "group" or _has_top(trace))
-        settlement.runs, each.runs = [], [(run, None) for run in runs]
+        settlement.runs = []
         settlement.may_change = bool(runs) and (claim.is_growing or (claim.may_go_on and not has_ended))
         if len(runs) == len(trace.scopes) and (self.rules.golden or _NO_CASES).keep_unmatched:
             settlement.imported_with = self._import_digest
 
-    def _check_runs(self, turns: EarlierTurns, each: _Settling) -> None:
-        graded = (self.check(run, earlier, each.settlement.may_change, turns) for run, earlier in each.runs)
-        each.graded = list(filter(None, graded))
+    def _detect(self, turns: EarlierTurns, some: list[_Settling]) -> None:
+        for each in some:
+            each.graded, each.checking = [], []
+            for run, earlier in each.runs:
+                if known := self.already_graded(run):
+                    each.graded.append(known)
+                elif checking := self._begin(run, earlier, each.settlement.may_change, turns):
+                    each.graded.append(checking.stored)
+                    each.checking.append(checking)
+        if self._detectors:
+            begun = [checking for each in some for checking in each.checking]
+            for checking, trial in zip(begun, self._detectors.grade_all(it.for_detectors for it in begun), strict=True):
+                checking.stored.detections = trial.results
 
-    def check(
+    def already_graded(self, run: AgentRun) -> StoredRun | None:
+        """For a subclass: what to store of a run in place of grading it."""
+        return None
+
+    def _begin(
         self, run: AgentRun, earlier: StoredRun | None, may_change: bool, turns: EarlierTurns
-    ) -> StoredRun | None:
+    ) -> Checking | None:
         golden = self.rules.golden or _NO_CASES
         match = golden.match(run) if golden.cases else None
         if match is None and not golden.keep_unmatched:
@@ -155,14 +174,20 @@ class ClaimGrading:
             stored.id, stored.counted = earlier.id, earlier.counted
         in_conversation = _with_history(run, before)
         execution = stored.execution(in_conversation if self._needs_history else run)
+        seen = execution if execution.case.run is in_conversation else Execution.of_run(in_conversation)
+        return Checking(stored, earlier, execution, seen)
+
+    def _check_runs(self, some: list[_Settling]) -> None:
+        for each in some:
+            for checking in each.checking:
+                self.check(checking)
+
+    def check(self, checking: Checking) -> None:
+        stored, earlier, execution = checking.stored, checking.earlier, checking.for_checks
         fresh = self._checks.grade(execution).results if self._checks else []
-        if self._detectors:
-            seen = execution if execution.case.run is in_conversation else Execution.of_run(in_conversation)
-            stored.detections = self._detectors.grade(seen).results
         verdicts = self._verdicts(stored, earlier, has_checks=bool(fresh))
         stored.awaits_judges = verdicts is None
         self._conclude(stored, earlier, execution, fresh + (verdicts or []), fresh)
-        return stored
 
     def _verdicts(self, stored: StoredRun, earlier: StoredRun | None, *, has_checks: bool) -> list[EvalResult] | None:
         """The judges' results as far as they are known without asking. None if they are to be asked."""
@@ -238,43 +263,43 @@ class ClaimGrading:
         return import_digest(self.rules.importing)
 
 
-def _step(step: Callable[[_Settling], None], batch: list[_Settling]) -> None:
-    """However odd a trace is, it costs only itself."""
-    for each in batch:
-        settlement = each.settlement
+def _step(step: Callable[[list[_Settling]], None], batch: list[_Settling], size: int = AT_ONCE) -> None:
+    """Several claims at a time. When that fails each is tried alone, so that an odd trace costs only itself."""
+    sound = [each for each in batch if not each.settlement.failure]
+    for start in range(0, len(sound), size):
         try:
-            if not settlement.failure:
-                step(each)
+            step(some := sound[start : start + size])
         except (OperationalError, OSError):
             raise
         except Exception as error:
-            settlement.runs, settlement.imported_with, settlement.failure = None, None, describe(error)
-            each.runs = []
+            if len(some) > 1:
+                _step(step, some, 1)
+            else:
+                settlement, some[0].runs = some[0].settlement, []
+                settlement.runs, settlement.imported_with, settlement.failure = None, None, describe(error)
 
 
-def _load(db: Connection, each: _Settling) -> None:
-    each.records = [list(stored_records(db, trace)) for trace in each.claim.traces]
+def _placed(db: Connection, routes: Routes, trace: Trace, each: _Settling) -> Trace | None:
+    """None when it waits for others."""
+    if each.claim.kind != "trace":
+        return trace
+    trace, fragment = _alone(trace, routes, each.settlement), each.settlement.fragment
+    return None if fragment and (fragment.until_ns is None or has_strays(db, *each.claim.traces)) else trace
 
 
-def _place(db: Connection, routes: Routes, each: _Settling) -> None:
-    if each.trace and each.claim.kind == "trace":
-        each.trace = _alone(each.trace, routes, each.settlement)
-        if (fragment := each.settlement.fragment) and (fragment.until_ns is None or has_strays(db, *each.claim.traces)):
-            each.trace = None
-
-
-def _pair(db: Connection, each: _Settling) -> None:
+def _paired(db: Connection, claim: Claim, runs: list[AgentRun]) -> list[tuple[AgentRun, StoredRun | None]]:
     """A late root changes a run's span, so those that are left pair up in order."""
-    if each.runs and (earlier := runs_of_traces(db, each.claim.traces)):
-        by_span = {(stored.run.trace_id, stored.run.span_id): stored for stored in earlier}
-        same = [(run, by_span.pop((run.trace_id, run.span_id), None)) for run, _ in each.runs]
-        others = iter(by_span.values())
-        each.runs = [(run, match or next(others, None)) for run, match in same]
+    earlier = runs_of_traces(db, claim.traces) if runs else ()
+    by_span = {(stored.run.trace_id, stored.run.span_id): stored for stored in earlier}
+    same = [(run, by_span.pop((run.trace_id, run.span_id), None)) for run in runs]
+    others = iter(by_span.values())
+    return [(run, match or next(others, None)) for run, match in same]
 
 
-def _make_rows(each: _Settling) -> None:
-    if each.settlement.runs is not None:
-        each.settlement.runs = list(map(rows_of, each.graded))
+def _make_rows(some: list[_Settling]) -> None:
+    for each in some:
+        if each.settlement.runs is not None:
+            each.settlement.runs = list(map(rows_of, each.graded))
 
 
 def _alone(trace: Trace, routes: Routes, settlement: Settlement) -> Trace:

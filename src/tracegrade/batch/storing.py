@@ -28,7 +28,6 @@ from tracegrade.store import Store, StoredRun
 from tracegrade.store.backlog import Backlog, Claim, Settlement
 from tracegrade.store.database import owning, up_to_date
 from tracegrade.store.inbox import MAX_TRACE_BYTES, MAX_TRACE_RECORDS, Consignment, Inbox, consignment_of
-from tracegrade.store.turns import EarlierTurns
 from tracegrade.store.upkeep import delete_trace
 from tracegrade.store.writer import RunWriter
 
@@ -54,13 +53,11 @@ class _Excerpting(ClaimGrading):
         with Store(self.origin) as self._store:
             return super().settle(claims)
 
-    def check(
-        self, run: AgentRun, earlier: StoredRun | None, may_change: bool, turns: EarlierTurns
-    ) -> StoredRun | None:
+    def already_graded(self, run: AgentRun) -> StoredRun | None:
         for stored in self._store.trace(run.trace_id):
             if stored.run.span_id == run.span_id:
                 return structs.replace(stored, awaits_judges=False, earlier_runs=MAX_EARLIER_RUNS)
-        return super().check(run, earlier, may_change, turns)
+        return None
 
 
 @dataclass

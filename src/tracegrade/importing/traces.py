@@ -1,6 +1,7 @@
 """The records of a trace to its runs: the one path that files, the receiver and the tracer all take."""
 
 from collections.abc import Collection, Iterable
+from itertools import chain
 from operator import attrgetter
 
 from msgspec import Struct
@@ -24,7 +25,7 @@ from tracegrade.model.runs import AgentRun
 from tracegrade.model.spans import Record
 
 _DEFAULTS = ImportSettings()
-_end_of = attrgetter("op.span.end_ns")
+_end_of, _run_of = attrgetter("op.span.end_ns"), attrgetter("run")
 
 
 class Trace(Struct):
@@ -49,10 +50,10 @@ class Trace(Struct):
                 add_annotations(trace.scopes, trace.tree.feedback)
         return read
 
-    @classmethod
-    def join(cls, members: Iterable[Iterable[Record]], settings: ImportSettings = _DEFAULTS) -> "Trace":
+    @staticmethod
+    def join(members: Iterable["Trace"]) -> "Trace":
         """The traces that `join_fragments` grouped, in its order."""
-        first, *others = (cls.read(records, settings) for records in members)
+        first, *others = members
         rest = [scope for trace in others for scope in trace.scopes]
         if rest and first.fragment():
             first.scopes = [find_side_calls(_joined([*first.scopes, *rest]))]
@@ -101,12 +102,12 @@ class Trace(Struct):
 
     def runs(self) -> list[AgentRun]:
         """The runs that the settings select, not yet priced. Call it once."""
-        return self.runs_of_all([self])
+        return self.runs_of_each([self])[0]
 
     @staticmethod
-    def runs_of_all(traces: list["Trace"]) -> list[AgentRun]:
-        drafts = [draft for trace in traces for scope in trace.scopes if (draft := _draft_of(scope, trace.settings))]
-        fill_runs(drafts)
+    def runs_of_each(traces: list["Trace"]) -> list[list[AgentRun]]:
+        by_trace = [[it for scope in trace.scopes if (it := _draft_of(scope, trace.settings))] for trace in traces]
+        fill_runs(drafts := list(chain.from_iterable(by_trace)))
         for draft in drafts:
             add_attributes(draft.run, draft.scope)
             if draft.run.gaps:
@@ -114,7 +115,7 @@ class Trace(Struct):
         for trace in traces:
             for node in trace.tree.nodes:  # these make cycles, which would keep the spans until the next collection
                 node.top = node.last_child = None
-        return [draft.run for draft in drafts]
+        return [list(map(_run_of, its_drafts)) for its_drafts in by_trace]
 
 
 def _joined(scopes: list[Scope]) -> Scope:

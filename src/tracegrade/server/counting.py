@@ -7,14 +7,13 @@ from time import monotonic
 
 from msgspec import Struct, structs
 
-from tracegrade.batch.claims import ClaimGrading
+from tracegrade.batch.claims import Checking, ClaimGrading
 from tracegrade.evaluators import with_detectors
 from tracegrade.model.annotations import Annotation
 from tracegrade.model.results import EvalResult, Trial
 from tracegrade.model.runs import AgentRun
 from tracegrade.store.backlog import Claim, Settlement
 from tracegrade.store.stored_runs import Counted, StoredRun
-from tracegrade.store.turns import EarlierTurns
 from tracegrade.telemetry.evaluation.metrics import Measurements
 from tracegrade.telemetry.evaluation.signals import Disclosure, TrialSignals, trial_signals
 
@@ -43,16 +42,14 @@ class LiveGrading(ClaimGrading):
             faulthandler.cancel_dump_traceback_later()
         return self._takings
 
-    def check(
-        self, run: AgentRun, earlier: StoredRun | None, may_change: bool, turns: EarlierTurns
-    ) -> StoredRun | None:
+    def check(self, checking: Checking) -> None:
         """No time limit can stop a check that is stuck in native code, so then the process ends."""
         if monotonic() > self._watched_at + 1:
             local = (each for each in with_detectors(self.rules.evaluators) if not each.remote)
             limit_s = sum(self.rules.time_limits.seconds_for(each) or 0 for each in local)
             faulthandler.dump_traceback_later(limit_s + _SLACK_S, exit=True)
             self._watched_at = monotonic()
-        return super().check(run, earlier, may_change, turns)
+        super().check(checking)
 
     def observe(self, stored: StoredRun, earlier: StoredRun | None, trial: Trial, fresh: list[EvalResult]) -> None:
         measurements, run, was = self._takings.measurements, stored.run, stored.counted
