@@ -1,3 +1,4 @@
+import gc
 import gzip
 import json
 import tracemalloc
@@ -201,3 +202,14 @@ def test_half_a_surrogate_pair_anywhere_is_saved_as_text():
     suite = EvalSuite(half, half).add_evaluators(Contains([half]).named(half))
     report = EvalReport.from_dict(json.loads(suite.run_on_cases([(EvalCase("Hi"), half)], False).to_json()))
     assert report.suite_name == report.case_results[0].results[0].name == r"cut \ud83d"
+
+
+@pytest.mark.parametrize("was_on", [True, False])
+def test_a_load_that_fails_leaves_the_collector_as_it_was(was_on):
+    (gc.enable if was_on else gc.disable)()
+    try:
+        with pytest.raises(ValueError, match="Not a report"):
+            EvalReport.from_dict({})
+        assert gc.isenabled() == was_on
+    finally:
+        gc.enable()

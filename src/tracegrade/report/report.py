@@ -1,9 +1,11 @@
 """A whole report in memory."""
 
+import gc
 import io
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, field
 from typing import IO, Any
 
@@ -17,6 +19,18 @@ from tracegrade.report.format import Header, checked_copy, decode_case, encode_c
 from tracegrade.report.reading import open_report
 from tracegrade.report.statistics import wilson_interval
 from tracegrade.report.summary import Summary
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Loaded cases all stay alive, so walking them again and again doubles the time and frees nothing."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 @dataclass
@@ -41,6 +55,7 @@ class EvalReport:
         )
 
     @classmethod
+    @_collector_paused()
     def from_dict(cls, payload: dict[str, Any]) -> "EvalReport":
         """Check and load a v2 or v1 report. Raises ValueError, with the place of the fault."""
         if not isinstance(payload, dict) or not isinstance(payload.get("cases"), list):
@@ -50,6 +65,7 @@ class EvalReport:
         return cls.of(header, [decode_case(msgspec.json.encode(checked_copy(it, place)), place) for it, place in cases])
 
     @classmethod
+    @_collector_paused()
     def load(cls, path: str | os.PathLike[str]) -> "EvalReport":
         reader = open_report(path)
         results = list(reader)
