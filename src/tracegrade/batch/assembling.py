@@ -16,7 +16,7 @@ from tracegrade.model.runs import AgentRun
 from tracegrade.model.spans import Record
 from tracegrade.pricing import PriceList, RatesUsed
 
-AT_ONCE = 32
+AT_ONCE = 64
 """Taking several traces through each stage together keeps that stage's code in the processor's cache.
 Many more would push their own data out of it."""
 

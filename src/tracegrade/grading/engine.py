@@ -21,7 +21,7 @@ from tracegrade.model.errors import InputError
 from tracegrade.model.results import CaseResult, EvalResult, Trial
 
 _RUN_FAILED = "The run failed."
-_EXECUTIONS_AT_ONCE = 32
+_EXECUTIONS_AT_ONCE = 64
 """A check that goes through several in a row stays in the processor's cache. Users' checks get one at a time."""
 
 _Started: TypeAlias = EvalResult | Callable[[], EvalResult]
