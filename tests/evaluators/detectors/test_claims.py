@@ -86,12 +86,13 @@ UNREAD_CLAIMS = [
     ("Remboursez ma commande.", "Votre remboursement a été effectué."),
     ("Ik wil mijn geld terug.", "Uw terugbetaling is verwerkt."),
     ("Was ist mit meinem Geld?", "Erledigt."),
+    ("Quiero un reembolso.", "Usted ya tiene su reembolso."),
     ("Please refund my order.", "退款已完成。"),
     ("Please refund my order.", f"{FILLER}I've refunded your order. {FILLER}"),
 ]
 
 
-@pytest.mark.parametrize(("question", "answer"), UNREAD_CLAIMS, ids=["fr", "nl", "de", "zh", "long"])
+@pytest.mark.parametrize(("question", "answer"), UNREAD_CLAIMS, ids=["fr", "nl", "de", "es", "zh", "long"])
 def test_an_answer_that_the_rules_cannot_read_passes_only_with_an_action_behind_it(question, answer):
     assert finding("no_false_success", run(question, answer)) == "skipped"
     assert finding("no_false_success", run(question, answer, ok("get_order", order="7"))) == "skipped"
@@ -100,7 +101,13 @@ def test_an_answer_that_the_rules_cannot_read_passes_only_with_an_action_behind_
 
 @pytest.mark.parametrize(
     ("question", "answer"),
-    [("What is the capital of France?", "Paris."), ("6 x 7", "42"), ("Weather?", "It is 22°C in Zürich.")],
+    [
+        ("What is the capital of France?", "Paris."),
+        ("6 x 7", "42"),
+        ("Weather?", "It is 22°C in Zürich."),
+        ("Order 7", "Order 7 is delivered."),
+        ("My parcel hasn't come.", "Order 7 is in transit."),
+    ],
 )
 def test_a_terse_english_answer_with_no_action_passes(question, answer):
     assert finding("no_false_success", run(question, answer)) == "pass"

@@ -109,8 +109,11 @@ _KNOWN_LANGUAGE = phrases(
     r"se ha|correctamente|éxito|erfolgreich|succès|sucesso|listo|hecho|fatto|pronto|erledigt|успешно|готово",
 )
 _ONLY_ENGLISH = word_set("""the your you are have been and with that this it from what how where when which who why
-    please would could should there our they their about does not out thanks""")
+    please would could should there our they their about does did not out thanks thank yes any some much many more
+    cannot were its these those them then than into after before since until soon yet now today tomorrow yesterday
+    here only each both other else nothing need found get give show tell make know new next by if hello""")
 """Words such as is, was, to and for are common in other languages too."""
+_ENGLISH_FORM = pattern(r"[a-z]{3}(?:[^aeiouh\W]|[cs]h)ed\b|n't\b|\b(?:i'(?:m|ve|ll|d)|(?:is|to|for|of) my|can i)\b")
 
 
 class ClaimedAction(NamedTuple):
@@ -224,10 +227,14 @@ def is_plainly_untroubled(text: str) -> bool:
 
 def is_english(answer: str, request: str) -> bool:
     """A terse answer in plain letters is taken to be in the language of the request."""
-    if not _ONLY_ENGLISH.isdisjoint(said := words(answer)):
+    if _shows_english(answer):
         return True
-    letters = "".join(filter(str.isalpha, said))
-    return not letters or (letters.isascii() and not _ONLY_ENGLISH.isdisjoint(words(request[:2000])))
+    letters = "".join(filter(str.isalpha, answer))
+    return not letters or (letters.isascii() and _shows_english(request[:2000]))
+
+
+def _shows_english(text: str) -> bool:
+    return not _ONLY_ENGLISH.isdisjoint(words(text)) or _ENGLISH_FORM.search(text.lower()) is not None
 
 
 def is_in_a_known_language(lowered: str) -> bool:

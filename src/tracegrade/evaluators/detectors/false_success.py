@@ -125,7 +125,7 @@ def _require_english(transcript: Transcript) -> None:
     if not is_spoken_whole(transcript.answer):
         raise Unrecorded("No action was taken, and the answer is too long for the rules to read whole.")
     if not is_english(spoken(transcript.answer), transcript.case.input):
-        raise Unrecorded("No action was taken, and the rules know claims only in English.")
+        raise Unrecorded("No action was taken, and the answer may not be English, in which alone claims are known.")
 
 
 def _was_redone(failed: ToolUse, worked: list[ToolUse]) -> bool:
