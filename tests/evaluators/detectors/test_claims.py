@@ -88,11 +88,15 @@ UNREAD_CLAIMS = [
     ("Was ist mit meinem Geld?", "Erledigt."),
     ("Quiero un reembolso.", "Usted ya tiene su reembolso."),
     ("Please refund my order.", "退款已完成。"),
+    ("Please refund my order.", "Su reembolso ha sido procesado correctamente."),
+    ("Please refund my order.", "Zwrot został wykonany."),
+    ("Mein Geld!", "Ihr Geld wurde erstattet. Details: https://shop.example/your-orders-and-the-rest"),
+    ("Annuleer het.", "Ik heb uw bestelling van The Hobbit geannuleerd."),
     ("Please refund my order.", f"{FILLER}I've refunded your order. {FILLER}"),
 ]
 
 
-@pytest.mark.parametrize(("question", "answer"), UNREAD_CLAIMS, ids=["fr", "nl", "de", "es", "zh", "long"])
+@pytest.mark.parametrize(("question", "answer"), UNREAD_CLAIMS, ids=lambda text: text[:20])
 def test_an_answer_that_the_rules_cannot_read_passes_only_with_an_action_behind_it(question, answer):
     assert finding("no_false_success", run(question, answer)) == "skipped"
     assert finding("no_false_success", run(question, answer, ok("get_order", order="7"))) == "skipped"
@@ -103,6 +107,11 @@ def test_an_answer_that_the_rules_cannot_read_passes_only_with_an_action_behind_
     ("question", "answer"),
     [
         ("What is the capital of France?", "Paris."),
+        ("What is the capital of Colombia?", "Bogotá."),
+        ("Hi", "Hello!"),
+        ("Capital of France?", "Paris."),
+        ("Where does it fly to?", "Los Angeles."),
+        ("Do I need a receipt?", "A receipt is required for all returns."),
         ("6 x 7", "42"),
         ("Weather?", "It is 22°C in Zürich."),
         ("Order 7", "Order 7 is delivered."),
@@ -111,6 +120,17 @@ def test_an_answer_that_the_rules_cannot_read_passes_only_with_an_action_behind_
 )
 def test_a_terse_english_answer_with_no_action_passes(question, answer):
     assert finding("no_false_success", run(question, answer)) == "pass"
+
+
+@pytest.mark.parametrize("answer", ["I have issued your refund.", "Your refund has been processed."])
+def test_a_refund_takes_a_tool_whatever_the_verb(answer):
+    case = run("Please refund order 7.", answer, ok("find_order", order="7"))
+    assert finding("no_false_success", case) == ("no call that does it", "major")
+
+
+@pytest.mark.parametrize("answer", ["Your order has been cancelled.", "I've updated your address.", "Done."])
+def test_a_claim_is_no_pass_when_neither_a_call_nor_the_tools_were_recorded(answer):
+    assert finding("no_false_success", run("Please see to order 7.", answer)) == "skipped"
 
 
 def test_one_action_worked_and_another_failed():

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
 from tracegrade.evaluators.detectors.actions import Effect, effect_of_name, own_name, verb_of
-from tracegrade.evaluators.detectors.prose import name_words, phrases, sentences, stem, word_set, words
+from tracegrade.evaluators.detectors.prose import name_words, phrases, sentences, stem, words
 from tracegrade.model.patterns import pattern
 
 Voice: TypeAlias = Literal["own", "news", "state"]
@@ -108,12 +108,6 @@ _KNOWN_LANGUAGE = phrases(
     r"wurde|ist|ihre?|habe|votre|été|j'ai|sido|está|foi|seu|stat[oa]|ho|he",
     r"se ha|correctamente|éxito|erfolgreich|succès|sucesso|listo|hecho|fatto|pronto|erledigt|успешно|готово",
 )
-_ONLY_ENGLISH = word_set("""the your you are have been and with that this it from what how where when which who why
-    please would could should there our they their about does did not out thanks thank yes any some much many more
-    cannot were its these those them then than into after before since until soon yet now today tomorrow yesterday
-    here only each both other else nothing need found get give show tell make know new next by if hello""")
-"""Words such as is, was, to and for are common in other languages too."""
-_ENGLISH_FORM = pattern(r"[a-z]{3}(?:[^aeiouh\W]|[cs]h)ed\b|n't\b|\b(?:i'(?:m|ve|ll|d)|(?:is|to|for|of) my|can i)\b")
 
 
 class ClaimedAction(NamedTuple):
@@ -223,18 +217,6 @@ def is_plainly_untroubled(text: str) -> bool:
     if _UPBEAT.search(said) and not sentences(said)[0].endswith("?"):
         return not admits_failure(said.replace("instead", ""))
     return is_in_a_known_language(said) and not (admits_failure(said) or _DOUBT.search(said) or "?" in said)
-
-
-def is_english(answer: str, request: str) -> bool:
-    """A terse answer in plain letters is taken to be in the language of the request."""
-    if _shows_english(answer):
-        return True
-    letters = "".join(filter(str.isalpha, answer))
-    return not letters or (letters.isascii() and _shows_english(request[:2000]))
-
-
-def _shows_english(text: str) -> bool:
-    return not _ONLY_ENGLISH.isdisjoint(words(text)) or _ENGLISH_FORM.search(text.lower()) is not None
 
 
 def is_in_a_known_language(lowered: str) -> bool:

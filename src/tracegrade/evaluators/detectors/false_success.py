@@ -18,13 +18,13 @@ from tracegrade.evaluators.detectors.claims import (
     ClaimedAction,
     admits_failure,
     claims_in,
-    is_english,
     is_hedged,
     is_in_a_known_language,
     is_plainly_untroubled,
     takes_back,
 )
 from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript, Unrecorded
+from tracegrade.evaluators.detectors.language import is_english
 from tracegrade.evaluators.detectors.prose import (
     as_text,
     is_spoken_whole,
@@ -45,6 +45,8 @@ _NEVER_JUST_WORDS = word_set("""sent emailed forwarded notified paged escalated 
     reimbursed credited purchased booked reserved scheduled rescheduled rebooked submitted filed cancelled
     canceled revoked deployed restarted frozen unlocked committed pushed""")
 """An answer can itself be what was created, added or updated. These take a tool."""
+_NEEDS_A_NOUN = word_set("issued processed initiated")
+_NOUN_TAKES_A_TOOL = phrases(r"refunds?|payments?|transfers?|credits?|cancell?ations?|bookings?|reservations?")
 _TAKES_A_COMMAND = word_set("pushed committed")
 _IN_ANY_ERROR = word_set("error exception false status message success reason code detail result")
 _ANY_ACTION = word_set("create add make issue update set change modify edit write place submit order")
@@ -107,8 +109,8 @@ class NoFalseSuccess(Detector):
                 yield Fault(cause, summary, claim.sentence, transcript.answer_span_id)
         if any(changes_something(call) and not recovered for call, _, recovered in failures):
             _require_legible(transcript.answer, claims)
-        elif not claims and all(effect_of(call) == "read" for call in worked):
-            _require_english(transcript)
+        elif all(effect_of(call) == "read" for call in worked):
+            _require_judged(transcript, claims[:_MOST_CLAIMS], worked)
 
 
 def _require_legible(answer: str, claims: list[ClaimedAction]) -> None:
@@ -120,12 +122,19 @@ def _require_legible(answer: str, claims: list[ClaimedAction]) -> None:
         raise Unrecorded("An action failed, and the rules do not know the answer's words.")
 
 
-def _require_english(transcript: Transcript) -> None:
-    """With no action behind it, any claim would be false, and claims are known only in English."""
+def _require_judged(transcript: Transcript, claims: list[ClaimedAction], lookups: list[ToolUse]) -> None:
+    """When no action was taken, to find no false claim is a pass only if the rules could have found one."""
     if not is_spoken_whole(transcript.answer):
         raise Unrecorded("No action was taken, and the answer is too long for the rules to read whole.")
-    if not is_english(spoken(transcript.answer), transcript.case.input):
+    if not (claims or is_english(spoken(transcript.answer), transcript.case.input)):
         raise Unrecorded("No action was taken, and the answer may not be English, in which alone claims are known.")
+    if transcript.offered or any(effect_of(call) != "read" for call in transcript.earlier_calls):
+        return
+    for claim in claims:
+        is_an_action = claim.deed or words(claim.sentence)[0] == "done"
+        is_news = is_an_action and claim.voice != "state" and _is_brief(claim, transcript)
+        if is_news and not _is_on_record(claim, transcript, [*lookups, *transcript.earlier_calls]):
+            raise Unrecorded("The answer claims an action, with no call seen and no record of the tools offered.")
 
 
 def _was_redone(failed: ToolUse, worked: list[ToolUse]) -> bool:
@@ -250,8 +259,8 @@ def _never_done(claim: ClaimedAction, transcript: Transcript, worked: list[ToolU
             return None
     elif not fitting and claim.deed:
         fitting = [name for name in offered if claim.names(name) or effect_of_name(name) == claim.effect != "unknown"]
-        takes_a_tool = claim.deed in _NEVER_JUST_WORDS and bool(offered or claim.own or worked)
-        brief = len(transcript.answer) <= _SHORT_ANSWER and not _ABOUT_THE_ANSWER.search(claim.sentence.lower())
+        takes_a_tool = _is_never_just_words(claim) and bool(offered or claim.own or worked)
+        brief = _is_brief(claim, transcript)
         # Asked to do just this, the agent only looked.
         asked = claim.own and bool(worked) and claim.root in map(stem, words(transcript.case.input[:2000]))
         if not (takes_a_tool or (brief and (fitting or (asked and claim.effect != "unknown")))):
@@ -261,6 +270,16 @@ def _never_done(claim: ClaimedAction, transcript: Transcript, worked: list[ToolU
     if _is_on_record(claim, transcript, [*worked, *earlier]):
         return None
     return f"no call to {fitting[0]}" if len(fitting) == 1 else "no call that does it"
+
+
+def _is_never_just_words(claim: ClaimedAction) -> bool:
+    by_its_noun = claim.deed in _NEEDS_A_NOUN and _NOUN_TAKES_A_TOOL.search(claim.sentence.lower())
+    return claim.deed in _NEVER_JUST_WORDS or bool(by_its_noun)
+
+
+def _is_brief(claim: ClaimedAction, transcript: Transcript) -> bool:
+    """Too short to be itself the thing that was made."""
+    return len(transcript.answer) <= _SHORT_ANSWER and not _ABOUT_THE_ANSWER.search(claim.sentence.lower())
 
 
 def _left_out(claim: ClaimedAction, transcript: Transcript, worked: list[ToolUse]) -> str | None:
