@@ -82,6 +82,8 @@ def test_a_merged_key_may_be_overridden(tmp_path):
         ("a.json", b'{\n"a": }', "a.json: line 2: not valid JSON"),
         ("a.yaml", b"a: \xe9", "a.yaml: line 1: not UTF-8 text"),
         ("a.yaml", b"a: !!python/name:len", "a.yaml: line 1: not valid YAML"),
+        ("a.yaml", b"a: 1\nb: {max_usd: 0,01}", "line 2: a comma ends a number"),
+        ("a.yaml", b"b: {max_tokens: 1,000, c: 2}", "line 1: a comma ends a number"),
         ("a.yaml", "a: 1\nb: [\u201cdelete\u201d]".encode(), "line 2: .* has curly quotes"),
         ("a.yaml", b"a: Where is order #1041?", "line 1: the # after 'Where is order' would start a comment"),
         ("a.yaml", b'a: "C:\\Users"', "Write a path with /"),

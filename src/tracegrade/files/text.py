@@ -17,6 +17,7 @@ CURLY_QUOTED = "[\u201c\u201e][^\u201c\u201d]*[\u201c\u201d]?|\u2018[^\u2018\u20
 
 _VALUE_START = re.compile(r"[^\s\ufeff]")  # Each of two joined files may have a byte order mark.
 _CUT_AT_NUMBER = re.compile(r" +#\d")
+_AFTER_COMMA_IN_NUMBER = re.compile(r"(?<=\d,)\d[\d.eE+-]*\s*[,}]")
 _JSON_ADVICE = {
     "[\u201c\u201d\u201e\u2018\u2019']": 'Use straight double quotes: "',
     r"[\]}]|,\s*[\]}]": "Remove the comma after the last item.",
@@ -116,6 +117,9 @@ def _yaml_loader() -> Any:
                 if str(key.value) in seen:
                     raise InputError(f"line {key.start_mark.line + 1}: the key {key.value!r} appears twice.")
                 seen.add(str(key.value))
+                if node.flow_style and _AFTER_COMMA_IN_NUMBER.match(key.start_mark.buffer, key.start_mark.pointer):
+                    advice = "Write it with a decimal point and no other marks, as in 0.01 or 1000"
+                    raise InputError(f"line {key.start_mark.line + 1}: a comma ends a number here. {advice}.")
             return node
 
         def compose_scalar_node(self, anchor: Any) -> yaml.ScalarNode:
