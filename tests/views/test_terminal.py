@@ -9,7 +9,10 @@ from tests.support.graded import imported
 from tests.views.samples import MARKUP, POLICY, answers, everywhere, mixed
 from tracegrade import AcceptancePolicy, CheckRequirement, compare
 from tracegrade.model.gaps import REMEDIES
+from tracegrade.model.runs import ModelCall
+from tracegrade.report.costs import Costs
 from tracegrade.views.run_list import Footer, print_runs
+from tracegrade.views.tables import models
 from tracegrade.views.terminal import print_comparison, print_decision, print_summary
 
 
@@ -126,3 +129,11 @@ def test_plain_runs_load_no_heavy_library():
         "print_runs([AgentRun('a', 'b')], Footer()); assert not {'rich', 'jinja2'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)
+
+
+@pytest.mark.parametrize(("second", "shown"), [((100, 20), ("400", "80")), ((None, None), (">=300", ">=60"))])
+def test_tokens_are_a_lower_bound_when_a_call_lacks_them_not_when_it_lacks_a_price(second, shown):
+    costs = Costs()
+    for read, written in ((300, 60), second):
+        costs.add_call(ModelCall("ours", "mine", read, written))
+    assert models(costs).rows[0][2:4] == shown

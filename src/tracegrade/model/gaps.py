@@ -8,7 +8,7 @@ REMEDIES = {
     ),
     "unfinished": "The trace stops before a final answer. Wrap each request in one span, and flush before exit.",
     "usage_not_recorded": "A model call has no token counts. When streaming, ask the provider to include usage.",
-    "unpriced_model": "A model has no known price. Add its rates under prices: in the config file.",
+    "unpriced_model": "A model has no known price. Add its input and output rates under prices: in the config file.",
     "partial_cost": "A call's audio, tier, speed or tool fee has no known rate or count. Add it under prices:.",
     "tool_calls_not_recorded": "The trace cannot tell which tools ran. Trace the tools, or turn on content capture.",
     "tool_status_not_recorded": (

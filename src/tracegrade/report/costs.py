@@ -17,6 +17,8 @@ class ModelSpend(Struct):
     calls: int = 0
     unpriced_calls: int = 0
     """Answered calls that lack usage, or a price for any part of it."""
+    uncounted_calls: int = 0
+    """Those of them that lack usage."""
     input_tokens: int = 0
     output_tokens: int = 0
     fixed_cost: int = 0
@@ -52,6 +54,7 @@ class Costs(Struct):
             spend.fixed_cost += to_fixed(call.cost_usd)
         elif not call.refused:
             spend.unpriced_calls += 1
+            spend.uncounted_calls += call.input_tokens is None or (call.output_tokens is None and not call.embedding)
 
     def merge(self, other: "Costs") -> None:
         self.runs += other.runs
@@ -60,6 +63,7 @@ class Costs(Struct):
             spend = self._spend(*key)
             spend.calls += theirs.calls
             spend.unpriced_calls += theirs.unpriced_calls
+            spend.uncounted_calls += theirs.uncounted_calls
             spend.input_tokens += theirs.input_tokens
             spend.output_tokens += theirs.output_tokens
             spend.fixed_cost += theirs.fixed_cost

@@ -76,9 +76,9 @@ def models(costs: Costs) -> Table:
     rows: list[tuple[str, ...]] = []
     for spend in costs.by_model:
         name = spend.model if spend.provider == UNKNOWN else f"{spend.provider}/{spend.model}"
-        # A call without a cost may also lack its token counts, and a sum of nothing is no count.
+        # A sum of nothing is no count.
         tokens = [
-            UNKNOWN if not number else f">={number:,}" if spend.unpriced_calls else f"{number:,}"
+            UNKNOWN if not number else f">={number:,}" if spend.uncounted_calls else f"{number:,}"
             for number in (spend.input_tokens, spend.output_tokens)
         ]
         partial = spend.unpriced_calls and spend.recorded_cost_usd
