@@ -45,15 +45,17 @@ def test_it_may_come_before_or_after_its_trace_and_counts_once(tmp_path):
         server.wait_for("feedback_total", 1, name="verdict")
 
 
-def test_a_1_is_not_good_once_its_name_has_had_a_greater_score(tmp_path):
+def test_a_1_is_no_longer_good_once_its_name_has_a_greater_score(tmp_path):
+    outcomes = "SELECT outcome FROM results JOIN runs USING (run_id) WHERE decides ORDER BY trace_id"
     with Server(tmp_path, config="evaluators: [no_bad_feedback]") as server:
-        tell(server, thumbs(1, name="helpfulness", score=4))
-        tell(server, thumbs(2, name="helpfulness", score=1))
-        tell(server, thumbs(3, score=1))
+        tell(server, [thumbs(1, name="helpfulness", score=1), thumbs(3, score=1)])
         server.send(*agent_runs([1, 2, 3]))
         server.wait_for("runs_total", 3)
-        outcomes = "SELECT outcome FROM results JOIN runs USING (run_id) WHERE decides ORDER BY trace_id"
-        assert select(server.data, outcomes) == [("skipped",), ("skipped",), ("pass",)]
+        assert select(server.data, outcomes) == [("pass",), ("skipped",), ("pass",)]
+        tell(server, thumbs(2, name="helpfulness", score=4))
+        tell(server, thumbs(1, name="helpfulness", score=1))
+        eventually(lambda: select(server.data, outcomes) == [("skipped",), ("skipped",), ("pass",)])
+        server.wait_for("feedback_total", 3)
         assert select(server.data, "SELECT count(*) FROM annotations") == [(3,)]
 
 

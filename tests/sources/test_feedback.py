@@ -10,7 +10,6 @@ from tests.support.encodings import json_lines
 from tests.support.optional import need_shared
 from tracegrade.model.annotations import Annotation, annotation_in
 from tracegrade.model.errors import InputError
-from tracegrade.model.feedback import is_good
 from tracegrade.sources.exports.feedback import feedback_records
 
 A, B = "a1" * 16, "b2" * 16
@@ -111,21 +110,6 @@ def test_in_a_folder_a_table_holds_labels_only_if_a_heading_or_its_name_says_so(
     assert read(tmp_path) == ([], [])
     (tmp_path / "Book1.csv").rename(tmp_path / "labels.csv")
     assert notes(read(tmp_path)[0]) == [(A, "cached", 0.0, None, None)]
-
-
-@pytest.mark.parametrize(
-    "data",
-    [
-        f"trace_id,helpful,correct\n{A},1,1\n{B},5,\n".encode(),
-        json_lines(
-            {"trace_id": A, "name": name, "score": score}
-            for name, score in [("helpful", 1), ("correct", "1"), ("helpful", 5)]
-        ),
-    ],
-)
-def test_a_one_is_not_good_where_the_same_file_has_a_five(data, tmp_path):
-    found = [annotation_in(record.event) for record in read_bytes(tmp_path, data)[0]]
-    assert [(note.score, is_good(note, None)) for note in found] == [(1, None), (1, True), (5, None)]
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,11 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw, Struct, field
 
-from tracegrade.batch.partition import Entry, records_in
+from tracegrade.batch.partition import Entry, Survey, records_in
 from tracegrade.files.spill import Row, merge_rows
 from tracegrade.importing import Fragment, ImportSettings, Route, Routes, Trace, join_fragments
 from tracegrade.importing.unread import MOST_NAMES, agent_like_names
+from tracegrade.model.annotations import on_its_scale
 from tracegrade.model.runs import AgentRun
 from tracegrade.model.spans import Record
 from tracegrade.pricing import PriceList, RatesUsed
@@ -71,7 +72,7 @@ def assemble(
     prices: PriceList,
     counts: ImportCounts,
     waiting: list[Row] | None,
-    stray_tools: Collection[str] = (),
+    survey: Survey,
 ) -> Iterator[AgentRun]:
     """Traces that need others are set aside in `waiting`. Without that list, each group is already joined."""
 
@@ -85,7 +86,7 @@ def assemble(
             traces = [
                 trace
                 for (trace_id, group), trace in zip(some, read, strict=True)
-                if _goes_on(trace, trace_id, group, counts, waiting, stray_tools)
+                if _goes_on(trace, trace_id, group, counts, waiting, survey.stray_tools)
             ]
         runs = list(chain.from_iterable(Trace.runs_of_each(traces)))
         counts.runs += len(runs)
@@ -97,6 +98,8 @@ def assemble(
         runs = runs_in(some)
         for run in runs:
             prices.price_run(run)
+            if run.annotations:
+                run.annotations = [on_its_scale(each, survey.wide_scales) for each in run.annotations]
         if settings.tags:
             counts.tag_keys.update(tag.partition("=")[0] for run in runs for tag in run.tags)
         yield from runs

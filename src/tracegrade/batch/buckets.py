@@ -2,7 +2,7 @@
 
 import pickle
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from operator import itemgetter
@@ -13,7 +13,17 @@ import msgspec
 from msgspec import Raw, Struct
 
 from tracegrade.batch.assembling import AT_ONCE, ImportCounts, assemble
-from tracegrade.batch.partition import MIB, Chunks, Entry, entries_in, groups_in, partition, store, stored_buckets
+from tracegrade.batch.partition import (
+    MIB,
+    Chunks,
+    Entry,
+    Survey,
+    entries_in,
+    groups_in,
+    partition,
+    store,
+    stored_buckets,
+)
 from tracegrade.files.spill import Row, append_rows, in_key_order, merge_rows, read_rows
 from tracegrade.importing import ImportSettings
 from tracegrade.model.runs import AgentRun
@@ -84,8 +94,7 @@ class Bucket(Struct):
     stride: int
     """How many buckets the input was divided among."""
     contents: Contents
-    stray_tools: set[str] = set()
-    """The tools that start traces of their own somewhere in the input."""
+    survey: Survey
 
 
 class BucketResult(Struct):
@@ -121,17 +130,15 @@ class BucketWorker:
             result = self._combine([self.process(smaller) for smaller in _divide(bucket)], name)
         else:
             chunks = chain.from_iterable(map(read_rows, bucket.files))
-            result = self.save(self.process_chunks(chunks, bucket.contents, bucket.stray_tools), name)
+            result = self.save(self.process_chunks(chunks, bucket.contents, bucket.survey), name)
         for path in bucket.files:
             path.unlink()
         return result
 
     def process_stored(self, stretch: "StoredStretch") -> BucketResult:
-        return self.save(self.process_chunks((), stretch), self.folder / f"stored{stretch.part.first}")
+        return self.save(self.process_chunks((), stretch, Survey()), self.folder / f"stored{stretch.part.first}")
 
-    def process_chunks(
-        self, chunks: Iterable[Row], contents: "Contents | StoredStretch", stray_tools: Collection[str] = ()
-    ) -> Unsaved:
+    def process_chunks(self, chunks: Iterable[Row], contents: "Contents | StoredStretch", survey: Survey) -> Unsaved:
         result = BucketResult(ImportCounts(), pickle.loads(self._empty_sinks))
         rows: list[list[Row]] = [[] for _ in range(len(result.sinks) + 1)]
         keyed: list[Entry] = []
@@ -143,7 +150,7 @@ class BucketWorker:
             groups = groups if contents == "runs" else self._regrouping(groups, keyed)
         else:
             handler, waiting = self.handler, rows[-1] if contents == "traces" else None
-            runs = assemble(groups_in(chunks), handler.settings, handler.prices, result.counts, waiting, stray_tools)
+            runs = assemble(groups_in(chunks), handler.settings, handler.prices, result.counts, waiting, survey)
             groups = self._unkeyed(runs, keyed)
         items = iter(self.handler.items(groups, result.counts.of_handler))
         while some := list(islice(items, AT_ONCE)):
@@ -208,4 +215,4 @@ def _divide(bucket: Bucket) -> list[Bucket]:
         store(partition(entries_in(chunk), _SUB_BUCKETS, order, bucket.stride), folder)
     parts = stored_buckets(folder)
     stride = bucket.stride * _SUB_BUCKETS if len(parts) > 1 else 1 << 24  # one huge group cannot be divided
-    return [Bucket(files, stride, bucket.contents, bucket.stray_tools) for files in parts]
+    return [Bucket(files, stride, bucket.contents, bucket.survey) for files in parts]

@@ -19,6 +19,7 @@ from tracegrade.grading.golden import Golden
 from tracegrade.grading.timing import TimeLimits
 from tracegrade.importing import ImportSettings, Trace
 from tracegrade.importing.failures import Routes
+from tracegrade.model.annotations import on_its_scale
 from tracegrade.model.results import EvalResult, Trial
 from tracegrade.model.runs import AgentRun
 from tracegrade.model.selection import Selection
@@ -29,6 +30,7 @@ from tracegrade.sources.store import STORE_FILE, open_for_reading, transaction
 from tracegrade.store.backlog import Claim, Settlement
 from tracegrade.store.inbox import stored_records
 from tracegrade.store.joins import has_strays, known_routes
+from tracegrade.store.scales import WideScales
 from tracegrade.store.stored_runs import StoredRun, import_digest, runs_of_traces
 from tracegrade.store.turns import EarlierTurns
 from tracegrade.store.writer import rows_of
@@ -129,13 +131,14 @@ class ClaimGrading:
             if alone := _placed(db, routes, trace, each):
                 placed.append((each, alone))
         for (each, trace), runs in zip(placed, Trace.runs_of_each([trace for _, trace in placed]), strict=True):
-            self._note_runs(each, trace, runs)
+            self._note_runs(each, trace, runs, WideScales(db))
             each.runs = _paired(db, each.claim, runs)
 
-    def _note_runs(self, each: _Settling, trace: Trace, runs: list[AgentRun]) -> None:
+    def _note_runs(self, each: _Settling, trace: Trace, runs: list[AgentRun], wide_scales: WideScales) -> None:
         claim, settlement = each.claim, each.settlement
         for run in runs:
             self.rules.prices.price_run(run)
+            run.annotations = [on_its_scale(annotation, wide_scales) for annotation in run.annotations]
         has_ended = all(run.all_calls_seen for run in runs) and (claim.kind == "group" or _has_top(trace))
         settlement.runs = []
         settlement.may_change = bool(runs) and (claim.is_growing or (claim.may_go_on and not has_ended))

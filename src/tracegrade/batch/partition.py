@@ -13,6 +13,7 @@ from msgspec import Raw, Struct
 from tracegrade.dialects import Dialect
 from tracegrade.files.spill import Row, append_rows, in_key_order
 from tracegrade.importing import stray_tool_names
+from tracegrade.model.annotations import wide_scales_in
 from tracegrade.model.spans import Attributes, Record, Span
 from tracegrade.otlp import ReadProblem
 from tracegrade.otlp.budget import cached_when_small
@@ -22,7 +23,7 @@ MIB = 1 << 20
 MAX_BUCKETS = 128
 BUFFER_BYTES = 4 * MIB
 PROBLEMS_KEPT = 20
-_MOST_STRAY_TOOLS = 10_000
+_MOST_NAMES = 10_000
 _NO_RESOURCE: Attributes = {}
 
 Entry: TypeAlias = tuple[str, object]
@@ -54,6 +55,25 @@ class Losses(Struct):
         return [*told, f"{more:,} more parts of the input could not be read."] if more else told
 
 
+class Survey(Struct):
+    """What the whole input shows, and no trace can by itself."""
+
+    stray_tools: set[str] = set()
+    """The tools that start traces of their own."""
+    wide_scales: set[str] = set()
+    """The names of feedback that has a score above 1."""
+
+    def add(self, records: list[Record], dialects: tuple[Dialect, ...]) -> None:
+        if len(self.stray_tools) < _MOST_NAMES:
+            self.stray_tools.update(stray_tool_names(records, dialects))
+        if len(self.wide_scales) < _MOST_NAMES:
+            self.wide_scales |= wide_scales_in(records)
+
+    def merge(self, other: "Survey") -> None:
+        self.stray_tools |= other.stray_tools
+        self.wide_scales |= other.wide_scales
+
+
 def _size(part: Part) -> int:
     return 4 * MAX_BUCKETS * MIB if part.size is None else part.size
 
@@ -77,15 +97,12 @@ def tasks_of(parts: list[Part], task_bytes: int) -> list[tuple[bytes, list[Part]
     return [(number.to_bytes(4, "big"), group) for number, group in enumerate(groups)]
 
 
-def entries_of(
-    parts: list[Part], losses: Losses, dialects: tuple[Dialect, ...], stray_tools: set[str]
-) -> Iterator[Entry]:
-    """The parts' records by trace id. The names of tools that start traces of their own are added to `stray_tools`."""
+def entries_of(parts: list[Part], losses: Losses, dialects: tuple[Dialect, ...], survey: Survey) -> Iterator[Entry]:
+    """The parts' records by trace id."""
     for part in parts:
         problems: list[ReadProblem] = []
         for records in read_part(part, problems):
-            if len(stray_tools) < _MOST_STRAY_TOOLS:
-                stray_tools.update(stray_tool_names(records, dialects))
+            survey.add(records, dialects)
             yield from _bundled(records)
         losses.add(problems, len(problems))
 

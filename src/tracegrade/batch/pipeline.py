@@ -13,6 +13,7 @@ from tracegrade.batch.partition import (
     MAX_BUCKETS,
     MIB,
     Losses,
+    Survey,
     bucket_count,
     entries_of,
     partition,
@@ -71,11 +72,11 @@ def run_batch(
     with TemporaryDirectory(prefix="tracegrade-") as name:
         folder, batch, buckets = Path(name), Batch(sinks), bucket_count(parts)
         worker = BucketWorker(handler, sinks, folder, buckets)
-        stray_tools: set[str] = set()
+        survey = Survey()
         with closing(Pool(worker, folder, machines.workers, handler.share_among)) as pool:
 
             def work_on(contents: Contents, stride: int) -> None:
-                found = [Bucket(files, stride, contents, stray_tools) for files in stored_buckets(folder / contents)]
+                found = [Bucket(files, stride, contents, survey) for files in stored_buckets(folder / contents)]
                 size = sum(path.stat().st_size for bucket in found for path in bucket.files)
                 for done, result in enumerate(pool.map(BucketWorker.process, found, size), 1):
                     batch.add(result)
@@ -84,16 +85,16 @@ def run_batch(
             if machines.cluster:
                 from tracegrade.batch.cluster import run_on_cluster
 
-                for result in run_on_cluster(machines.cluster, parts, worker, batch.losses, machines.progress):
+                for result in run_on_cluster(machines.cluster, parts, worker, batch.losses, survey, machines.progress):
                     batch.add(result)
             else:
                 if parts and isinstance(parts[0], StorePart):
                     from tracegrade.batch.stored import use_stored_runs
 
-                    parts, stretches = use_stored_runs(parts, handler.settings)
+                    parts, stretches = use_stored_runs(parts, handler.settings, survey)
                     for result in pool.map(BucketWorker.process_stored, stretches, sum(s.size for s in stretches)):
                         batch.add(result)
-                _read(parts, pool, batch.losses, stray_tools, machines.progress)
+                _read(parts, pool, batch.losses, survey, machines.progress)
                 work_on("traces", buckets)
             stride = min(MAX_BUCKETS // 4, 1 + sum(path.stat().st_size for path in batch.waiting) // MIB)
             store(partition(joined_entries(batch.waiting, batch.counts), stride, b""), folder / "joined traces")
@@ -106,22 +107,20 @@ def run_batch(
         yield batch
 
 
-def _read(
-    parts: list[Part], pool: Pool[BucketWorker], losses: Losses, stray_tools: set[str], progress: Progress
-) -> None:
+def _read(parts: list[Part], pool: Pool[BucketWorker], losses: Losses, survey: Survey, progress: Progress) -> None:
     tasks = tasks_of(parts, TASK_BYTES)
     size = sum(part.size or 0 for part in parts)
     portable = all(part.portable for part in parts)
     found = pool.map(_read_task, tasks, size) if portable else (_read_task(pool.state, task) for task in tasks)
-    for done, (lost, names) in enumerate(found, 1):
-        stray_tools |= names
+    for done, (lost, seen) in enumerate(found, 1):
+        survey.merge(seen)
         losses.add(lost.problems, lost.count)
         progress("Reading", done, len(tasks))
 
 
-def _read_task(worker: BucketWorker, task: tuple[bytes, list[Part]]) -> tuple[Losses, set[str]]:
+def _read_task(worker: BucketWorker, task: tuple[bytes, list[Part]]) -> tuple[Losses, Survey]:
     losses, (order, parts) = Losses(), task
-    stray_tools: set[str] = set()
-    entries = entries_of(parts, losses, worker.handler.settings.dialects, stray_tools)
+    survey = Survey()
+    entries = entries_of(parts, losses, worker.handler.settings.dialects, survey)
     store(partition(entries, worker.buckets, order), worker.folder / "traces")
-    return losses, stray_tools
+    return losses, survey

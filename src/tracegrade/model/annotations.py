@@ -2,10 +2,11 @@
 
 import math
 import re
+from collections.abc import Container, Iterable
 from datetime import datetime, timedelta
 from functools import lru_cache
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from tracegrade.model.spans import Event, LogRecord, Record
 
@@ -18,6 +19,7 @@ _TEXTS = {
     "source": "tracegrade.annotation.source",
     "author": "tracegrade.annotation.author",
 }
+_UNKNOWN_SCALE = "unknown scale"
 _NONZERO_HEX = re.compile("(?!0*$)[0-9a-f]+")
 _EPOCH = datetime(1970, 1, 1)
 
@@ -48,18 +50,22 @@ def annotation_record(annotation: Annotation, trace_id: str, span_id: str = "", 
     return LogRecord(trace_id, span_id, Event(EVALUATION_EVENT, time_ns, attributes))
 
 
-def mark_unknown_scales(records: list[Record], wide_scales: set[str]) -> None:
-    """A score of 1 is the best from 0 to 1, and the worst from 1 to 5. A greater one of that name shows the doubt.
+def wide_scales_in(records: Iterable[Record]) -> set[str]:
+    """The names that have a score above 1."""
+    events = [it.event for it in records if type(it) is LogRecord and it.event.name == EVALUATION_EVENT]
+    return {said.name for said in map(annotation_in, events) if said and (said.score or 0) > 1}
 
-    `wide_scales` has the names that showed it before, and gains those that do here.
-    """
-    logs = [record for record in records if type(record) is LogRecord and record.event.name == EVALUATION_EVENT]
-    given = [(log.event.attributes, annotation_in(log.event)) for log in logs]
-    scored = [(attributes, said.name, said.score) for attributes, said in given if said and said.score]
-    wide_scales.update(name for _, name, score in scored if score > 1)
-    for attributes, name, score in scored:
-        if 0.5 <= score <= 1 and name in wide_scales:
-            attributes.setdefault(_TEXTS["label"], "unknown scale")
+
+def on_its_scale(annotation: Annotation, wide_scales: Container[str]) -> Annotation:
+    """A score of 1 is the best from 0 to 1, and the worst from 1 to 5. A greater one of that name shows the doubt."""
+    name, reads_as_good = annotation.name, annotation.label is None and 0.5 <= (annotation.score or 0) <= 1
+    in_doubt = reads_as_good and "thumb" not in name.lower() and name in wide_scales  # a thumb has only two values
+    return structs.replace(annotation, label=_UNKNOWN_SCALE) if in_doubt else annotation
+
+
+def as_given(annotation: Annotation) -> Annotation:
+    """The reverse of `on_its_scale`."""
+    return structs.replace(annotation, label=None) if annotation.label == _UNKNOWN_SCALE else annotation
 
 
 def annotation_in(event: Event) -> Annotation | None:

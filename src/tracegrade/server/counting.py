@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 
 from tracegrade.batch.claims import Checking, ClaimGrading
 from tracegrade.evaluators import with_detectors
-from tracegrade.model.annotations import Annotation
+from tracegrade.model.annotations import Annotation, as_given
 from tracegrade.model.results import EvalResult, Trial
 from tracegrade.model.runs import AgentRun
 from tracegrade.store.backlog import Claim, Settlement
@@ -82,7 +82,8 @@ class LiveGrading(ClaimGrading):
 
 
 def _new(annotations: list[Annotation], counted: list[Annotation]) -> list[Annotation]:
-    return [annotation for annotation in annotations if annotation not in counted]
+    known = set(map(as_given, counted))
+    return [annotation for annotation in annotations if as_given(annotation) not in known]
 
 
 def _updated(counted: list[EvalResult], results: list[EvalResult]) -> list[EvalResult]:

@@ -12,7 +12,6 @@ from msgspec import Raw
 from msgspec.json import Decoder
 from msgspec.structs import replace
 
-from tracegrade.model.annotations import mark_unknown_scales
 from tracegrade.model.errors import InputError, MissingExtra
 from tracegrade.model.spans import Record
 from tracegrade.otlp.containers import CONTAINERS, HEAD_BYTES, container_of, json_text
@@ -95,10 +94,7 @@ class StreamPart(Part, frozen=True, kw_only=True):
         if container in ("zip", "tar"):
             yield from self._read_archive(container, cursor, file, findings, problems, depth)
         elif head.removeprefix(BOM_UTF8).strip() or not cursor.ended:
-            wide_scales: set[str] = set()
-            for batch in filter(None, self._records(container, head, cursor, file, findings, exports)):
-                mark_unknown_scales(batch, wide_scales)
-                yield batch
+            yield from filter(None, self._records(container, head, cursor, file, findings, exports))
             if waiting := findings.read("byte", cursor.offset, exports.finish):
                 yield waiting
         elif not (cursor.failure or self.container):

@@ -24,6 +24,8 @@ _SWEEP_INTERVAL_S = 0.5
 _SETTLE_S = 2.0
 """A whole group waits this long, at most, for the traces of its tools."""
 _DUE_AGAIN = "UPDATE traces SET due = ? WHERE id = ? AND deadline IS NULL"
+_DONE = "UPDATE traces SET deadline = NULL, due = NULL, imported_with = ? WHERE id = ? AND records = ? AND due <= ?"
+"""Not if it has grown, or been made due again, since it was claimed."""
 
 
 class Claim(Struct, gc=False):
@@ -150,9 +152,8 @@ class Backlog:
         return claims
 
     def _mark_graded(self, db: Connection, claim: Claim, settlement: Settlement, now: float) -> None:
-        done = "UPDATE traces SET deadline = NULL, due = NULL, imported_with = ? WHERE id = ? AND records = ?"
-        if not db.execute(done, (settlement.imported_with, *claim.traces, claim.records)).rowcount:  # it has grown
-            again = "UPDATE traces SET deadline = ?1, due = iif(has_root, last_seen + ?2, ?1) WHERE id = ?3"
+        if not db.execute(_DONE, (settlement.imported_with, *claim.traces, claim.records, claim.claimed_at)).rowcount:
+            again = "UPDATE traces SET deadline = ?1, due = iif(has_root, min(last_seen + ?2, ?1), ?1) WHERE id = ?3"
             db.execute(again, (now + self._deadline_s, self._quiet_s, *claim.traces))
 
 

@@ -8,10 +8,11 @@ from typing import TypeGuard
 
 from msgspec import Struct, msgpack, structs
 
-from tracegrade.model.annotations import EVALUATION_EVENT, annotation_in, mark_unknown_scales
+from tracegrade.model.annotations import EVALUATION_EVENT, annotation_in, wide_scales_in
 from tracegrade.model.spans import LogRecord, Record, Span
 from tracegrade.otlp.problems import MIB
 from tracegrade.sources.store import compress, unpack_records
+from tracegrade.store.scales import WideScales
 
 MAX_TRACE_RECORDS = 250_000
 MAX_TRACE_BYTES = 512 * MIB
@@ -28,7 +29,6 @@ _LATEST_FEEDBACK = """
 SELECT (score, label, comment) IS (?4, ?5, ?6) FROM feedback
 WHERE (trace, span_id, name, source, author) IS (?1, ?2, ?3, ?7, ?8) ORDER BY created_at DESC, rowid DESC LIMIT 1
 """
-_ABOVE_ONE = "SELECT 1 FROM feedback WHERE name = ? AND score > 1"
 _KEEP = """
 UPDATE traces SET is_kept = 1
 WHERE id = ? AND (SELECT count(*) FROM feedback WHERE trace = id) BETWEEN 1 AND records - 1
@@ -114,9 +114,6 @@ class Inbox:
         self._quiet_s, self._deadline_s = quiet_s, deadline_s
 
     def add(self, db: Connection, records: Iterable[Record], now: float) -> Added:
-        records = list(records)
-        names = {said.name for record in records if _is_evaluation(record) and (said := annotation_in(record.event))}
-        mark_unknown_scales(records, {name for name in names if db.execute(_ABOVE_ONE, (name,)).fetchone()})
         return self.deliver(db, consignment_of(records), now)
 
     def deliver(self, db: Connection, consignment: Consignment, now: float) -> Added:
@@ -146,6 +143,8 @@ class Inbox:
         inserted = db.execute(_UPSERT, row).lastrowid
         own = trace.id or inserted
         db.execute("INSERT INTO chunks VALUES (?, ?, ?)", (own, b"".join(parcel.keys), parcel.data))
+        for name in wide_scales_in(parcel.feedback.values()):
+            WideScales(db).expect(name, now)
         for record in parcel.feedback.values():
             cells = _feedback_cells(own, record)
             db.execute(_EARLIER_REPEAT, cells[:-1])

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from msgspec import Struct, structs
 
 from tracegrade.analysis.keys import main_model
+from tracegrade.model.annotations import as_given
 from tracegrade.model.results import EvalResult
 from tracegrade.store.rollups import RollupChanges, Shares, decode_shares, encode
 from tracegrade.store.search import PLACES_PER_MS, as_text, started_ms, words_of
@@ -78,7 +79,7 @@ def rows_of(stored: StoredRun) -> RunRows:
             "run_results": [(at, *_result(each, at < len(stored.results))) for at, each in enumerate(results)],
             "run_attributes": list(run.attributes.items()),
         },
-        list(map(structs.astuple, run.annotations)),
+        [structs.astuple(as_given(each)) for each in run.annotations],
         shares,
         words_of(run, shares.labels),
     )

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from tracegrade.integrations.review.measures import Agreement, Labelled, measure
 from tracegrade.integrations.review.sample import verdict_of
-from tracegrade.model.annotations import Annotation, annotation_in
+from tracegrade.model.annotations import Annotation, annotation_in, on_its_scale, wide_scales_in
 from tracegrade.model.errors import InputError
 from tracegrade.model.feedback import plain_text, ratings
 from tracegrade.model.results import CaseResult
@@ -75,11 +75,12 @@ class LabelledRuns:
         spans: dict[str, set[str]] = {}
         for run in filter(None, (trial.run for result in graded for trial in result.final_trials)):
             spans.setdefault(run.trace_id, set()).add(run.span_id)
-        for record in records:
-            if isinstance(record, LogRecord) and (annotation := annotation_in(record.event)):
+        wide_scales = wide_scales_in(logs := [record for record in records if isinstance(record, LogRecord)])
+        for record in logs:
+            if annotation := annotation_in(record.event):
                 own = spans.get(record.trace_id, set())
                 span_id = next(iter(own)) if len(own) == 1 else record.span_id
-                self._later.setdefault((record.trace_id, span_id), []).append(annotation)
+                self._later.setdefault((record.trace_id, span_id), []).append(on_its_scale(annotation, wide_scales))
 
     def _annotations(self, run: AgentRun) -> list[Annotation]:
         known = (*run.annotations, *self._later.get((run.trace_id, run.span_id), ()))
