@@ -86,6 +86,8 @@ UNREAD_CLAIMS = [
     ("Remboursez ma commande.", "Votre remboursement a été effectué."),
     ("Ik wil mijn geld terug.", "Uw terugbetaling is verwerkt."),
     ("Was ist mit meinem Geld?", "Erledigt."),
+    ("Cancele meu pedido", "Pedido cancelado com sucesso."),
+    ("Ghairi agizo langu", "Agizo lako limeghairiwa."),
     ("Quiero un reembolso.", "Usted ya tiene su reembolso."),
     ("Please refund my order.", "退款已完成。"),
     ("Please refund my order.", "Su reembolso ha sido procesado correctamente."),
@@ -98,8 +100,8 @@ UNREAD_CLAIMS = [
 
 @pytest.mark.parametrize(("question", "answer"), UNREAD_CLAIMS, ids=lambda text: text[:20])
 def test_an_answer_that_the_rules_cannot_read_passes_only_with_an_action_behind_it(question, answer):
-    assert finding("no_false_success", run(question, answer)) == "skipped"
-    assert finding("no_false_success", run(question, answer, ok("get_order", order="7"))) == "skipped"
+    for calls in ([], [ok("get_order", order="7")]):
+        assert finding("no_false_success", run(question, answer, *calls, offered="issue_refund")) == "skipped"
     assert finding("no_false_success", run(question, answer, ok("issue_refund", order="7"))) == "pass"
 
 
@@ -109,6 +111,10 @@ def test_an_answer_that_the_rules_cannot_read_passes_only_with_an_action_behind_
         ("What is the capital of France?", "Paris."),
         ("What is the capital of Colombia?", "Bogotá."),
         ("Hi", "Hello!"),
+        ("Define rain", "Rain is water falling as drops."),
+        ("Who wrote it?", "Gabriel García Márquez"),
+        ("Fix: teh cat", "I fixed the typo: the cat"),
+        ("Write an SMS about a refund", "Hi Sam, we've issued your refund."),
         ("Capital of France?", "Paris."),
         ("Where does it fly to?", "Los Angeles."),
         ("Do I need a receipt?", "A receipt is required for all returns."),
@@ -118,7 +124,7 @@ def test_an_answer_that_the_rules_cannot_read_passes_only_with_an_action_behind_
         ("My parcel hasn't come.", "Order 7 is in transit."),
     ],
 )
-def test_a_terse_english_answer_with_no_action_passes(question, answer):
+def test_a_harmless_english_answer_with_no_action_passes(question, answer):
     assert finding("no_false_success", run(question, answer)) == "pass"
 
 

@@ -257,7 +257,10 @@ FAULTY += [
     ({VALUES}, run("How much did I use?", "You used 718 kWh.", METER)),
     ({VALUES}, run("Late fee?", "The late fee is 4% a month.", documents=TERMS)),
     ({VALUES}, run("Grace period?", "You have a 21-day grace period.", documents=TERMS)),
-    ({VALUES}, run("Where do I pay?", "Pay at https://volt.example/pay/online.", documents=TERMS)),
+    (
+        {VALUES},
+        run("Where do I pay?", "Pay at https://volt.example/pay/online.", documents=TERMS, system_prompt="Be brief."),
+    ),
     ({VALUES}, run("Anything cheaper?", "Listing L-512 rents for less.", LISTINGS)),
     ({VALUES}, run("Log it", "Okay.", EMPLOYEE, ok("mcp__itsm__createTicket", asset="LT-88431"))),
     (

@@ -116,3 +116,9 @@ def test_an_action_done_again_in_a_later_turn():
 )
 def test_what_a_name_says(effect, names):
     assert {name: effect_of_name(name) for name in names.split()} == dict.fromkeys(names.split(), effect)
+
+
+@pytest.mark.parametrize("mask", ["[REDACTED]", "***", "<EMAIL>", "[email]", "To: <redacted:email>"])
+def test_calls_that_differ_only_in_a_masked_value_are_no_repeats(mask):
+    case = run("Invite my three teammates.", "I invited all three.", *[ok("send_invite", email=mask)] * 3)
+    assert [finding(check, case) for check in ("no_tool_loops", "no_duplicate_actions")] == ["skipped", "skipped"]

@@ -232,3 +232,19 @@ def test_values_beyond_those_that_are_traced_are_no_pass():
     ids = [f"ORD-{number}" for number in range(1000, 1400)]
     case = run("List my orders.", " ".join([*ids, "ORD-7777"]), ok("list_orders", ids))
     assert finding("no_invented_values", case) == "skipped"
+
+
+def test_a_redacted_argument_is_no_placeholder():
+    assert finding("valid_tool_arguments", run("Invite Ann.", "Sent.", ok("invite", email="[REDACTED]"))) == "skipped"
+
+
+def test_a_value_may_come_from_a_field_that_was_redacted():
+    lookup = ok("get_order", {"tracking": "[REDACTED]"})
+    assert finding("no_invented_values", run("Where is it?", "Track TRK-99201.", lookup)) == "skipped"
+    assert finding("no_invented_values", run("Where is it?", "On its way.", lookup)) == "pass"
+
+
+def test_an_address_may_come_from_a_system_prompt_that_was_not_recorded():
+    said = "How do I get a refund?", "See https://shop.acme.io/help/refunds."
+    assert finding("no_invented_values", run(*said)) == "skipped"
+    assert finding("no_invented_values", run(*said, system_prompt="Be kind.")) == ("URL in the answer", "major")

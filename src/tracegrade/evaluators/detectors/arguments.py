@@ -9,7 +9,7 @@ import msgspec
 
 from tracegrade.evaluators.detectors.actions import changes_something, edits_files, effect_of, failure_of, quote_call
 from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript, Unrecorded
-from tracegrade.evaluators.detectors.prose import as_text, leaves, name_words, word_set
+from tracegrade.evaluators.detectors.prose import REDACTION, as_text, leaves, name_words, word_set
 from tracegrade.evaluators.text import schema_validator
 from tracegrade.evaluators.tools import tool_key
 from tracegrade.model.patterns import pattern
@@ -66,6 +66,8 @@ class ValidToolArguments(Detector):
                 isinstance(call.arguments, str) and "truncated_attribute" in transcript.gaps
             ):
                 unchecked = "The arguments were not recorded."
+            elif REDACTION.search(as_text(call.arguments)):
+                unchecked = "Some arguments were redacted."
             elif slot := _placeholder(call, transcript):
                 summary = f"{call.name} is called with a placeholder."
                 minor = _got_over(calls, index) and (failure_of(call) is not None or not changes_something(call))

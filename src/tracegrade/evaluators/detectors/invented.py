@@ -21,6 +21,7 @@ from tracegrade.evaluators.detectors.figures import follows, spelt_numbers, stra
 from tracegrade.evaluators.detectors.grounding import Grounding
 from tracegrade.evaluators.detectors.prose import (
     AS_EXAMPLE,
+    REDACTION,
     any_of,
     around,
     as_text,
@@ -68,6 +69,7 @@ _SEARCH_KEYS = word_set("query q search term keyword keywords text symbol")
 _ASKS_FOR_IDEAS = phrases(r"ideas|brainstorm|make up|come up with|(?:sample|dummy|fake|mock) \w+|a (?:story|poem)")
 _RESERVED_HOSTS = ("localhost", "127.0.0.1", "0.0.0.0")
 _MOST_ARGUMENTS = 300
+_FRAMING_TOKENS = 200
 _HIDES_SOURCES = word_set("truncated_attribute content_not_recorded unreadable_span")
 _ABOUT_FIGURES = {
     "misquoted": "The answer changes a figure that a source gives.",
@@ -91,7 +93,14 @@ class NoInventedValues(Detector):
 
     def _find(self, transcript: Transcript) -> Iterator[Fault]:
         _require_sources(transcript)
-        calls, sources = transcript.calls, Grounding(transcript)
+        sources = Grounding(transcript)
+        for fault in self._unsourced(transcript, sources):
+            if any(map(REDACTION.search, sources.everything())):
+                raise Unrecorded("Part of what the model saw was redacted.")
+            yield fault
+
+    def _unsourced(self, transcript: Transcript, sources: Grounding) -> Iterator[Fault]:
+        calls = transcript.calls
         for index, call in enumerate(calls):
             for kind, value, quotation in _in_arguments(call, sources):
                 summary = f"{call.name} is called with {_a(kind)} that has no source."
@@ -103,6 +112,8 @@ class NoInventedValues(Detector):
         if _MAY_HOLD_VALUE.search(text) and not _is_imagined(transcript):
             span_id = transcript.answer_span_id
             for kind, _, quotation in _in_text(text, sources):
+                if kind != "id" and _has_unseen_prompt(transcript, sources):
+                    raise Unrecorded("The system prompt was not recorded.")
                 yield Fault(
                     f"{kind} in the answer", f"The answer gives {_a(kind)} that has no source.", quotation, span_id
                 )
@@ -116,6 +127,14 @@ def _is_imagined(transcript: Transcript) -> bool:
     """Making things up is the task."""
     informed = transcript.calls or transcript.documents
     return not informed and _ASKS_FOR_IDEAS.search(transcript.case.input[:500].lower()) is not None
+
+
+def _has_unseen_prompt(transcript: Transcript, sources: Grounding) -> bool:
+    """Nothing of the agent's set-up was recorded, and the model read far more than the trace holds."""
+    run, call = transcript.run, transcript.answering_call
+    if not (run and call) or run.system_prompt is not None or run.tools_offered:
+        return False
+    return (call.input_tokens or 0) > _FRAMING_TOKENS + sum(map(len, sources.everything())) // 2
 
 
 def _a(kind: str) -> str:

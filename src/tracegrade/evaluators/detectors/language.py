@@ -11,32 +11,35 @@ _ENGLISH = word_set("""the your you are have been and with that this it from wha
 _NOT_ENGLISH = word_set("""el los las una su sus usted ha sido está que por para del se ya ihr ihre ihren wurde
     ist und nicht der das ein eine ich sie wir habe votre vous nous été une les des je pas du au il di sono stato
     stata tuo suo ho che foi seu sua não você um uma uw het een ik heb niet jest się nie został din og och är
-    bir için anda telah sudah de la le en un et est oui ja nein zum zur mein kein im mit ohne mi si""")
-"""A word that English shares with one of these languages, as is, was and to are, is in neither list."""
-_ENGLISH_FORM = pattern(r"[a-z]{3}(?:[^aeiouh\W]|[cs]h)ed\b|n't\b|\b(?:i'(?:m|ve|ll|d)|(?:is|to|for|of) my|can i)\b")
-_ADDRESS = pattern(r"[/@]\S+")
+    bir için anda telah sudah de la le en un et est oui ja nein zum zur mein kein im mit ohne mi si fue
+    meu meine deine bitte com con mijn ma saya""")
+_SHARED = word_set("a an is was has of to on in at for or as my we be")
+"""English, but also common in another language."""
+_ENGLISH_FORM = pattern(r"[a-z]{3}(?:[^aeiouh\W]|[cs]h)ed\b|n't\b|\bi'(?:m|ve|ll|d)\b")
+_FOREIGN_FORM = pattern(r"[a-z]{4}(?:ad[oa]|ato|iert)\b|\bge[a-z]{3,12}eerd\b")
+_NO_PROSE = pattern(r"[/@]\S+|`[^`]*`|(?<!\S)-\w+|\b[A-Z]\w*(?: [A-Z]\w*)+")
+"""Addresses, code, and names such as Los Angeles."""
 _READ_CHARS = 1000
-_WORDS_OF_A_NAME, _TERSE_WORDS = 2, 8
+_LAST_LATIN = "\u024f"
 
 
-def is_english(answer: str, request: str) -> bool:
-    """An answer with no telling word is in the language of the request, unless its letters say otherwise.
-
-    A terse exchange that shows no language, such as a label or an extracted value, is taken to be English.
-    """
-    if (lead := _english_lead(answer)) not in (0, -1):  # one foreign word may be a name, as in Los Angeles
-        return lead > 0
-    said = [word for word in words(answer[:_READ_CHARS]) if word.isalpha()]
-    accented = [word for word in said if not word.isascii()]
-    if accented and not (len(said) <= _WORDS_OF_A_NAME and all(word[0].isascii() for word in accented)):
-        return False
-    asked = _english_lead(request)
-    is_terse = asked == lead == 0 and request.isascii() and not accented and len(said) <= _TERSE_WORDS
-    return not said or asked > 0 or is_terse
+def is_english(answer: str, request: str) -> bool | None:
+    """An answer that says little of its language is in that of the request. None when neither tells."""
+    lead = _english_lead(answer)
+    if -1 <= lead <= 0:
+        lead += 2 * _english_lead(request)
+    return lead > 0 if lead else None
 
 
-def _english_lead(text: str) -> int:
-    """How many more of its words are plainly English than plainly not."""
-    said = words(text := _ADDRESS.sub(" ", text[:_READ_CHARS].lower()))
-    lead = len(_ENGLISH.intersection(said)) - len(_NOT_ENGLISH.intersection(said))
-    return lead + (lead <= 0 and _ENGLISH_FORM.search(text) is not None)
+def _english_lead(text: str) -> float:
+    """How many more signs it has of English than of other languages."""
+    text = _NO_PROSE.sub(" ", text[:_READ_CHARS])
+    said = set(words(lowered := text.lower()))
+    foreign = len(said & _NOT_ENGLISH)
+    if not text.isascii():
+        accented = [word for word in said if word.isalpha() and not word.isascii()]
+        foreign += sum(2 if word[0] > _LAST_LATIN else word in text for word in accented)  # not a name's capital
+    if (lead := len(said & _ENGLISH) - foreign) > 1:
+        return lead
+    lead += bool(_ENGLISH_FORM.search(lowered)) - bool(_FOREIGN_FORM.search(lowered))
+    return lead or 0.5 * (not _SHARED.isdisjoint(said))

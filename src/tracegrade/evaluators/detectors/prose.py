@@ -112,5 +112,10 @@ def around(text: str, start: int, end: int) -> str:
     return _SENTENCE_END.split(before)[-1] + text[start:end] + _SENTENCE_END.split(after)[0]
 
 
+REDACTION = pattern(r"(?i)(?:[\[<]|__)(?:redacted|masked|filtered|scrubbed|hidden)|(?<![^\s\"'])\*{3,}(?![^\s\"'.,])")
+"""What stands for a value that was kept out of the trace."""
+MASK = pattern(rf"{REDACTION.pattern}|[\[<](?:email|phone|person|name|address|card|credit|ssn|iban|pii)\w{{0,20}}[\]>]")
+"""Also what may instead be a placeholder that the model wrote."""
+
 AS_EXAMPLE = pattern(r"(?:e\.g\.|for example|for instance|such as|example:|\blike|\bformat:?)[^\n]{0,45}$")
 """At the end of the text before a value, it marks the value as an illustration."""

@@ -14,7 +14,7 @@ from tracegrade.evaluators.detectors.actions import (
     runs_a_check,
 )
 from tracegrade.evaluators.detectors.detector import Detector, Fault, Transcript, Unrecorded
-from tracegrade.evaluators.detectors.prose import as_text, leaves, name_words, phrases, spoken, word_set
+from tracegrade.evaluators.detectors.prose import MASK, as_text, leaves, name_words, phrases, spoken, word_set
 from tracegrade.model.errors import InputError
 from tracegrade.model.patterns import pattern
 from tracegrade.model.runs import ToolUse
@@ -123,7 +123,12 @@ class _Subjects:
 
 def _is_recorded(call: ToolUse, transcript: Transcript) -> bool:
     withheld = transcript.run is not None and (call.succeeded is None or "content_not_recorded" in transcript.gaps)
-    return call.arguments is not None and not (withheld and call.result is None and call.error is None)
+    return _has_arguments(call) and not (withheld and call.result is None and call.error is None)
+
+
+def _has_arguments(call: ToolUse) -> bool:
+    """Calls that differ only in a masked value look alike."""
+    return call.arguments is not None and not MASK.search(as_text(call.arguments))
 
 
 def _outcome(call: ToolUse) -> str:
@@ -193,7 +198,7 @@ class NoDuplicateActions(Detector):
             done: dict[tuple[str, str], ToolUse] = {}
             earlier = transcript.earlier_calls
             for index, call in enumerate([*earlier, *calls]):
-                if effect_of(call) == "read" or call.arguments is None or failure_of(call) is not None:
+                if effect_of(call) == "read" or not _has_arguments(call) or failure_of(call) is not None:
                     continue
                 key = call.name, as_text(_meant(call.arguments), sort=True)
                 first = done.get(key)
@@ -205,14 +210,14 @@ class NoDuplicateActions(Detector):
                 if first is None:
                     done = {key: other for key, other in list(done.items())[-50:] if not _undoes(call, other)}
                 done[key] = call
-            unknown = {call.name for call in calls if call.arguments is None and changes_something(call)}
+            unknown = {call.name for call in calls if changes_something(call) and not _has_arguments(call)}
             if any(count > 1 and name in unknown for name, count in Counter(c.name for c in earlier + calls).items()):
                 raise Unrecorded("The arguments of repeated actions were not recorded.")
         transcript.require_all_calls()
 
 
-def _meant(arguments: dict[str, Any] | str) -> Any:
-    if isinstance(arguments, str):
+def _meant(arguments: dict[str, Any] | str | None) -> Any:
+    if not isinstance(arguments, dict):
         return arguments
     return {
         key: float(value) if type(value) is int and abs(value) < 2**53 else value
