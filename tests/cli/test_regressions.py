@@ -167,8 +167,23 @@ def test_replay_executes_no_tool_and_a_call_without_a_recording_is_an_error(fold
     assert (folder / "executed").exists()
 
 
-def test_replay_does_not_start_when_a_recorded_tool_would_be_executed(folder):
-    failures(folder, order_run(trace(1)) + rated(1))
+def cut_run():
+    spans = order_run(trace(1))
+    for span in spans:
+        span.dropped = 1
+    return spans
+
+
+def test_a_trace_that_was_cut_is_not_replayed(folder):
+    failures(folder, cut_run() + rated(1))
+    done = tracegrade("run", "app:answer", "--cases", "cases.jsonl", "--replay-tools", "--report", "report.json")
+    assert (done.returncode, (folder / "executed").exists()) == (2, False)
+    assert "its call was cut" in EvalReport.load("report.json").case_results[0].model_error
+
+
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_replay_does_not_start_when_a_recorded_tool_would_be_executed(folder, is_cut):
+    failures(folder, (cut_run() if is_cut else order_run(trace(1))) + rated(1))
     (folder / "app.py").write_text(APP.replace("@tracer.tool", ""))
     arguments = "run", "app:answer", "--cases", "cases.jsonl", "--replay-tools"
     assert "--allow-tool find_order" in refused(*arguments)
@@ -258,5 +273,8 @@ def test_calibrate_counts_each_cell_and_lists_the_runs_that_differ(folder):
     assert [measure["value"] for measure in measures] == pytest.approx([6 / 8, 6 / 7, 8 / 17, 3 / 4, 3 / 5])
     assert all(measure["low"] < measure["value"] < measure["high"] for measure in measures)
     assert trace(7) in tracegrade("calibrate", "traces.jsonl", *arguments).stdout
+    (folder / "scale.csv").write_text(f"trace_id,quality\n{trace(1)},1\n{trace(2)},5\n{trace(7)},0\n")
+    scaled = tracegrade("calibrate", "report.json", "scale.csv", "--check", "agrees", "--label", "quality", "--json")
+    assert json.loads(scaled.stdout)["unclear"] == 2
     assert "No run has a label" in refused("calibrate", "traces.jsonl", "--check", "agrees", "--label", "thumb")
     assert "'agrees'" in refused("calibrate", "traces.jsonl", "--check", "agres", "--label", "thumbs")

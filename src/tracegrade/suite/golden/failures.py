@@ -115,8 +115,9 @@ def _pieces(text: str) -> set[int]:
 
 
 def _replayable(run: AgentRun) -> list[ToolUse]:
-    """A result that may have been cut would mislead the agent that it is replayed to."""
-    return [] if "truncated_attribute" in run.gaps else run.tool_calls or []
+    """A result that may have been cut would mislead the agent that it is replayed to. Names still guard a replay."""
+    calls = run.tool_calls or []
+    return [ToolUse(it.name, succeeded=it.succeeded) for it in calls] if "truncated_attribute" in run.gaps else calls
 
 
 def recorded_calls(case: EvalCase) -> list[ToolUse]:

@@ -69,6 +69,8 @@ class Replay:
             for index, call in enumerate(self._unused):
                 if call.name == name and matches(call.arguments):
                     return self._unused.pop(index)
+            if any(call.name == name and call.arguments is None for call in self._unused):
+                raise _refusal([self], f"{name} cannot be replayed: its call was cut or not recorded in the trace.")
         raise _refusal([self], f"{name} has no recording left for the arguments {shown[:_SHOWN_CHARACTERS]}.")
 
 
