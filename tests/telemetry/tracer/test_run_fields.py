@@ -2,7 +2,7 @@
 
 import pytest
 
-from tracegrade import OTelTracer
+from tracegrade import OTelTracer, OTLPImporter
 from tracegrade.model.errors import InputError
 from tracegrade.telemetry import logs
 
@@ -57,3 +57,22 @@ def test_feedback_that_goes_nowhere_says_so(caplog, arguments, reason):
 def test_malformed_feedback_is_refused(arguments):
     with pytest.raises(InputError, match="must be"):
         OTelTracer().feedback(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("result", "succeeded"),
+    [
+        ({"status": "error", "why": "MARKER"}, False),
+        ("Error: MARKER", False),
+        ('{"ok": false}', False),
+        ("MARKER", True),
+    ],
+)
+def test_an_error_that_a_tool_returns_is_known_without_its_content(application, tmp_path, result, succeeded):
+    app = application()
+    with app.tracer.agent("support"), app.tracer.tool("refund") as call:
+        call.set_output(result)
+    assert b"MARKER" not in app.exported_bytes
+    (tmp_path / "traces.pb").write_bytes(app.exported_bytes)
+    [run] = OTLPImporter(tmp_path / "traces.pb").runs()
+    assert run.tool_calls[0].succeeded is succeeded

@@ -7,15 +7,19 @@ from typing import Any
 
 from opentelemetry import context, trace
 
+from tracegrade.dialects.shapes.outcomes import reports_failure
+from tracegrade.dialects.values import decode
 from tracegrade.telemetry.tracer.capture import SCOPE, Capture, capture_for, notice_stray
 from tracegrade.telemetry.tracer.content import TRUNCATED
-from tracegrade.telemetry.tracer.conventions import AGENT, Content, Kind, is_text
+from tracegrade.telemetry.tracer.conventions import AGENT, TOOL, Content, Kind, is_text
 from tracegrade.telemetry.tracer.emitter import Emitter
 from tracegrade.telemetry.tracer.values import ITEM_SIZE, MAX_SIZE, BoundedCopier, to_text
 
 _ERROR = Content(
     "status", lambda snapshot, error: snapshot.copy(f"{type(error).__qualname__}: {error}".removesuffix(": "))
 )
+
+_OUTCOME_SIZE = 4096
 
 _log = logging.getLogger("tracegrade")
 
@@ -102,6 +106,16 @@ class Recording:
     def set_output(self, value: Any) -> None:
         """Record the answer, the tool's result or the retrieved documents."""
         self._keep(self._kind.output, value)
+        if self._kind is TOOL and not self.keeps_content:
+            self._note_returned_error(value)
+
+    def _note_returned_error(self, value: Any) -> None:
+        """Without the result, a reader of the trace would take the call to have worked."""
+        try:
+            if self.span.is_recording() and reports_failure(decode(BoundedCopier(_OUTCOME_SIZE).copy(value))):
+                self.span.set_attribute("tracegrade.tool.success", False)
+        except Exception as error:
+            _report(error)
 
     def set_usage(
         self,
