@@ -223,3 +223,10 @@ def answer(question):
     (tmp_path / "cases.jsonl").write_text('{"input": "Hi", "expected_output": "Hi"}')
     assert tracegrade("run", "app:answer", "--cases", "cases.jsonl", cwd=tmp_path).returncode == 0
     assert (tmp_path / "log.txt").read_text() == "Hi"
+
+
+def test_runs_with_no_time_are_not_left_out_silently(tmp_path):
+    said = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+    (tmp_path / "chats.jsonl").write_text(json.dumps({"messages": said}))
+    done = tracegrade("runs", "good.jsonl", tmp_path / "chats.jsonl", "--since", "1999-01-01")
+    assert "--since left out 1 of the runs because their start time was not recorded" in done.stderr

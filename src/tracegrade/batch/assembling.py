@@ -32,6 +32,8 @@ class ImportCounts(Struct):
     waiting_failures: int = 0
     routes: Routes = field(default_factory=Routes)
     unselected_runs: int = 0
+    untimed_runs: int = 0
+    """Those of them that a `since` left out because their start was not recorded."""
     saw_run_span: bool = False
     tag_keys: set[str] = set()
     """Those of the settings' tags that some run has."""
@@ -46,6 +48,7 @@ class ImportCounts(Struct):
         self.waiting_failures += other.waiting_failures
         self.routes.merge(other.routes)
         self.unselected_runs += other.unselected_runs
+        self.untimed_runs += other.untimed_runs
         self.saw_run_span |= other.saw_run_span
         self.tag_keys |= other.tag_keys
         self.rates.update(other.rates)
@@ -91,6 +94,8 @@ def assemble(
         runs = list(chain.from_iterable(Trace.runs_of_each(traces)))
         counts.runs += len(runs)
         counts.unselected_runs += sum(len(trace.scopes) for trace in traces) - len(runs)
+        if settings.selection.since_ns:
+            counts.untimed_runs += sum(not it.roots[0].op.span.start_ns for trace in traces for it in trace.scopes)
         return runs
 
     items = iter(groups.items())

@@ -79,7 +79,7 @@ class Sources:
                     self.workers, self.cluster, lambda stage, done, total: show(f"{stage}: {done / (total or 1):.0%}")
                 )
                 batch = stack.enter_context(run_batch(parts, handler, sinks, machines))
-            for sentence in (*batch.losses.sentences(), *_unused_settings(handler, batch.counts)):
+            for sentence in (*batch.losses.sentences(), *_surprises(handler, batch.counts)):
                 click.echo(f"Warning: {sentence}", err=True)
             if not batch.counts.runs:
                 raise InputError(self._why_no_runs(batch.counts))
@@ -104,7 +104,10 @@ class Sources:
         return f"No agent run in {source}: no spans were found."
 
 
-def _unused_settings(handler: "RunHandler", counts: "ImportCounts") -> Iterator[str]:
+def _surprises(handler: "RunHandler", counts: "ImportCounts") -> Iterator[str]:
+    """Settings that did not do what their author will expect."""
+    if counts.untimed_runs:
+        yield f"--since left out {counts.untimed_runs:,} of the runs because their start time was not recorded."
     if (run_span := handler.settings.run_span) and not counts.saw_run_span:
         yield f"no span is named {run_span!r}, so run_span has no effect."
     for key in (key for key in handler.settings.tags if counts.runs and key not in counts.tag_keys):
