@@ -221,3 +221,8 @@ def test_the_words_of_an_expired_run_leave_the_file(tmp_path):
             with transaction(db):
                 assert trimmer.step(db, set()) == deleted
     assert not any(b"zyxwvuts" in path.read_bytes() for path in data.iterdir())
+
+
+def test_a_row_says_when_its_tokens_are_a_lower_bound(tmp_path):
+    with Store(fill(tmp_path, [*agent_run(1), *agent_run(2)[:2]])) as store:
+        assert {int(row.trace_id, 16): row.all_calls_seen for row in store.runs()} == {1: True, 2: False}

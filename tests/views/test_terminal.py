@@ -5,9 +5,9 @@ import sys
 import pytest
 from rich.cells import cell_len
 
-from tests.support.graded import imported
+from tests.support.graded import grade, imported
 from tests.views.samples import MARKUP, POLICY, answers, everywhere, mixed
-from tracegrade import AcceptancePolicy, CheckRequirement, compare
+from tracegrade import AcceptancePolicy, CheckRequirement, NotEmpty, compare
 from tracegrade.model.gaps import REMEDIES
 from tracegrade.model.runs import ModelCall
 from tracegrade.report.costs import Costs
@@ -137,3 +137,11 @@ def test_tokens_are_a_lower_bound_when_a_call_lacks_them_not_when_it_lacks_a_pri
     for read, written in ((300, 60), second):
         costs.add_call(ModelCall("ours", "mine", read, written))
     assert models(costs).rows[0][2:4] == shown
+
+
+def test_an_unknown_cost_casts_no_doubt_on_the_pass_rates(capsys):
+    unknown = {"cost_usd": None, "gaps": ["usage_not_recorded"]}
+    before = grade([imported(n) for n in range(1, 41)], NotEmpty())
+    after = grade([imported(n, **unknown) for n in range(41, 81)], NotEmpty())
+    print_comparison(compare(before, after, max_drop=0.1, max_cost_rise=0.2))
+    assert capsys.readouterr().out.startswith("INDETERMINATE  No pass rate fell by more than 10 points")

@@ -1,5 +1,6 @@
 """The questions that the web app and the MCP server ask of a store, answered as plain data."""
 
+import json
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -43,7 +44,7 @@ _ROW = """
 SELECT id, trace_id, span_id, started_at, standing, service, agent, release, model, conversation_id, user_id,
     latency_ms, cost_usd, input_tokens, output_tokens,
     substr(input, 1, 300), substr(output, 1, 300), substr(error, 1, 300),
-    (SELECT count(*) FROM feedback WHERE feedback.run = id), shares
+    (SELECT count(*) FROM feedback WHERE feedback.run = id), gaps, shares
 FROM stored_runs JOIN run_bodies ON run = id WHERE position = ?
 """
 
@@ -74,8 +75,16 @@ class RunRow(Struct):
     output: str | None
     error: str | None
     annotations: int
+    all_calls_seen: bool
+    """Otherwise its tokens are a lower bound."""
     failed: list[str]
     """The names of checks and detectors."""
+
+    @classmethod
+    def of(cls, row: tuple[Any, ...]) -> "RunRow":
+        *cells, gaps, shares = row
+        whole = AgentRun("", "", gaps=json.loads(gaps)).all_calls_seen
+        return cls(*cells, whole, _values(decode_shares(shares), "failed"))  # type: ignore[call-arg]
 
 
 class Grouped(NamedTuple):
@@ -115,7 +124,7 @@ class Store:
         with self._snapshot():
             positions = self._sorted(wanted, sort, "DESC" if descending else "ASC", offset + limit)[offset:]
             rows = [self._db.execute(_ROW, (position,)).fetchone() for position in positions]
-        return [RunRow(*row[:-1], _values(decode_shares(row[-1]), "failed")) for row in rows]  # type: ignore[call-arg]
+        return list(map(RunRow.of, rows))
 
     def count(self, wanted: RunFilter = _EVERYTHING, limit: int = MAX_COUNT) -> int:
         """It stops at one more than the limit."""

@@ -93,7 +93,9 @@ def ruling(decision: AcceptanceResult | None, comparison: Comparison | None = No
     meanings = [_OF_POLICY[decision.decision]] if decision else []
     if comparison:
         rises = {"cost": comparison.cost, "latency": comparison.latency}
-        of_rates = replace(comparison, findings=tuple(it for it in comparison.findings if it.scope not in rises))
+        # A gap in the traces only explains another finding.
+        own = tuple(it for it in comparison.findings if it.scope not in rises and it.code != "trace_gap")
+        of_rates = replace(comparison, findings=own)
         meanings.append(_OF_COMPARISON[of_rates.decision].format(margin(comparison)))
         for name, rise in rises.items():
             if rise.decision and rise.max_rise is not None:
