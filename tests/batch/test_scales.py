@@ -4,11 +4,12 @@ from itertools import permutations
 
 import pytest
 
-from tests.store.filling import fill, select
-from tests.support.traffic import agent_runs
+from tests.store.filling import HOUR_NS, MONDAY_NS, fill, select, storing
+from tests.support.traffic import agent_run, agent_runs
 from tracegrade import OTLPImporter
 from tracegrade.model.annotations import Annotation, annotation_record
 from tracegrade.model.feedback import ratings
+from tracegrade.model.selection import Selection
 from tracegrade.otlp.writing import encode_json
 
 SCORES = [(1, "helpful", 1), (2, "helpful", 5), (3, "correct", 1)]
@@ -16,8 +17,9 @@ ORDERS = list(permutations(SCORES))
 RATED = {1: {}, 2: {}, 3: {"correct": True}}
 
 
-def rated(*sources):
-    return {int(run.trace_id, 16): ratings(run.annotations, run.output) for run in OTLPImporter(sources).runs()}
+def rated(source, **options):
+    runs = OTLPImporter(source, **options).runs()
+    return {int(run.trace_id, 16): ratings(run.annotations, run.output) for run in runs}
 
 
 @pytest.mark.parametrize("scores", ORDERS)
@@ -36,3 +38,21 @@ def test_in_any_order_of_storing(tmp_path, scores):
     assert rated(data) == RATED
     as_sent = select(data, "SELECT run_id, name, score, label FROM annotations ORDER BY run_id")
     assert as_sent == [(*given, None) for given in SCORES]
+
+
+@pytest.mark.parametrize("selects", ["storing", "reading"])
+def test_from_a_score_that_a_selection_leaves_out(tmp_path, selects):
+    runs = [*agent_run(1, start_ns=MONDAY_NS), *agent_run(2, start_ns=MONDAY_NS - HOUR_NS)]
+    scores = [annotation_record(Annotation("helpful", score), f"{trace:032x}") for trace, score in ((1, 1), (2, 5))]
+    selection = Selection(MONDAY_NS, service="shop")
+    data = fill(tmp_path, runs + scores, selection=selection if selects == "storing" else None)
+    storing().regrade(data)
+    assert rated(data, selection=selection) == {1: {}}
+
+
+def test_from_events_on_spans(tmp_path):
+    spans = agent_runs([1, 2])
+    for root, score in zip((span for span in spans if not span.parent_id), (1, 5), strict=True):
+        root.events = [annotation_record(Annotation("helpful", score), root.trace_id).event]
+    data = fill(tmp_path, spans)
+    assert rated(data) == rated(tmp_path / "sent.jsonl") == {1: {}, 2: {}}

@@ -30,7 +30,7 @@ from tracegrade.sources.store import STORE_FILE, open_for_reading, transaction
 from tracegrade.store.backlog import Claim, Settlement
 from tracegrade.store.inbox import stored_records
 from tracegrade.store.joins import has_strays, known_routes
-from tracegrade.store.scales import WideScales
+from tracegrade.store.scales import wide_scales
 from tracegrade.store.stored_runs import StoredRun, import_digest, runs_of_traces
 from tracegrade.store.turns import EarlierTurns
 from tracegrade.store.writer import rows_of
@@ -96,7 +96,7 @@ class ClaimGrading:
             self.prepare(remote=False)
             batch = [_Settling(claim, Settlement()) for claim in claims]
             with transaction(db, "DEFERRED"):
-                _step(partial(self._import, db, known_routes(db)), batch)
+                _step(partial(self._import, db, known_routes(db), wide_scales(db)), batch)
             replaced = {trace for each in batch if each.runs for trace in each.claim.traces}
             turns = EarlierTurns(db, (run for each in batch for run, _ in each.runs), replaced)
             _step(partial(self._detect, turns), batch)
@@ -121,7 +121,7 @@ class ClaimGrading:
         for evaluator in self.rules.evaluators:
             evaluator.share_among(processes)
 
-    def _import(self, db: Connection, routes: Routes, some: list[_Settling]) -> None:
+    def _import(self, db: Connection, routes: Routes, scales: set[str], some: list[_Settling]) -> None:
         records = [list(stored_records(db, trace)) for each in some for trace in each.claim.traces]
         read, placed = iter(Trace.read_all(records, self.rules.importing)), []
         for each in some:
@@ -131,14 +131,14 @@ class ClaimGrading:
             if alone := _placed(db, routes, trace, each):
                 placed.append((each, alone))
         for (each, trace), runs in zip(placed, Trace.runs_of_each([trace for _, trace in placed]), strict=True):
-            self._note_runs(each, trace, runs, WideScales(db))
+            self._note_runs(each, trace, runs, scales)
             each.runs = _paired(db, each.claim, runs)
 
-    def _note_runs(self, each: _Settling, trace: Trace, runs: list[AgentRun], wide_scales: WideScales) -> None:
+    def _note_runs(self, each: _Settling, trace: Trace, runs: list[AgentRun], scales: set[str]) -> None:
         claim, settlement = each.claim, each.settlement
         for run in runs:
             self.rules.prices.price_run(run)
-            run.annotations = [on_its_scale(annotation, wide_scales) for annotation in run.annotations]
+            run.annotations = [on_its_scale(annotation, scales) for annotation in run.annotations]
         has_ended = all(run.all_calls_seen for run in runs) and (claim.kind == "group" or _has_top(trace))
         settlement.runs = []
         settlement.may_change = bool(runs) and (claim.is_growing or (claim.may_go_on and not has_ended))

@@ -69,7 +69,7 @@ def run_on_cluster(
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
     with client:
-        noted, worked = _submit(client, parts, worker)
+        noted, worked = _submit(client, parts, worker, survey)
         try:
             for done in range(1, worker.buckets + 1):
                 result = worker.save(_result(client, worked.pop()), worker.folder / str(done))
@@ -83,10 +83,10 @@ def run_on_cluster(
             raise WorkerLost("Workers kept dying on one task, so nothing was written. See their logs.") from None
 
 
-def _submit(client: Any, parts: list[Part], worker: BucketWorker) -> tuple[list[Any], list[Any]]:
+def _submit(client: Any, parts: list[Part], worker: BucketWorker, known: Survey) -> tuple[list[Any], list[Any]]:
     pickled = import_extra("cloudpickle", "dask").dumps(worker)
     reads = [client.submit(_read, group, order, pickled, pure=False) for order, group in tasks_of(parts, TASK_BYTES)]
-    surveys = client.map(_survey_of, reads)
+    surveys = [known, *client.map(_survey_of, reads)]
     worked = [
         client.submit(_work_on, pickled, surveys, *client.map(_chunks_of, reads, bucket=bucket), pure=False)
         for bucket in range(worker.buckets)

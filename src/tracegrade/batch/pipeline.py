@@ -72,7 +72,7 @@ def run_batch(
     with TemporaryDirectory(prefix="tracegrade-") as name:
         folder, batch, buckets = Path(name), Batch(sinks), bucket_count(parts)
         worker = BucketWorker(handler, sinks, folder, buckets)
-        survey = Survey()
+        survey = _known_beforehand(parts)
         with closing(Pool(worker, folder, machines.workers, handler.share_among)) as pool:
 
             def work_on(contents: Contents, stride: int) -> None:
@@ -91,7 +91,7 @@ def run_batch(
                 if parts and isinstance(parts[0], StorePart):
                     from tracegrade.batch.stored import use_stored_runs
 
-                    parts, stretches = use_stored_runs(parts, handler.settings, survey)
+                    parts, stretches = use_stored_runs(parts, handler.settings)
                     for result in pool.map(BucketWorker.process_stored, stretches, sum(s.size for s in stretches)):
                         batch.add(result)
                 _read(parts, pool, batch.losses, survey, machines.progress)
@@ -105,6 +105,15 @@ def run_batch(
             store(partition(((key, None) for key in handler.expected_keys()), buckets, b""), folder / "runs")
             work_on("runs", buckets)
         yield batch
+
+
+def _known_beforehand(parts: list[Part]) -> Survey:
+    survey = Survey()
+    for location in {part.location for part in parts if isinstance(part, StorePart)}:
+        from tracegrade.batch.stored import stored_scales
+
+        survey.wide_scales |= stored_scales(location)
+    return survey
 
 
 def _read(parts: list[Part], pool: Pool[BucketWorker], losses: Losses, survey: Survey, progress: Progress) -> None:

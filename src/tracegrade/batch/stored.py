@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import structs
 
 from tracegrade.batch.assembling import ImportCounts
-from tracegrade.batch.partition import MAX_BUCKETS, Survey
+from tracegrade.batch.partition import MAX_BUCKETS
 from tracegrade.importing import ImportSettings
 from tracegrade.importing.fragments import MAX_PAUSE_NS
 from tracegrade.model.runs import AgentRun
@@ -18,7 +18,7 @@ from tracegrade.sources import Part
 from tracegrade.sources.store import StorePart, open_for_reading, transaction
 from tracegrade.store.joins import known_routes
 from tracegrade.store.migrations import pending
-from tracegrade.store.scales import WideScales
+from tracegrade.store.scales import wide_scales
 from tracegrade.store.search import started_ms
 from tracegrade.store.stored_runs import import_digest, load_runs
 
@@ -72,9 +72,13 @@ class StoredStretch:
         counts.rates.update(prices.rates_used)
 
 
-def use_stored_runs(
-    parts: list[Part], settings: ImportSettings, survey: Survey
-) -> tuple[list[Part], list[StoredStretch]]:
+def stored_scales(location: str) -> set[str]:
+    """Also those that only traces outside a selection show."""
+    with open_for_reading(Path(location)) as db:
+        return set() if pending(db) else wide_scales(db)
+
+
+def use_stored_runs(parts: list[Part], settings: ImportSettings) -> tuple[list[Part], list[StoredStretch]]:
     """For the parts of one store and nothing else: what is left to import, and the runs that it has.
 
     --service and --where look at every span, and media is saved from spans, so those need the spans.
@@ -86,7 +90,6 @@ def use_stored_runs(
     with open_for_reading(Path(own[0].location)) as db, transaction(db, "DEFERRED"):
         if pending(db) or not db.execute("SELECT 1 FROM stored_runs").fetchone():
             return parts, []
-        survey.wide_scales |= WideScales(db).names()
         # A trace that waits may yet join one that was graded, if that is near it in time.
         (waiting_ns,) = db.execute(_EARLIEST_WAITING).fetchone()
         near_ns = None if waiting_ns is None else waiting_ns - MAX_PAUSE_NS

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from msgspec import Struct, structs
 
-from tracegrade.model.spans import Event, LogRecord, Record
+from tracegrade.model.spans import Event, LogRecord, Record, Span
 
 EVALUATION_EVENT = "gen_ai.evaluation.result"
 
@@ -51,9 +51,12 @@ def annotation_record(annotation: Annotation, trace_id: str, span_id: str = "", 
 
 
 def wide_scales_in(records: Iterable[Record]) -> set[str]:
-    """The names that have a score above 1."""
-    events = [it.event for it in records if type(it) is LogRecord and it.event.name == EVALUATION_EVENT]
-    return {said.name for said in map(annotation_in, events) if said and (said.score or 0) > 1}
+    events = [event for it in records for event in (it.events if isinstance(it, Span) else (it.event,))]
+    return names_above_one(annotation_in(event) for event in events if event.name == EVALUATION_EVENT)
+
+
+def names_above_one(annotations: Iterable[Annotation | None]) -> set[str]:
+    return {said.name for said in annotations if said and (said.score or 0) > 1}
 
 
 def on_its_scale(annotation: Annotation, wide_scales: Container[str]) -> Annotation:

@@ -12,7 +12,7 @@ from tracegrade.model.annotations import EVALUATION_EVENT, annotation_in, wide_s
 from tracegrade.model.spans import LogRecord, Record, Span
 from tracegrade.otlp.problems import MIB
 from tracegrade.sources.store import compress, unpack_records
-from tracegrade.store.scales import WideScales
+from tracegrade.store.scales import add_wide_scales
 
 MAX_TRACE_RECORDS = 250_000
 MAX_TRACE_BYTES = 512 * MIB
@@ -91,6 +91,7 @@ class Consignment(Struct):
     parcels: list[_Parcel]
     records: int
     """With those that it had twice."""
+    wide_scales: set[str]
 
 
 def consignment_of(records: Iterable[Record]) -> Consignment:
@@ -106,7 +107,8 @@ def consignment_of(records: Iterable[Record]) -> Consignment:
         else:  # our own result, which must not reopen the graded trace if a Collector sends it back
             continue
         count += 1
-    return Consignment(list(map(_Parcel.of, by_trace.values())), count)
+    wide_scales = wide_scales_in(record for by_key in by_trace.values() for record in by_key.values())
+    return Consignment(list(map(_Parcel.of, by_trace.values())), count, wide_scales)
 
 
 class Inbox:
@@ -118,6 +120,7 @@ class Inbox:
 
     def deliver(self, db: Connection, consignment: Consignment, now: float) -> Added:
         added = Added()
+        add_wide_scales(db, consignment.wide_scales, now)
         for parcel in consignment.parcels:
             trace = _load(db, parcel.trace_id, now)
             if news := parcel.without(_known(db, trace.id, parcel)) if trace.id else parcel:
@@ -143,8 +146,6 @@ class Inbox:
         inserted = db.execute(_UPSERT, row).lastrowid
         own = trace.id or inserted
         db.execute("INSERT INTO chunks VALUES (?, ?, ?)", (own, b"".join(parcel.keys), parcel.data))
-        for name in wide_scales_in(parcel.feedback.values()):
-            WideScales(db).expect(name, now)
         for record in parcel.feedback.values():
             cells = _feedback_cells(own, record)
             db.execute(_EARLIER_REPEAT, cells[:-1])

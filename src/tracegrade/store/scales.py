@@ -1,24 +1,19 @@
-"""The names of feedback that have had a score above 1, so that their 1 may be the worst."""
+"""The names of feedback that have had a score above 1, so that their 1 may be the worst. They outlive the scores."""
 
 from sqlite3 import Connection
 
 _IN_DOUBT = """
-UPDATE traces SET due = max(coalesce(due, 0), ?), imported_with = NULL
-WHERE id IN (SELECT trace FROM feedback WHERE name = ? AND score BETWEEN 0.5 AND 1 AND label IS NULL)
+UPDATE traces SET due = iif(deadline IS NULL, ?1, max(due, ?1)), imported_with = NULL
+WHERE id IN (SELECT trace FROM feedback WHERE name = ?2 AND score BETWEEN 0.5 AND 1 AND label IS NULL)
 """
 
 
-class WideScales:
-    def __init__(self, db: Connection) -> None:
-        self._db = db
+def wide_scales(db: Connection) -> set[str]:
+    return {name for (name,) in db.execute("SELECT name FROM wide_scales")}
 
-    def __contains__(self, name: object) -> bool:
-        return bool(self._db.execute("SELECT 1 FROM feedback WHERE name = ? AND score > 1", (name,)).fetchone())
 
-    def names(self) -> set[str]:
-        return {name for (name,) in self._db.execute("SELECT DISTINCT name FROM feedback WHERE score > 1")}
-
-    def expect(self, name: str, now: float) -> None:
-        """Before a score above 1 is stored. With a name's first, the traces whose scores read as good are due again."""
-        if name not in self:
-            self._db.execute(_IN_DOUBT, (now, name))
+def add_wide_scales(db: Connection, names: set[str], now: float) -> None:
+    """The traces whose scores of a new one were read as good are due again."""
+    for name in names:
+        if db.execute("INSERT OR IGNORE INTO wide_scales VALUES (?)", (name,)).rowcount:
+            db.execute(_IN_DOUBT, (now, name))

@@ -206,5 +206,6 @@ FROM run_llm_calls;
 """
 
 WIDE_SCALES = """
-CREATE INDEX feedback_above_one ON feedback (name) WHERE score > 1;
+CREATE TABLE wide_scales (name TEXT PRIMARY KEY) WITHOUT ROWID;
+INSERT INTO wide_scales SELECT DISTINCT name FROM feedback WHERE score > 1;
 """

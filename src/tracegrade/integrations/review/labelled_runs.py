@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from tracegrade.integrations.review.measures import Agreement, Labelled, measure
 from tracegrade.integrations.review.sample import verdict_of
-from tracegrade.model.annotations import Annotation, annotation_in, on_its_scale, wide_scales_in
+from tracegrade.model.annotations import Annotation, annotation_in, names_above_one, on_its_scale
 from tracegrade.model.errors import InputError
 from tracegrade.model.feedback import plain_text, ratings
 from tracegrade.model.results import CaseResult
@@ -69,21 +69,24 @@ class LabelledRuns:
         self._check, self._label = check, label
         self._unmeasured = self._unclear = 0
         self._later: dict[tuple[str, str], list[Annotation]] = {}
+        self._wide_scales: set[str] = set()
 
     def add_labels(self, records: Iterable[Record], graded: Iterable[CaseResult]) -> None:
         """Those given since the runs were graded. In a trace of several runs, a label must name its run's span."""
         spans: dict[str, set[str]] = {}
         for run in filter(None, (trial.run for result in graded for trial in result.final_trials)):
             spans.setdefault(run.trace_id, set()).add(run.span_id)
-        wide_scales = wide_scales_in(logs := [record for record in records if isinstance(record, LogRecord)])
-        for record in logs:
-            if annotation := annotation_in(record.event):
+            self._wide_scales |= names_above_one(run.annotations)
+        for record in records:
+            if isinstance(record, LogRecord) and (annotation := annotation_in(record.event)):
+                self._wide_scales |= names_above_one([annotation])
                 own = spans.get(record.trace_id, set())
                 span_id = next(iter(own)) if len(own) == 1 else record.span_id
-                self._later.setdefault((record.trace_id, span_id), []).append(on_its_scale(annotation, wide_scales))
+                self._later.setdefault((record.trace_id, span_id), []).append(annotation)
 
     def _annotations(self, run: AgentRun) -> list[Annotation]:
-        known = (*run.annotations, *self._later.get((run.trace_id, run.span_id), ()))
+        given = (*run.annotations, *self._later.get((run.trace_id, run.span_id), ()))
+        known = (on_its_scale(each, self._wide_scales) for each in given)
         return [replace(each, name=self._label) for each in known if plain_text(each.name) == plain_text(self._label)]
 
     def has_annotation(self, run: AgentRun) -> bool:
