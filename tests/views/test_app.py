@@ -165,6 +165,12 @@ def test_labels_on_files_outlive_the_app_and_shape_the_saved_cases(tmp_path):
     assert case.metadata["bad_feedback"] == ["correction", "review"]
 
 
+def test_it_stops_cleanly_as_soon_as_it_has_printed_its_address(tmp_path, capfd):
+    with ui(write_shop(tmp_path)):
+        pass
+    assert "Interrupted" not in capfd.readouterr().err
+
+
 def test_another_file_is_not_taken_for_labels(tmp_path):
     assert "not a file of the app's labels" in refused(
         "ui", "shop.json", "--labels", "shop.json", cwd=write_shop(tmp_path)

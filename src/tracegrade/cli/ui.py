@@ -50,7 +50,7 @@ def command(sources: Sources, config: Path | None, listen: str | None, labels: P
             listener = stack.enter_context(listening(Address("127.0.0.1", 0), "--listen"))
         with redirect_stdout(sys.stderr):  # What a check prints is no part of our output.
             folder = stack.enter_context(as_store(sources, settings))
-        click.echo(f"Open {listener.link}")
         labels_file = None if folder == given else labels
-        run_app(AppSettings(folder, settings.name, settings.trace_url, labels_file=labels_file), listener)
+        app = AppSettings(folder, settings.name, settings.trace_url, labels_file=labels_file)
+        run_app(app, listener, on_ready=lambda: click.echo(f"Open {listener.link}"))
     return 0

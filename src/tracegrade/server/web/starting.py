@@ -4,7 +4,7 @@ import asyncio
 import gc
 import multiprocessing
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from tracegrade.server.settings import Address
@@ -13,12 +13,12 @@ from tracegrade.server.web.settings import AppSettings, Listener, listening
 _LONGEST_ADDRESS = 1 << 16
 
 
-def run_app(settings: AppSettings, listener: Listener) -> None:
+def run_app(settings: AppSettings, listener: Listener, on_ready: Callable[[], None] = lambda: None) -> None:
     """Until SIGINT or SIGTERM, or the end of the process that started this one."""
-    asyncio.run(_run(settings, listener))
+    asyncio.run(_run(settings, listener, on_ready))
 
 
-async def _run(settings: AppSettings, listener: Listener) -> None:
+async def _run(settings: AppSettings, listener: Listener, on_ready: Callable[[], None]) -> None:
     from aiohttp import web
 
     from tracegrade.server.web.routes import application
@@ -35,6 +35,7 @@ async def _run(settings: AppSettings, listener: Listener) -> None:
     await runner.setup()
     try:
         await web.SockSite(runner, listener.socket).start()
+        on_ready()
         await stop.wait()
     finally:
         await runner.cleanup()
