@@ -137,9 +137,9 @@ class _Rows:
         return cells
 
     def _line(self) -> str:
-        is_first, steps = not self.row_size, []
+        is_first, line = not self.row_size, ""
         while step := self._text.readline(BATCH_BYTES):
-            steps.append(step)
+            line += step  # Joining the steps at the end would hold a long line twice.
             self.row_size += len(step)
             if self.row_size > SPARSE_BYTES:
                 self._cells += "".join(step.split('"')[self._quotes % 2 :: 2]).count(self._layout.headings.delimiter)
@@ -148,9 +148,9 @@ class _Rows:
                 raise Damage(f"{TOO_LARGE}, or has too many cells, so the rest was not read")
             if step.endswith(("\n", "\r")):
                 break
-        self.ended = not steps
+        self.ended = not line
         self.lines += 1
-        return "".join(steps).removeprefix(_BOM if is_first else "")
+        return line.removeprefix(_BOM if is_first else "")
 
     def records(self, cells: list[str], report: Report) -> list[Record]:
         """Of the row that was taken last."""
